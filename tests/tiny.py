@@ -7,6 +7,7 @@ from tabenc.config.load import merge
 from tabenc.config.run import Model
 from tabenc.factors import Encoding
 from tabenc.table import Example, Table
+from tabenc.watch import Stopped
 
 ROOT = Path(__file__).resolve().parents[1]
 SIZE = {"width": 16, "heads": 2, "encoder_layers": 2, "decoder_layers": 1, "feed_forward": 16}
@@ -87,3 +88,13 @@ def plan(folder, settings):
 
 def lines(path):
     return [json.loads(line) for line in Path(path).read_text().splitlines()]
+
+
+def stop_at(last):
+    """In the place of `Watch.report`: a signal that arrives at that step."""
+
+    def report(self, step, steps):
+        if step == last:
+            raise Stopped
+
+    return report

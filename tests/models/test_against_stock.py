@@ -3,33 +3,20 @@
 import json
 import shutil
 
+import backbones
 import pytest
 import tiny
 import torch
 import transformers
-from transformers import BartConfig, GenerationConfig, T5Config
+from transformers import GenerationConfig
 
 from tabenc.config.run import Model
-from tabenc.encoding.tokenizer import Tokenizer
 from tabenc.errors import TabencError
 from tabenc.factors import Encoding
 from tabenc.models import store
 from tabenc.models.search import beam_search
 from tabenc.table import Example, Table
 
-WORDS = Tokenizer.load("words")
-IDS = {"vocab_size": len(WORDS), "pad_token_id": 1, "eos_token_id": 2}
-CONFIGS = {
-    "bart": BartConfig(
-        **IDS,
-        **{f"{side}_{k}": v for side in ("encoder", "decoder") for k, v in
-           {"layers": 2, "attention_heads": 2, "ffn_dim": 16}.items()},
-        d_model=16, init_std=0.3, decoder_start_token_id=2,
-    ),
-    "t5": T5Config(
-        **IDS, d_model=16, d_kv=8, d_ff=16, num_layers=2, num_heads=2, decoder_start_token_id=1
-    ),
-}  # fmt: skip
 EXAMPLES = [
     Example(
         str(n), Table(["c0", "c1"], [[str(n), str(i)] for i in range(n)]), f"c{n}", ["1"] * (n % 3)
@@ -38,17 +25,11 @@ EXAMPLES = [
 ]
 
 
-@pytest.fixture(scope="module", params=CONFIGS)
+@pytest.fixture(scope="module", params=backbones.CONFIGS)
 def backbone(request, tmp_path_factory):
     """The stock model and its folder."""
-    torch.manual_seed(0)
-    stock = store.BACKBONES[request.param].stock(CONFIGS[request.param]).eval()
-    if request.param == "bart":  # so that answers end, and at several lengths
-        stock.final_logits_bias[0, 2] = 2.5
     folder = tmp_path_factory.mktemp(request.param)
-    stock.save_pretrained(folder)
-    WORDS.save(folder)
-    return stock, folder
+    return backbones.saved(request.param, folder), folder
 
 
 def build(folder, encoding, zeroed=False):

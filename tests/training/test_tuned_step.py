@@ -16,10 +16,7 @@ from tabenc.training.batches import Batches
 from tabenc.training.tuned import GraphedStep, step_for
 from tabenc.watch import Stopped, Watch
 
-pytestmark = [
-    pytest.mark.gpu,
-    pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU"),
-]
+pytestmark = pytest.mark.gpu
 SIZE = {"width": 64, "heads": 2, "encoder_layers": 2, "decoder_layers": 2, "feed_forward": 128}
 
 
@@ -67,14 +64,6 @@ def test_each_replay_draws_new_dropout(attention):
     assert len(set(found.tolist())) > 55
 
 
-def stop_at(last):
-    def report(self, step, steps):
-        if step == last:
-            raise Stopped
-
-    return report
-
-
 def test_an_interrupted_run_resumes(tmp_path, monkeypatch):
     recipe = {"steps": 60, "validate_every": 20, "log_every": 5, "learning_rate": 1e-3}
     config = tiny.config(recipe=recipe, model={"scratch": SIZE}) | {"device": "gpu"}
@@ -84,7 +73,7 @@ def test_an_interrupted_run_resumes(tmp_path, monkeypatch):
     runs.train(alone, run)
 
     with monkeypatch.context() as patch, pytest.raises(Stopped, match="step 33"):
-        patch.setattr(Watch, "report", stop_at(33))
+        patch.setattr(Watch, "report", tiny.stop_at(33))
         runs.train(stopped, run)
     runs.train(stopped, run)
     expected, found = (
@@ -102,7 +91,7 @@ def test_bart_base_passes_90_percent_within_8000_steps(tmp_path, monkeypatch, cu
     run = {"encodings": "T2-M1-TPE-B0-E1", "data": data, "recipe": {"validate_every": 2000}}
     execution = {"cuda_graphs": cuda_graphs}
     plan = tiny.plan(tmp_path, {"experiments": {"a": run}, "execution": execution})
-    monkeypatch.setattr(Watch, "report", stop_at(8001))
+    monkeypatch.setattr(Watch, "report", tiny.stop_at(8001))
     with pytest.raises(Stopped):
         runs.train(plan, *plan.study.runs())
     lines = tiny.lines(plan.folder.run(*plan.study.runs()) / "metrics.jsonl")

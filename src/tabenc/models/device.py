@@ -1,13 +1,20 @@
-"""The device that a model runs on."""
+"""The device that a model runs on, and its arithmetic."""
 
 import platform
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 import torch
+from torch.nn.attention import SDPBackend, sdpa_kernel
 
 from tabenc.errors import TabencError
+
+# Not cuDNN. Some of its kernels round the dropout rate to sixteenths, and it takes no mask that
+# needs a gradient, so B0 and B1 would differ in their dropout. It also plans anew for every shape.
+BACKENDS = [SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]
 
 
 def open_device(name: str) -> torch.device:
@@ -21,7 +28,28 @@ def open_device(name: str) -> torch.device:
             f"torch {torch.__version__} cannot use a GPU here; install a CUDA build that suits "
             "the driver, or set device to cpu"
         )
+    try:
+        torch.ones(1, device="cuda").item()  # a build finds GPUs that it has no code for
+    except RuntimeError as error:
+        cause = str(error).partition("\n")[0]
+        raise TabencError(
+            f"torch {torch.__version__} cannot compute on this GPU ({cause}). If the GPU is old, "
+            "as a V100 is, install a build of torch that supports it; or set device to cpu"
+        ) from None
     return torch.device("cuda")
+
+
+def has_bfloat16(device: torch.device) -> bool:
+    return device.type == "cuda" and torch.cuda.get_device_capability(device) >= (8, 0)
+
+
+@contextmanager
+def arithmetic(device: torch.device) -> Iterator[None]:
+    """For every forward pass: bf16 on a GPU that has it, and full precision elsewhere."""
+    cached = not torch.is_grad_enabled()  # a CUDA graph cannot hold on to cached casts
+    autocast = torch.autocast(device.type, torch.bfloat16, has_bfloat16(device), cached)
+    with autocast, sdpa_kernel(BACKENDS):
+        yield
 
 
 def hardware(device: torch.device) -> dict[str, Any]:

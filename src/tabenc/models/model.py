@@ -105,7 +105,7 @@ class TableModel(nn.Module, ABC):
     def forward(self, tokens: Tensor, labels: Tensor) -> Tensor:
         """The logits of each label, given those before it."""
         ids = labels.roll(1, dims=1)
-        ids[:, 0] = self.backbone.config.decoder_start_token_id
+        ids[:, 0].fill_(self.backbone.config.decoder_start_token_id)
         ids = ids.masked_fill(ids == IGNORED, self.reader.tokenizer.pad)
         return self.decode(self.encode(tokens), ids)
 

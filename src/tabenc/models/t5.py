@@ -53,7 +53,8 @@ class TableT5(TableModel):
             num_buckets=first.relative_attention_num_buckets,
             max_distance=first.relative_attention_max_distance,
         )
-        offset = first.relative_attention_bias(buckets).permute(0, 3, 1, 2)
+        # A GPU's fused kernels take only a mask whose keys lie side by side in memory.
+        offset = first.relative_attention_bias(buckets).permute(0, 3, 1, 2).contiguous()
         return states, DenseAttention(coordinates, encoding.M, encoding.B == "B1", offset=offset)
 
     def _encode(self, states: Tensor, layers: Iterable[tuple[nn.Module, dict[str, Any]]]) -> Tensor:

@@ -64,7 +64,7 @@ def _decode(
 ) -> None:
     from tabenc.inference.evaluate import evaluate
     from tabenc.models import store
-    from tabenc.models.device import open_device
+    from tabenc.models.device import hardware, open_device
 
     folder, basis = plan.folder.run(run), plan.evaluation(run.experiment)
     model = store.load(folder / "model").to(open_device(device))
@@ -80,5 +80,6 @@ def _decode(
         write_json(folder / WORK / EVALUATION, record)
         out, beams = plan.folder.predictions(run, name), plan.study.settings(run).decoding.beams
         evaluate(model, read_examples(examples), out, beams, watch.check)
-        record["test_sets"][name] = done | {"seconds": round(time.monotonic() - began, 2)}
+        done |= {"seconds": round(time.monotonic() - began, 2), "hardware": hardware(model.device)}
+        record["test_sets"][name] = done
         write_json(folder / WORK / EVALUATION, record)

@@ -8,7 +8,7 @@ from torch.nn.functional import cross_entropy
 
 from tabenc.config.run import Recipe
 from tabenc.encoding.inputs import IGNORED
-from tabenc.models.answer import precision
+from tabenc.models.device import arithmetic
 from tabenc.models.model import TableModel
 from tabenc.training.batches import Part
 
@@ -39,11 +39,7 @@ class Step:
             (spared if parameter.ndim < 2 or "bias" in name else decayed).append(parameter)
         groups: list[dict[str, Any]] = [{"params": decayed}, {"params": spared, "weight_decay": 0}]
         self.optimizer = torch.optim.AdamW(
-            groups,
-            lr=self.rate,
-            weight_decay=recipe.weight_decay,
-            fused=True,
-            capturable=model.device.type == "cuda",
+            groups, lr=self.rate, weight_decay=recipe.weight_decay, fused=True
         )
 
     def __call__(self, parts: list[Part], step: int) -> None:
@@ -59,7 +55,7 @@ class Step:
     def _update(self, parts: list[Part]) -> None:
         labelled = sum((part.labels != IGNORED).sum() for part in parts)
         for tokens, labels in parts:
-            with precision(self.model.device):
+            with arithmetic(self.model.device):
                 logits = self.model(tokens, labels)
             loss = self.loss(logits, labels, self.recipe.label_smoothing) / labelled
             loss.backward()

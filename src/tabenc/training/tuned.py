@@ -18,6 +18,7 @@ from tabenc.training.step import Step, summed_loss
 # Only a long run of a large model earns back the time that compiling takes.
 WORTH_COMPILING = 2 * 10**12  # parameters × steps
 LONGEST = 2048  # tokens
+MOST_PROGRAMS = 64  # of one function. Past torch's own limit of 8, layers would go uncompiled
 
 
 def step_for(model: TableModel, recipe: Recipe, execution: Execution) -> Step:
@@ -38,8 +39,7 @@ class GraphedStep(Step):
         # Layer by layer: the layers of a stack share one compiled program, as do most encodings.
         layers = [*model.encoder_layers(), *model.decoder_layers()] if compiled else []
         self.programs = {layer: torch.compile(layer.forward) for layer in layers}
-        if compiled:
-            self.loss = torch.compile(summed_loss)
+        self.compiled_loss = torch.compile(summed_loss) if compiled else summed_loss
 
     def _run(self, parts: list[Part]) -> None:
         part = parts[0]
@@ -73,17 +73,29 @@ class GraphedStep(Step):
         graph, inputs = torch.cuda.CUDAGraph(), self._on_device(part)
         # The loader's thread pins memory meanwhile, which is no concern of the graph's.
         capture = torch.cuda.graph(graph, self.pool, self.stream, "thread_local")
-        with capture, self._compiled():
+        with capture, self._compiled(), self._capturable():
             self._update([inputs])
         return graph, inputs
+
+    @contextmanager
+    def _capturable(self) -> Iterator[None]:
+        """The fused update is the same either way, but torch warns if this is set for nothing."""
+        for group in self.optimizer.param_groups:
+            group["capturable"] = True
+        yield
+        for group in self.optimizer.param_groups:
+            group["capturable"] = False
 
     @contextmanager
     def _compiled(self) -> Iterator[None]:
         """Validation and long inputs run outside this, and so never cause a compilation."""
         for layer, program in self.programs.items():
             layer.forward = program
+        self.loss = self.compiled_loss
         try:
-            yield
+            with torch._dynamo.config.patch(recompile_limit=MOST_PROGRAMS):
+                yield
         finally:
+            self.loss = summed_loss
             for layer in self.programs:
                 del layer.forward
