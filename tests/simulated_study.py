@@ -162,16 +162,20 @@ def score(study, folder, without=()):
     collect_scores(study, folder)
 
 
-def write_benchmark(folder, best):
-    """Speed-ups that grow with length up to `best`, forward, for M3."""
+def write_benchmark(folder, best, sparse="tabenc"):
+    """Speed-ups that grow with length up to `best`, forward, for M3 as `sparse` runs it."""
     folder.benchmarks.mkdir(exist_ok=True)
-    lines = ["implementation,mask,tokens,pass,speedup,batch_size,bias,dropout,dtype,hardware"]
-    for name, share in {"tabenc": 1, "flex": 0.15, "sdpa": 0}.items():
+    lines = [
+        "implementation,kernel,mask,tokens,pass,speedup,batch_size,bias,dropout,dtype,hardware"
+    ]
+    shares = {"tabenc": 0, "flex": 0.15, "sdpa": 0} | ({sparse: 1} if sparse else {})
+    for name, share in shares.items():
+        kernel = "sparse" if name == sparse else "dense" if name == "tabenc" else ""
         for mask, cost in {"M1": 8, "M3": 1, "M6": 1.3}.items():
             for tokens in (1024, 4096, 16384):
                 for direction, slower in {"forward": 1, "backward": 2}.items():
                     speedup = best * share * tokens / 16384 / cost / slower or 1
-                    row = f"{name},{mask},{tokens},{direction}"
+                    row = f"{name},{kernel},{mask},{tokens},{direction}"
                     lines.append(f"{row},{speedup / 9},1,True,0.0,bfloat16,a pretend GPU")
                     lines.append(f"{row},{speedup},1,False,0.0,bfloat16,a pretend GPU")
     (folder.benchmarks / "attention.csv").write_text("\n".join(lines))

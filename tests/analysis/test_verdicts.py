@@ -24,6 +24,20 @@ def verdicts(results):
     return results["claims"].set_index("claim")["verdict"].to_dict()
 
 
+@pytest.mark.parametrize(
+    ("sparse", "verdict"),
+    [("tabenc", claims.SUPPORTED), ("tabenc-sparse", claims.SUPPORTED), (None, claims.NOT_TESTED)],
+)
+def test_the_speed_up_is_that_of_the_sparse_kernel(tmp_path, sparse, verdict):
+    """On a GPU, the automatic choice may be dense attention."""
+    one = {"a": synthetic(10, "structure", encodings="TAPAS")}
+    results = analysed(tmp_path, one, lambda *_: 50)
+    write_benchmark(results.folder, best=60, sparse=sparse)
+    found = claims._speedup(results)
+    assert found.verdict == verdict
+    assert ("60.0× forward, 30.0× backward" in found.evidence) == (verdict == claims.SUPPORTED)
+
+
 def test_planted_effects_are_found_and_no_others(tmp_path):
     def planted(run, test_set, noise):
         relative = "CPE" in run.encoding and "E0" in run.encoding

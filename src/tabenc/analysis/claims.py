@@ -140,14 +140,14 @@ def _agreement(results: Results) -> Verdict:
 
 def _speedup(results: Results) -> Verdict:
     if (timings := results.benchmarks()) is not None:
-        ours = where(timings, implementation="tabenc", mask="M3", tokens=16384)
+        ours = where(timings, kernel="sparse", mask="M3", tokens=16384)
         found = ours.groupby("pass")["speedup"].min().dropna()
         if all(name in found for name in PAPER_SPEEDUP):
             reached = all(found[name] >= figure for name, figure in PAPER_SPEEDUP.items())
             evidence = ", ".join(f"{found[name]:.1f}× {name}" for name in PAPER_SPEEDUP)
             evidence += f" on {ours['hardware'].iloc[0]}"
             return Verdict(SUPPORTED if reached else UNDECIDED, evidence + ".")
-    return Verdict(NOT_TESTED, "Needs the attention benchmark for M3 at 16,384 tokens.")
+    return Verdict(NOT_TESTED, "Needs the benchmark of sparse attention for M3 at 16,384 tokens.")
 
 
 def _data(data: Sequence[str]) -> str:

@@ -86,9 +86,15 @@ class Results(Scored):
         return float(values.iloc[0]) if len(values) else None
 
     def benchmarks(self) -> pd.DataFrame | None:
-        """The attention benchmark's speed-ups under its plainest settings, on one machine."""
+        """The attention benchmark's speed-ups under its plainest settings, on one machine.
+
+        Where the sparse kernel was timed by name, the automatic choice is left out: on a GPU it
+        may be dense throughout, and would show the baseline against itself.
+        """
         path = self.folder.benchmarks / "attention.csv"
         if not path.exists() or (rows := read_frame(path).dropna(subset="speedup")).empty:
             return None
         rows = rows.sort_values(["bias", "dropout", "batch_size"], kind="stable")
-        return where(rows, **rows.iloc[0][BENCHMARK])
+        rows = where(rows, **rows.iloc[0][BENCHMARK])
+        names = rows["implementation"]
+        return rows[names != "tabenc"] if (names == "tabenc-sparse").any() else rows

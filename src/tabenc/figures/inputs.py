@@ -102,9 +102,9 @@ def _speedups(results: Results, axes: Axes, timings: pd.DataFrame) -> None:
     compared = "M3" if "M3" in masks else masks[0]
     for (name, mask), rows in timings.sort_values("tokens").groupby(["implementation", "mask"]):
         points = rows["tokens"], rows["speedup"]
-        if name == "tabenc":
+        if name.startswith("tabenc"):
             colour = colours.get(mask, style.INK)
-            axes.plot(*points, "o-", color=colour, ms=3.5, label=f"tabenc, {mask}")
+            axes.plot(*points, "o-", color=colour, ms=3.5, label=f"{name}, {mask}")
         elif mask == compared:
             line, marker = next(lines)
             label = "flash, no mask" if name == "flash" else f"{name}, {mask}"
