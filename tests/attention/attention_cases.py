@@ -111,6 +111,10 @@ def check(
     for name, result, want in zip(names, results, wanted, strict=False):
         error = (result.double() - want).abs().max() / want.abs().max().clamp(min=1)
         assert error < TOLERANCE[dtype], f"the {name} is off by {error:.2g}"
+        if want.ndim == 4:  # sizes differ far among tokens, and a hub's error would hide above
+            size, off = (x.norm(dim=(1, 3))[coordinates.is_token] for x in (want, result - want))
+            error = (off / (size + size.median() / 10)).max()
+            assert error < TOLERANCE[dtype], f"one token's {name} is off by {error:.2g}"
 
 
 examples = st.builds(

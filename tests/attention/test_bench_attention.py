@@ -41,12 +41,23 @@ def test_the_sparse_kernel_has_no_speedup_without_the_baseline():
 
 
 def test_a_contender_with_the_wrong_mask_is_not_timed(monkeypatch):
-    def wrong(coordinates, mask, biased, heads):
+    def wrong(coordinates, mask, biased, heads, dropping):
         return contenders.attention_for(coordinates, "M5", biased, heads)
 
     monkeypatch.setitem(contenders.CONTENDERS, "tabenc", wrong)
     with pytest.raises(RuntimeError, match="tabenc is wrong"):
         next(benchmark_attention(**SMALL))
+
+
+def test_a_sparse_contender_that_is_wrong_only_with_dropout_is_not_timed(monkeypatch):
+    def wrong(*given, dropping):
+        right = contenders.attention_for(*given, "sparse")
+        return lambda query, key, value, bias, _, scale: right(query, key, value, bias, 0.0, scale)
+
+    monkeypatch.setitem(contenders.CONTENDERS, "tabenc", wrong)
+    assert list(benchmark_attention(**SMALL))[-1]["kernel"] == "sparse"
+    with pytest.raises(RuntimeError, match="tabenc is wrong"):
+        next(benchmark_attention(**SMALL, dropout=0.1))
 
 
 def test_peak_memory_counts_tensors_that_are_freed_again():

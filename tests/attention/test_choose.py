@@ -10,6 +10,11 @@ from tabenc.attention.choose import attention_for, can_capture, is_dense
 from tabenc.attention.dense import DenseAttention
 
 
+@pytest.fixture(autouse=True)
+def the_memory_of_an_h100(monkeypatch):
+    monkeypatch.setattr(choose, "_memory", lambda device: 80 * 2**30)
+
+
 @pytest.mark.parametrize("mask", ["M0", *SPARSE_MASKS])
 @pytest.mark.parametrize("bias_heads", [0, 1, 2])
 def test_dense_attention(mask, bias_heads):
@@ -71,6 +76,32 @@ def test_only_the_setting_takes_the_triton_kernels_while_they_are_off(monkeypatc
     monkeypatch.setattr(choose, "TRITON_BY_DEFAULT", False)
     work = "M3", True, 1, 8192, 12, "cuda"
     assert is_dense(*work) and not is_dense(*work, "sparse")
+
+
+@pytest.mark.parametrize(
+    ("mask", "biased", "tokens", "dense"),
+    [("M3", True, 18_482, True), ("M3", True, 32_768, False), ("M3", False, 32_768, True)],
+)
+def test_a_gpu_leaves_dense_attention_when_it_cannot_fit(mask, biased, tokens, dense, monkeypatch):
+    monkeypatch.setattr(choose, "_has_kernels", lambda device: True)
+    monkeypatch.setattr(choose, "TRITON_BY_DEFAULT", False)
+    work = mask, biased, 1, tokens, 12, "cuda"
+    assert is_dense(*work) == can_capture(*work) == dense
+
+
+def test_dropout_takes_long_m0_off_the_dense_path_of_a_cpu():
+    """SDPA would build every score for it."""
+    work = batch_of(of_length(4096)), "M0", False, 12
+    assert type(attention_for(*work)) is DenseAttention
+    assert type(attention_for(*work, dropping=True)) is BlockwiseAttention
+
+
+def test_a_mask_that_holds_everything_builds_no_pairs(monkeypatch):
+    monkeypatch.setitem(masks.MASKS, "ALL", (masks.everything, masks.same_row))
+    coordinates = batch_of(example(5, 2), padding=2)
+    attention = attention_for(coordinates, "ALL", False, 2)
+    assert attention.offset.numel() == coordinates.role.numel()
+    check(attention, coordinates, "ALL")
 
 
 def test_a_gpu_without_the_triton_kernels_takes_dense_attention(monkeypatch):

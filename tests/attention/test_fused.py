@@ -1,6 +1,7 @@
 """The Triton kernels against attention written out in float64: interpreted, and on a GPU.
 
-A GPU takes every case. The interpreter needs a second or two for each, so it takes a cross-section.
+The interpreter needs a second or two for each case, so `make test` takes a cross-section, and
+`make test-kernels` the rest.
 """
 
 from itertools import cycle, product
@@ -23,21 +24,18 @@ TILE_SIZES = sorted(
     {size for pair in launch.TILES.values() for tiles in pair for size in tiles[:2]}
 )
 VARIANTS = [(mask, bias_heads) for bias_heads in (0, 1) for mask in MASKS]
-ON_GPU = [
-    pytest.mark.gpu,
-    pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no GPU"),
-]
 
 
 def on_both(names="", cases=((),), interpreted=None):
-    """Parametrise by `device` and `names`. The interpreter takes all `cases`, or those given."""
-    on_cpu = [pytest.param("cpu", *case) for case in interpreted or cases]
-    on_gpu = [pytest.param("cuda", *case, marks=ON_GPU) for case in cases]
+    """Parametrise by `device` and `names`. `make test` takes all `cases`, or those given."""
+    marks = [() if case in (interpreted or cases) else pytest.mark.kernels for case in cases]
+    on_cpu = [pytest.param("cpu", *case, marks=m) for case, m in zip(cases, marks, strict=True)]
+    on_gpu = [pytest.param("cuda", *case, marks=pytest.mark.gpu) for case in cases]
     return pytest.mark.parametrize(["device", *names.split()], on_cpu + on_gpu)
 
 
 def for_each_variant(name, values):
-    """The interpreter meets every mask with and without bias, and every value, in some pair."""
+    """The cross-section has every mask with and without bias, and every value, in some pair."""
     cases = [(*variant, value) for variant, value in product(VARIANTS, values)]
     interpreted = [(*variant, value) for variant, value in zip(VARIANTS, cycle(values))]
     assert len(values) <= len(VARIANTS)

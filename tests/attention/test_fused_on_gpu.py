@@ -6,10 +6,7 @@ from attention_cases import SPARSE_MASKS, batch_of, check, example, inputs, of_l
 
 from tabenc.attention.choose import attention_for, can_capture
 
-pytestmark = [
-    pytest.mark.gpu,
-    pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no GPU"),
-]
+pytestmark = pytest.mark.gpu
 MASKS = ["M0", *SPARSE_MASKS]
 HEADS, WIDTH = 12, 64
 

@@ -20,9 +20,10 @@ TRITON_BY_DEFAULT = False
 SHORTEST_ON_CPU = 640  # tokens below which the PyTorch path does not win in both passes
 # What the PyTorch path costs on a CPU, where a pair in dense attention with no bias costs 1.
 TOKEN_COST, PAIR_COST = 500, 3  # for a token in each part of the mask, and a pair in a block
-BIASED_DENSE_COST = 1.6
+UNFUSED_DENSE_COST = 1.6  # with a bias or dropout, SDPA builds every score on a CPU
 # From this length, memory comes before speed once a layer would hold more scores than this.
 LONG, MOST_SCORES = 1024, 2**27
+MASK_BYTES = 12  # that dense attention needs on a GPU for each number of its mask, with copies
 
 
 class Attention(Protocol):
@@ -45,17 +46,22 @@ def is_dense(
     heads: int,
     device: torch.device | str,
     kernel: Kernel = "auto",
+    dropping: bool = False,
 ) -> bool:
     """Whether every batch of this shape takes the dense path. On a CPU, some others do too."""
     if kernel == "dense" or not can_split(mask):
         return True
     if kernel == "sparse":
         return False
-    if TRITON_BY_DEFAULT and _has_kernels(device):
-        return not biased and (everything in MASKS[mask] or tokens < 2048)
-    if torch.device(device).type != "cpu":
+    unmasked = everything in MASKS[mask] and not biased
+    if torch.device(device).type == "cpu":
+        return tokens < SHORTEST_ON_CPU or (unmasked and not dropping)
+    if unmasked:
         return True
-    return tokens < SHORTEST_ON_CPU or (everything in MASKS[mask] and not biased)
+    if _may_use_triton(device, kernel):
+        return not biased and tokens < 2048
+    # The PyTorch path is slow on a GPU, and serves only where dense attention cannot fit.
+    return MASK_BYTES * batch * (heads if biased else 1) * tokens**2 < _memory(device)
 
 
 def can_capture(
@@ -68,7 +74,16 @@ def can_capture(
     kernel: Kernel = "auto",
 ) -> bool:
     """Whether, after one ordinary call, set-up and attention can be captured in a CUDA graph."""
-    return _has_kernels(device) or is_dense(mask, biased, batch, tokens, heads, device, kernel)
+    dense = is_dense(mask, biased, batch, tokens, heads, device, kernel)
+    return dense or _may_use_triton(device, kernel)
+
+
+def _may_use_triton(device: torch.device | str, kernel: Kernel) -> bool:
+    return (TRITON_BY_DEFAULT or kernel == "sparse") and _has_kernels(device)
+
+
+def _memory(device: torch.device | str) -> int:
+    return torch.cuda.get_device_properties(device).total_memory
 
 
 def _has_kernels(device: torch.device | str) -> bool:
@@ -79,20 +94,28 @@ def _has_kernels(device: torch.device | str) -> bool:
 
 
 def attention_for(
-    coordinates: Coordinates, mask: str, biased: bool, heads: int, kernel: Kernel = "auto"
+    coordinates: Coordinates,
+    mask: str,
+    biased: bool,
+    heads: int,
+    kernel: Kernel = "auto",
+    dropping: bool = False,
 ) -> Attention:
-    """Prepare, once, what every encoder layer needs to attend over this batch."""
-    batch, tokens = coordinates.role.shape
-    if is_dense(mask, biased, batch, tokens, heads, coordinates.role.device, kernel):
+    """Prepare, once, what every encoder layer needs to attend over this batch.
+
+    `dropping` says whether they will apply dropout, which only bears on the choice.
+    """
+    (batch, tokens), device = coordinates.role.shape, coordinates.role.device
+    if is_dense(mask, biased, batch, tokens, heads, device, kernel, dropping):
         return DenseAttention(coordinates, mask, biased)
-    if _has_kernels(coordinates.role.device):
+    if _may_use_triton(device, kernel):
         from tabenc.attention.fused.attention import FusedAttention
 
         return FusedAttention(coordinates, mask)
     sparse = BlockwiseAttention(coordinates, mask, heads)
     too_large = tokens >= LONG and batch * heads * tokens**2 > MOST_SCORES
     sparse_cost = TOKEN_COST * len(split(mask).parts) * batch * tokens + PAIR_COST * sparse.pairs
-    dense_cost = batch * tokens**2 * (BIASED_DENSE_COST if biased else 1)
-    if kernel == "sparse" or too_large or sparse_cost < dense_cost:
+    dense_cost = batch * tokens**2 * (UNFUSED_DENSE_COST if biased or dropping else 1)
+    if kernel == "sparse" or device.type != "cpu" or too_large or sparse_cost < dense_cost:
         return sparse
     return DenseAttention(coordinates, mask, biased)

@@ -23,7 +23,7 @@ class DenseAttention:
         autocast = torch.is_autocast_enabled(device.type)
         dtype = torch.get_autocast_dtype(device.type) if autocast else torch.float32
         queries, keys = coordinates.pairs()
-        if MASKS[mask] == (everything,):
+        if everything in MASKS[mask]:
             visible = keys.is_token
         else:
             # A softmax over no key is NaN, so padding looks at the tokens. Nothing looks back.

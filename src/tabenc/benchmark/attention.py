@@ -12,8 +12,9 @@ from torch import Tensor
 
 from tabenc.attention.choose import TRITON_BY_DEFAULT, Attention
 from tabenc.attention.dense import DenseAttention
-from tabenc.attention.masks import MASKS, allowed
-from tabenc.attention.relations import RELATIONS, relation
+from tabenc.attention.masks import MASKS
+from tabenc.attention.relations import RELATIONS
+from tabenc.benchmark import reference
 from tabenc.benchmark.contenders import CONTENDERS, allow_flex
 from tabenc.benchmark.timing import Call, side_by_side, with_peak_memory
 from tabenc.encoding.coordinates import Coordinates
@@ -25,7 +26,7 @@ from tabenc.table import Table
 
 logger = logging.getLogger(__name__)
 
-FEWEST_TOKENS, MOST_TOKENS = 64, 65_536
+FEWEST_TOKENS, MOST_TOKENS = reference.OPENING, 65_536
 MOST_DENSE_PAIRS = 2**30  # an n × n mask of floats for each batch row, and each head with a bias
 MOST_NUMBERS = 2**27
 TOLERANCE = {torch.float32: 1e-3, torch.bfloat16: 5e-2}
@@ -114,7 +115,7 @@ def _compare(setting: Setting, names: list[str], device: torch.device) -> list[d
 
     def set_up(name: str) -> Attention:
         with torch.autocast(device.type, torch.bfloat16, enabled=dtype == torch.bfloat16):
-            return CONTENDERS[name](coordinates, mask, bias, heads)
+            return CONTENDERS[name](coordinates, mask, bias, heads, dropping=dropout > 0)
 
     def forward(attention: Attention, dropout: float) -> Tensor:
         query, key, value, *biases = inputs
@@ -129,16 +130,21 @@ def _compare(setting: Setting, names: list[str], device: torch.device) -> list[d
         attention, set_up_peak = with_peak_memory(partial(set_up, name), device)
         if name.startswith("tabenc"):
             kernels[name] = "dense" if isinstance(attention, DenseAttention) else "sparse"
-        # The first calls warm up, and are the ones that are checked and weighed.
-        sample = _sample(tokens, device)
+        # The first calls warm up, and are the ones that are checked and weighed. Only the sparse
+        # paths tell which pairs they drop, so PyTorch's own kernels are checked with no dropout.
+        checked = dropout if kernels.get(name) == "sparse" else 0.0
+        sample = reference.sample(tokens, device)
         sampled = d_out * torch.isin(torch.arange(tokens, device=device), sample)[:, None]
-        out, forward_peak = with_peak_memory(partial(forward, attention, 0.0), device)
+        torch.manual_seed(0)
+        out, forward_peak = with_peak_memory(partial(forward, attention, checked), device)
         gradients, backward_peak = with_peak_memory(partial(backward, out, sampled), device)
-        expected = _reference(coordinates, None if name == "flash" else mask, inputs, d_out, sample)
-        errors[name] = _error([out[:, :, sample], *gradients], expected)
+        torch.manual_seed(0)
+        seen = None if name == "flash" else mask
+        expected = reference.attend(coordinates, seen, inputs, d_out, sample, checked)
+        errors[name] = reference.error([out[:, :, sample], *gradients], expected)
         if not errors[name] < TOLERANCE[dtype]:
             raise RuntimeError(f"{name} is wrong by {errors[name]:.2g} for {setting}")
-        if dropout:
+        if dropout != checked:
             out, forward_peak = with_peak_memory(partial(forward, attention, dropout), device)
             _, backward_peak = with_peak_memory(partial(backward, out, d_out), device)
         peaks[name] = {"forward": forward_peak, "backward": backward_peak, "set-up": set_up_peak}
@@ -176,37 +182,3 @@ def _compare(setting: Setting, names: list[str], device: torch.device) -> list[d
             }
             rows.append(row)
     return rows
-
-
-def _sample(tokens: int, device: torch.device) -> Tensor:
-    """Queries of every role: the question, the markers and the header, then all along the table."""
-    along = torch.linspace(FEWEST_TOKENS - 1, tokens - 1, 64).long()
-    return torch.cat([torch.arange(FEWEST_TOKENS), along]).unique().to(device)
-
-
-def _reference(
-    coordinates: Coordinates, mask: str | None, inputs: list[Tensor], d_out: Tensor, sample: Tensor
-) -> list[Tensor]:
-    """In float64, the sampled queries' output, and the gradients that flow from it alone."""
-    exact = [tensor.detach().double().requires_grad_() for tensor in inputs[: None if mask else 3]]
-    query, key, value, *bias = exact
-    queries, keys = coordinates.pairs()
-    queries = Coordinates(*(array[:, sample] for array in queries))
-    scores = query[:, :, sample] @ key.mT * query.shape[-1] ** -0.5
-    if bias:
-        one_hot = torch.nn.functional.one_hot(relation(queries, keys), RELATIONS).double()
-        scores = scores + (one_hot @ bias[0].T).movedim(-1, 1)
-    if mask:
-        scores = scores.masked_fill(~allowed(mask, queries, keys)[:, None], -torch.inf)
-    out = scores.softmax(-1) @ value
-    return [out.detach(), *torch.autograd.grad(out, exact, d_out[:, :, sample].double())]
-
-
-def _error(results: list[Tensor], expected: list[Tensor]) -> float:
-    """The largest relative error of any token, so that a few wrong tokens cannot hide."""
-    errors = []
-    for result, want in zip(results, expected, strict=False):
-        norm = partial(torch.linalg.vector_norm, dim=(1, 3) if want.ndim == 4 else None)
-        size = norm(want)
-        errors.append((norm(result.detach() - want) / (size + 1e-3 * size.max())).max())
-    return torch.stack(errors).max().item()

@@ -14,11 +14,11 @@ from tabenc.attention.choose import Attention, attention_for
 from tabenc.attention.masks import allowed
 from tabenc.encoding.coordinates import Coordinates
 
-# The work that is done once for a batch, given its coordinates, mask, bias and heads.
-SetUp = Callable[[Coordinates, str, bool, int], Attention]
+# The work that is done once for a batch. It is called as `attention_for` is, with no kernel.
+SetUp = Callable[..., Attention]
 
 
-def _flash(coordinates: Coordinates, mask: str, biased: bool, heads: int) -> Attention:
+def _flash(*_: Any, dropping: bool) -> Attention:
     def attend(
         query: Tensor, key: Tensor, value: Tensor, bias: Tensor | None, dropout: float, scale: float
     ) -> Tensor:
@@ -42,15 +42,13 @@ def allow_flex() -> Iterator[None]:
 
 
 @cache
-def _compiled_flex() -> Callable[..., Any]:
-    from torch.nn.attention.flex_attention import flex_attention
-
+def _compiled(function: Callable[..., Any]) -> Callable[..., Any]:
     # With `fullgraph`, a failure to compile is an error, and not a quiet turn to a slow path.
-    return torch.compile(flex_attention, dynamic=False, fullgraph=True)
+    return torch.compile(function, dynamic=False, fullgraph=True)
 
 
-def _flex(coordinates: Coordinates, mask: str, biased: bool, heads: int) -> Attention:
-    from torch.nn.attention.flex_attention import create_block_mask
+def _flex(coordinates: Coordinates, mask: str, *_: Any, dropping: bool) -> Attention:
+    from torch.nn.attention.flex_attention import create_block_mask, flex_attention
 
     # One array, since a mask that reads several makes FlexAttention many times slower.
     codes = (coordinates.row << 8 | coordinates.col << 4 | coordinates.role)[0].int()
@@ -63,8 +61,8 @@ def _flex(coordinates: Coordinates, mask: str, biased: bool, heads: int) -> Atte
         return allowed(mask, token(query), token(key))
 
     tokens = len(codes)
-    blocks = create_block_mask(visible, None, None, tokens, tokens, codes.device)
-    compiled = _compiled_flex()
+    blocks = _compiled(create_block_mask)(visible, None, None, tokens, tokens, codes.device)
+    compiled = _compiled(flex_attention)
 
     def attend(
         query: Tensor, key: Tensor, value: Tensor, bias: Tensor | None, dropout: float, scale: float

@@ -42,8 +42,9 @@ class TableBart(TableModel):
         placed = embedding(positions, table) if fits else extended(table, positions)
         states = encoder.embed_tokens(input_ids) + placed + self.structure(coordinates)
         states = dropout(encoder.layernorm_embedding(states), encoder.dropout, self.training)
-        biased = encoding.B == "B1"
-        return states, attention_for(coordinates, encoding.M, biased, self.heads, self.kernel)
+        dropping = self.training and self.backbone.config.attention_dropout > 0
+        work = coordinates, encoding.M, encoding.B == "B1", self.heads
+        return states, attention_for(*work, self.kernel, dropping)
 
     def _encode(self, states: Tensor, layers: Iterable[tuple[nn.Module, dict[str, Any]]]) -> Tensor:
         for layer, arguments in layers:

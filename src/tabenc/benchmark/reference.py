@@ -1,0 +1,61 @@
+"""Attention in float64 for a sample of the queries, which is cheap at any length."""
+
+from functools import partial
+
+import torch
+from torch import Tensor
+
+from tabenc.attention.dropout import draw_words, dropped, gain
+from tabenc.attention.masks import allowed
+from tabenc.attention.relations import RELATIONS, relation
+from tabenc.encoding.coordinates import Coordinates
+
+OPENING = 64  # tokens at the start of the input, all of which are sampled
+
+
+def sample(tokens: int, device: torch.device) -> Tensor:
+    """Queries of every role: the question, the markers and the header, then all along the table."""
+    along = torch.linspace(OPENING - 1, tokens - 1, 64).long()
+    return torch.cat([torch.arange(OPENING), along]).unique().to(device)
+
+
+def attend(
+    coordinates: Coordinates,
+    mask: str | None,
+    inputs: list[Tensor],
+    d_out: Tensor,
+    sample: Tensor,
+    dropout: float,
+) -> list[Tensor]:
+    """The sampled queries' output, and the gradients that flow from it alone.
+
+    From the same state of torch's generator, it drops the pairs that the sparse paths drop.
+    """
+    exact = [tensor.detach().double().requires_grad_() for tensor in inputs[: None if mask else 3]]
+    query, key, value, *bias = exact
+    queries, keys = coordinates.pairs()
+    queries = Coordinates(*(array[:, sample] for array in queries))
+    scores = query[:, :, sample] @ key.mT * query.shape[-1] ** -0.5
+    if bias:
+        one_hot = torch.nn.functional.one_hot(relation(queries, keys), RELATIONS).double()
+        scores = scores + (one_hot @ bias[0].T).movedim(-1, 1)
+    if mask:
+        scores = scores.masked_fill(~allowed(mask, queries, keys)[:, None], -torch.inf)
+    weights = scores.softmax(-1)
+    if dropout:
+        batch, heads, tokens, _ = query.shape
+        as_query, as_key = draw_words(batch, tokens, heads, query.device).permute(3, 0, 2, 1)
+        drop = dropped(as_query[:, :, sample, None], as_key[:, :, None], dropout)
+        weights = weights.masked_fill(drop, 0) * gain(dropout)
+    out = weights @ value
+    return [out.detach(), *torch.autograd.grad(out, exact, d_out[:, :, sample].double())]
+
+
+def error(results: list[Tensor], expected: list[Tensor]) -> float:
+    """The largest relative error of any token, so that a few wrong tokens cannot hide."""
+    errors = []
+    for result, want in zip(results, expected, strict=False):
+        norm = partial(torch.linalg.vector_norm, dim=(1, 3) if want.ndim == 4 else None)
+        size = norm(want)
+        errors.append((norm(result.detach() - want) / (size + 1e-3 * size.max())).max())
+    return torch.stack(errors).max().item()
