@@ -12,6 +12,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import cross_entropy
 
+from tabenc.benchmark.decoding import decode_ms
 from tabenc.config.execution import Execution
 from tabenc.config.run import Model, Recipe
 from tabenc.config.sources import Synthetic
@@ -27,6 +28,7 @@ from tabenc.training.tuned import step_for
 STOCK = "stock"
 PADDED = 512, 128  # the lengths of the input and the answer in the paper's code
 ROUNDS = 5
+LEAD_IN = 32  # untimed steps on a GPU, which use up the batches made during the others' turns
 # On a GPU, the last two show what the graphs and the compiler each give.
 TUNINGS = {
     "tabenc": Execution(),
@@ -51,7 +53,11 @@ def benchmark_training(
         train=Synthetic(synthetic="train"),
         validation=Path(),
     )
+    if on_gpu:  # as many processes make batches as in a study
+        torch.set_num_threads(min(torch.get_num_threads(), Execution().threads))
     error = _error_against_stock(spec, device)
+    logger.info("decoding")
+    decoding = decode_ms(spec, device)
     steps = steps or (250 if on_gpu else 5)
     warm_up, rounds = 150 if on_gpu else 1, min(ROUNDS, steps)
 
@@ -76,6 +82,8 @@ def benchmark_training(
     samples: dict[str, list[float]] = {name: [] for name in learners}
     for _ in range(rounds):
         for name, learner in learners.items():
+            if on_gpu:
+                _take(learner, LEAD_IN)
             began = time.perf_counter()
             _take(learner, steps // rounds)
             samples[name].append((time.perf_counter() - began) * 1e3 / (steps // rounds))
@@ -86,6 +94,7 @@ def benchmark_training(
             **dict(zip(("median_ms", "p25_ms", "p75_ms"), _quartiles(taken), strict=True)),
             "steps": steps // rounds * rounds,
             **facts[name],
+            "decode_ms": None if name == STOCK else decoding,
             "error": error,
             "backbone": backbone,
             "encoding": spec.encoding,

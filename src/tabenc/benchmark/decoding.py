@@ -1,0 +1,42 @@
+"""The time to decode an example, at its worst: every answer as long as the longest true one."""
+
+import time
+from statistics import median
+
+import torch
+from torch import Tensor
+
+from tabenc.config.run import Decoding
+from tabenc.config.sources import Synthetic
+from tabenc.config.spec import RunSpec
+from tabenc.data.synthetic import Generator
+from tabenc.encoding.inputs import Reader
+from tabenc.factors import Encoding
+from tabenc.models import store
+from tabenc.models.answer import answer
+
+EXAMPLES, ON_CPU = 1000, 20  # a validation set of the paper's, and as many as a CPU is timed on
+SAMPLES = 3
+
+
+def decode_ms(spec: RunSpec, device: torch.device) -> float:
+    encoding, beams = Encoding.parse(spec.encoding), Decoding().beams
+    reader = Reader.load(encoding, spec.model)
+    examples = list(Generator(Synthetic(synthetic="validation", n=EXAMPLES)))
+    longest = max(len(reader.target(example)) for example in examples)
+    model = store.build(encoding, spec.model.model_copy(update={"max_answer_tokens": longest}))
+    inputs = [reader.input(one) for one in examples[: ON_CPU if device.type == "cpu" else None]]
+
+    def never_end(_: object, __: object, logits: Tensor) -> None:
+        logits[..., reader.tokenizer.eos].fill_(-torch.inf)
+
+    model.to(device).backbone.get_output_embeddings().register_forward_hook(never_end)
+    answer(model, inputs[:2], beams)
+    seconds = []
+    for _ in range(SAMPLES):
+        began = time.perf_counter()
+        answers = answer(model, inputs, beams)  # on the host, so the GPU has finished
+        seconds.append(time.perf_counter() - began)
+        if not all(one.cut for one in answers):
+            raise RuntimeError(f"an answer ended before {longest} tokens")
+    return median(seconds) * 1e3 / len(inputs)

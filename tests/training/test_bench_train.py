@@ -1,0 +1,29 @@
+"""`tabenc bench train`: its rows, and its check against stock Transformers."""
+
+import backbones
+import pytest
+import torch
+
+from tabenc.benchmark import decoding, train
+from tabenc.models.structure import Structure
+
+
+@pytest.fixture(params=backbones.CONFIGS)
+def backbone(request, tmp_path, monkeypatch):
+    monkeypatch.setattr(decoding, "EXAMPLES", 2)
+    backbones.saved(request.param, tmp_path)
+    return str(tmp_path)
+
+
+def test_the_speed_up_is_the_ratio_of_the_medians(backbone):
+    stock, own = train.benchmark_training(backbone, 1, "T2-M3-TPE-B1-E1", 2, "cpu")
+    assert (stock["implementation"], own["implementation"]) == ("stock", "tabenc")
+    assert own["speedup"] == pytest.approx(stock["median_ms"] / own["median_ms"])
+    assert own["steps"] == 2 and own["error"] < 1e-3
+    assert stock["decode_ms"] is None and own["decode_ms"] > 0
+
+
+def test_a_model_that_differs_from_the_stock_one_is_not_timed(backbone, monkeypatch):
+    monkeypatch.setattr(Structure, "forward", lambda *_: torch.arange(16.0))
+    with pytest.raises(RuntimeError, match="differ from stock"):
+        train.benchmark_training(backbone, 1, "T2-M3-TPE-B1-E1", 2, "cpu")
