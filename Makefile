@@ -1,8 +1,11 @@
 PYTHON ?= python3
 CORES ?= all
 BIN := .venv/bin
+ATTEND := $(BIN)/tabenc bench attention --device
+AUTO := --implementation sdpa --implementation tabenc
+SHORT := --tokens 128 --tokens 256 --tokens 512 --tokens 1024
 
-.PHONY: setup quick test test-slurm test-install test-gpu schema lint
+.PHONY: setup quick test test-slurm test-install test-kernels test-gpu bench-cpu schema lint
 
 setup: .venv/installed
 
@@ -16,7 +19,7 @@ quick: setup
 	@echo "Open results/quick/report.html"
 
 test: setup
-	$(BIN)/pytest --numprocesses logical --maxprocesses 4 --dist loadfile -m 'not slurm and not install'
+	$(BIN)/pytest --numprocesses logical --maxprocesses 4 --dist loadfile -m 'not slurm and not install and not kernels'
 
 # Starts a Slurm of its own, which needs root on Debian, and never touches your cluster.
 test-slurm: setup
@@ -26,12 +29,30 @@ test-slurm: setup
 test-install: setup
 	$(BIN)/pytest -m install
 
-# Every check that needs a GPU: the tests, the benchmarks and the small preset.
+# The Triton kernels with no GPU: the interpreter's other cases, and their compilation.
+test-kernels: setup
+	$(BIN)/pytest --numprocesses logical --maxprocesses 4 -m kernels
+
+# Every check that needs a GPU: the tests, the benchmarks and the small preset, then the targets.
+test-gpu: BENCH ?= results/bench-gpu
 test-gpu: setup
 	$(BIN)/pytest -m gpu
-	$(BIN)/tabenc bench attention --device gpu
-	$(BIN)/tabenc bench train --device gpu
-	$(BIN)/snakemake --configfile presets/small.yaml --cores $(CORES)
+	$(ATTEND) gpu --out $(BENCH)/attention.csv
+	$(ATTEND) gpu $(AUTO) --implementation tabenc-sparse $(SHORT) --batch-size 8 --dropout 0.1 --out $(BENCH)/attention-short.csv
+	$(ATTEND) gpu $(AUTO) --implementation tabenc-sparse $(SHORT) --batch-size 8 --dropout 0.1 --bias --out $(BENCH)/attention-short-bias.csv
+	$(BIN)/tabenc bench train --device gpu --out $(BENCH)/train.csv
+	$(BIN)/snakemake --configfile presets/small.yaml --cores $(CORES) --config 'execution={cuda_graphs: true}'
+	$(BIN)/python tools/targets.py gpu $(BENCH)
+
+# The benchmarks of a CPU, then the targets. They need the machine to themselves.
+bench-cpu: BENCH ?= results/bench-cpu
+bench-cpu: setup
+	$(ATTEND) cpu $(AUTO) --mask M3 --tokens 4096 --tokens 8192 --out $(BENCH)/attention-cpu.csv
+	$(ATTEND) cpu $(AUTO) $(SHORT) --tokens 2048 --out $(BENCH)/attention-cpu-short.csv
+	$(ATTEND) cpu $(AUTO) --tokens 640 --tokens 1024 --bias --out $(BENCH)/attention-cpu-short-bias.csv
+	$(ATTEND) cpu $(AUTO) --tokens 640 --tokens 1024 --dropout 0.1 --out $(BENCH)/attention-cpu-short-dropout.csv
+	$(BIN)/tabenc bench train --device cpu --out $(BENCH)/train-cpu.csv
+	$(BIN)/python tools/targets.py cpu $(BENCH)
 
 schema: setup
 	$(BIN)/python -c 'import json; from tabenc.config.study import Study; print(json.dumps(Study.model_json_schema(), separators=(",", ":")))' > workflow/config.schema.json

@@ -1,0 +1,79 @@
+"""tools/targets.py, on made-up benchmarks: what is slow, or missing, must not pass."""
+
+import json
+import os
+import runpy
+from itertools import product
+
+import pandas as pd
+import pytest
+from tiny import ROOT
+
+main = runpy.run_path(str(ROOT / "tools/targets.py"))["main"]
+SPEEDUPS = {"sdpa": 1, "flex": 7, "tabenc": 0.8, "tabenc-sparse": 30}
+KERNELS = {"tabenc": "dense", "tabenc-sparse": "sparse"}
+
+
+def timings():
+    masks, lengths = [f"M{n}" for n in range(1, 7)], [128, 2048, 4096, 8192, 16384]
+    rows = pd.DataFrame(
+        product(SPEEDUPS, masks, lengths, ["forward", "backward"]),
+        columns=["implementation", "mask", "tokens", "pass"],
+    )
+    names = rows["implementation"]
+    rows = rows.assign(speedup=names.map(SPEEDUPS), kernel=names.map(KERNELS), peak_mib=rows.tokens)
+    return rows.assign(bias=False, dropout=0, heads=12, width=64, batch_size=1, hardware="made up")
+
+
+@pytest.fixture
+def judge(tmp_path, capsys):
+    def run(rows, device="gpu", decode_ms=1.0, minutes=30, encodings=120):
+        rows.to_csv(tmp_path / "attention.csv")
+        step = {"implementation": "tabenc", "speedup": 9, "median_ms": 8, "decode_ms": decode_ms}
+        step |= {"backbone": "facebook/bart-base", "batch_size": 8, "hardware": "made up"}
+        pd.DataFrame([step]).to_csv(tmp_path / "train.csv")
+        scores = {"encoding": range(encodings), "test_set": "in_domain", "accuracy": 95}
+        pd.DataFrame(scores).to_csv(tmp_path / "scores.csv")
+        (tmp_path / "runs/a/b/c").mkdir(parents=True, exist_ok=True)
+        (tmp_path / "runs/a/b/c/run.json").write_text(json.dumps({"planned": 0}))
+        (tmp_path / "report.html").touch()
+        os.utime(tmp_path / "report.html", (0, 60 * minutes))
+        with pytest.raises(SystemExit) as ended:
+            main(device, tmp_path, tmp_path)
+        lines = capsys.readouterr().out.splitlines()[4:]
+        unmet = [line for line in lines if not line.endswith(", met |")]
+        assert ended.value.code == bool(unmet)
+        return unmet
+
+    return run
+
+
+@pytest.mark.parametrize("device", ["cpu", "gpu"])
+def test_fast_benchmarks_meet_every_target(judge, device):
+    assert judge(timings(), device) == []
+
+
+@pytest.mark.parametrize(
+    ("rows", "change", "expected"),
+    [
+        ("mask == 'M5' and tokens == 16384 and kernel == 'sparse'", {"speedup": 20}, "20×, MISSED"),
+        ("mask == 'M2' and tokens == 2048 and speedup == 7", {"speedup": 60}, "0.5×, MISSED"),
+        ("tokens == 128 and kernel == 'dense'", {"kernel": "sparse"}, "1.25×, MISSED"),
+        ("mask == 'M4' and tokens == 4096", {"bias": True}, "not measured"),
+        ("tokens == 128", {"tokens": 256}, "not measured"),
+    ],
+)
+def test_one_slow_or_missing_case_fails_its_target(judge, rows, change, expected):
+    table = timings()
+    table.loc[table.eval(rows), list(change)] = list(change.values())
+    (line,) = judge(table)
+    assert expected in line
+
+
+def test_the_share_of_decoding_and_the_time_of_the_preset(judge):
+    # 16 validations of 1,000 examples, 10,000 test examples, and 80,000 steps of 8 ms.
+    share = 100 * 26_000 * 5 / (26_000 * 5 + 80_000 * 8)
+    decoding, preset = judge(timings(), decode_ms=5, minutes=75)
+    assert f"{share:.1f}%, MISSED" in decoding and "75 min, MISSED" in preset
+    (preset,) = judge(timings(), encodings=60)
+    assert "not measured" in preset
