@@ -81,7 +81,8 @@ def check(
     """Values at tokens and all gradients are the reference's, and nothing is NaN or infinite.
 
     Like FlashAttention, a kernel may work out its gradients `from_output`, which has been rounded.
-    The bias's gradient adds that error up over all queries, so the reference takes on the same.
+    The bias's gradient adds that error up over all queries, and a token's own gradient may be small
+    beside it, so for those two the reference takes on the same.
     """
     torch.manual_seed(0)
     given = inputs(coordinates, heads, width, bias_heads, dtype)
@@ -104,15 +105,17 @@ def check(
     assert out.isfinite().all()
     results = [out * is_token, *torch.autograd.grad(out, given, d_out)]
     wanted = [expected, *torch.autograd.grad(expected, exact, d_out.double(), retain_graph=True)]
-    if from_output and bias_heads:
-        rounding = ((out.double() - expected) * d_out).sum(-1, keepdim=True)
-        wanted[4] = wanted[4] - torch.autograd.grad(log_total, bias, rounding)[0]
+    rounding = ((out.double() - expected) * d_out).sum(-1, keepdim=True) * from_output
+    shifts = [0, *torch.autograd.grad(log_total, exact, rounding, materialize_grads=True)]
+    if bias_heads:
+        wanted[4] = wanted[4] - shifts[4]
     names = ["output", "query's gradient", "key's gradient", "value's gradient", "bias's gradient"]
-    for name, result, want in zip(names, results, wanted, strict=False):
+    for name, result, want, shift in zip(names, results, wanted, shifts, strict=False):
         error = (result.double() - want).abs().max() / want.abs().max().clamp(min=1)
         assert error < TOLERANCE[dtype], f"the {name} is off by {error:.2g}"
         if want.ndim == 4:  # sizes differ far among tokens, and a hub's error would hide above
-            size, off = (x.norm(dim=(1, 3))[coordinates.is_token] for x in (want, result - want))
+            both = want, result - (want - shift)
+            size, off = (x.norm(dim=(1, 3))[coordinates.is_token] for x in both)
             error = (off / (size + size.median() / 10)).max()
             assert error < TOLERANCE[dtype], f"one token's {name} is off by {error:.2g}"
 
