@@ -22,7 +22,8 @@ def timings():
     )
     names = rows["implementation"]
     rows = rows.assign(speedup=names.map(SPEEDUPS), kernel=names.map(KERNELS), peak_mib=rows.tokens)
-    return rows.assign(bias=False, dropout=0, heads=12, width=64, batch_size=1, hardware="made up")
+    rows = rows.assign(bias=False, dropout=0, heads=12, width=64, columns=8, batch_size=1)
+    return rows.assign(hardware="made up")
 
 
 @pytest.fixture

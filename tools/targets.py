@@ -56,7 +56,7 @@ def worst(rows: pd.DataFrame, column: str, *wanted: Sequence[object]) -> float:
 
 
 def attention(rows: pd.DataFrame, device: str) -> Iterator[Target]:
-    plain = rows.query("not bias and dropout == 0 and heads == 12 and width == 64")
+    plain = rows.query("not bias and dropout == 0 and heads == 12 and width == 64 and columns == 8")
     sparse = plain.query("kernel == 'sparse'")
     if device == "cpu":
         for name in PASSES:

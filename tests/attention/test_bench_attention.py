@@ -7,7 +7,7 @@ import pytest
 import torch
 
 from tabenc.benchmark import contenders, timing
-from tabenc.benchmark.attention import benchmark_attention
+from tabenc.benchmark.attention import benchmark_attention, long_table
 from tabenc.errors import TabencError
 
 SMALL = {"masks": ["M3"], "tokens": [128], "heads": 2, "width": 8, "device_name": "cpu"}
@@ -33,6 +33,13 @@ def test_the_command_prints_and_writes_the_same_csv(tabenc, tmp_path):
         assert 0 < float(row["p25_ms"]) <= median <= float(row["p75_ms"])
         assert float(row["speedup"]) == pytest.approx(baseline / median, rel=2e-3)
         assert float(row["peak_mib"]) > 0 and float(row["setup_ms"]) >= 0
+
+
+@pytest.mark.parametrize("columns", [1, 8, 15])
+def test_the_table_has_32_tokens_a_row_whatever_its_width(columns):
+    table = long_table(512, columns, 2, torch.device("cpu"))
+    assert table.role.shape == (2, 512) and table.col.max() == columns
+    assert table.row[0].bincount()[1:-1].unique().tolist() == [32]
 
 
 def test_the_sparse_kernel_has_no_speedup_without_the_baseline():

@@ -40,6 +40,7 @@ class Setting(NamedTuple):
     width: int
     bias: bool
     dropout: float
+    columns: int
 
 
 def benchmark_attention(
@@ -52,6 +53,7 @@ def benchmark_attention(
     bias: bool = False,
     dropout: float = 0.0,
     device_name: str = "auto",
+    columns: int = 8,
 ) -> Iterator[dict[str, Any]]:
     """A row for each mask, length, batch size, pass and implementation."""
     device = open_device(device_name)
@@ -87,15 +89,16 @@ def benchmark_attention(
         )
     for mask, length, batch_size in product(masks, tokens, batch_sizes):
         logger.info("%s at %s tokens, batch %d", mask, f"{length:,}", batch_size)
-        setting = Setting(mask, length, batch_size, heads, width, bias, dropout)
+        setting = Setting(mask, length, batch_size, heads, width, bias, dropout, columns)
         with allow_flex() if "flex" in names else nullcontext():
             rows = _compare(setting, names, device)
         yield from rows
 
 
-def long_table(tokens: int, batch_size: int, device: torch.device) -> Coordinates:
-    """A question of 24 tokens and a table of 8 columns, 32 tokens a row under T2, cut to length."""
-    row = ["1 2 3"] * 7 + ["1 2"]
+def long_table(tokens: int, columns: int, batch_size: int, device: torch.device) -> Coordinates:
+    """A question of 24 tokens and a table of 32 tokens a row under T2, cut to length."""
+    words = "1" * (31 - columns)  # the row and each cell have a marker
+    row = [" ".join(words[column::columns]) for column in range(columns)]
     table = Table(row, [row] * (tokens // 32))
     whole = lay_out(Tokenizer.load("words"), "T2", table, " ".join("1" * 24)).coordinates
     kept = [*range(tokens - 1), -1]
@@ -103,9 +106,9 @@ def long_table(tokens: int, batch_size: int, device: torch.device) -> Coordinate
 
 
 def _compare(setting: Setting, names: list[str], device: torch.device) -> list[dict[str, Any]]:
-    mask, tokens, batch_size, heads, width, bias, dropout = setting
+    mask, tokens, batch_size, heads, width, bias, dropout, columns = setting
     dtype = torch.bfloat16 if device.type == "cuda" else torch.float32
-    coordinates = long_table(tokens, batch_size, device)
+    coordinates = long_table(tokens, columns, batch_size, device)
     generator = torch.Generator(device).manual_seed(0)
     random = partial(torch.randn, generator=generator, device=device)
     shape = batch_size, tokens, heads, width
@@ -176,6 +179,7 @@ def _compare(setting: Setting, names: list[str], device: torch.device) -> list[d
                 "width": width,
                 "bias": bias,
                 "dropout": dropout,
+                "columns": columns,
                 "dtype": str(dtype).removeprefix("torch."),
                 "hardware": machine.format_map(hardware(device)),
                 "torch": torch.__version__,

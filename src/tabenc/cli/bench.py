@@ -46,6 +46,9 @@ def attention(
     width: Annotated[int, typer.Option(min=8, max=128, help="The width of a head.")] = 64,
     bias: Annotated[bool, typer.Option("--bias", help="Add B1's bias, and its gradient.")] = False,
     dropout: Annotated[float, typer.Option(help="Attention dropout.")] = 0.0,
+    columns: Annotated[
+        int, typer.Option(min=1, max=15, help="Of the table. With 1, a column mask hides little.")
+    ] = 8,
     device: OnDevice = "auto",
     out: Out = None,
 ) -> None:
@@ -59,7 +62,7 @@ def attention(
     from tabenc.benchmark.attention import benchmark_attention
 
     choices = mask or (), tokens or (), implementation or (), batch_size or ()
-    _report(benchmark_attention(*choices, heads, width, bias, dropout, device), out)
+    _report(benchmark_attention(*choices, heads, width, bias, dropout, device, columns), out)
 
 
 @bench.command()
