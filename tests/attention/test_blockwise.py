@@ -19,8 +19,9 @@ from hypothesis import strategies as st
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves
 
-from tabenc.attention import blocks
+from tabenc.attention import blocks, masks
 from tabenc.attention.blockwise import BlockwiseAttention
+from tabenc.attention.split import KNOWN_PIECES
 
 
 def check_blockwise(coordinates, mask, **options):
@@ -49,6 +50,36 @@ def test_any_batch_in_blocks_of_any_size(tables, padding, mask, bias_heads, drop
         check_blockwise(coordinates, mask, bias_heads=bias_heads, dropout=dropout)
 
 
+@given(
+    tables=st.lists(examples, min_size=1, max_size=3),
+    padding=st.integers(0, 9),
+    mask=st.sampled_from(SPARSE_MASKS),
+    long_group=st.integers(1, 12),
+    terms=st.sampled_from([{}, {}, {"bias_heads": 2}, {"dropout": 0.3}]),
+)
+def test_any_batch_with_groups_that_count_as_long(tables, padding, mask, long_group, terms):
+    with mock.patch.object(blocks, "LONG_GROUP", long_group):
+        check_blockwise(batch_of(*tables, padding=padding), mask, **terms)
+
+
+@given(table=examples, pieces=st.sets(st.sampled_from(KNOWN_PIECES[2:])), bias=st.integers(0, 1))
+def test_a_users_own_union_of_known_pieces(table, pieces, bias):
+    union = masks.either_global, *(piece for piece in KNOWN_PIECES if piece in pieces)
+    with mock.patch.dict(masks.MASKS, OWN=union), mock.patch.object(blocks, "LONG_GROUP", 3):
+        check_blockwise(batch_of(table, padding=1), "OWN", bias_heads=bias)
+
+
+@pytest.mark.parametrize("mask", ["M1", "M2", "M4"])
+@pytest.mark.parametrize("extra", [-1, 0, 1, 500])
+@pytest.mark.parametrize("dtype", [torch.float64, torch.bfloat16])
+def test_columns_on_both_sides_of_the_flash_kernels_length(mask, extra, dtype):
+    column = example(blocks.LONG_GROUP + extra - 1, 1, markers="T0", words=(1,))
+    coordinates = batch_of(column, example(2, 3), padding=1)
+    groups, _ = BlockwiseAttention(coordinates, mask, 2).work(plain=True)
+    assert len(groups) == (extra >= 0)
+    check_blockwise(coordinates, mask, dtype=dtype)
+
+
 @pytest.mark.parametrize("mask", SPARSE_MASKS)
 @pytest.mark.parametrize("tokens", [15, 16, 17, 31, 32, 33])
 def test_lengths_around_a_block(mask, tokens, monkeypatch):
@@ -71,10 +102,13 @@ def test_a_batch_row_of_padding_alone():
     check_blockwise(coordinates, "M1", bias_heads=2)
 
 
-def test_huge_scores_stay_finite():
+@pytest.mark.parametrize("biased", [False, True])
+def test_huge_scores_stay_finite(biased, monkeypatch):
+    monkeypatch.setattr(blocks, "LONG_GROUP", 4)
     coordinates = batch_of(example(4, 3), padding=3)
-    query, key, value, bias = tensors = inputs(coordinates, 2, 16, 2, torch.float32)
-    out = BlockwiseAttention(coordinates, "M1", 2)(query * 300, key * 300, value, bias, 0.0, 1.0)
+    query, key, value, *bias = tensors = inputs(coordinates, 2, 16, 2 * biased, torch.float32)
+    attention = BlockwiseAttention(coordinates, "M1", 2)
+    out = attention(query * 300, key * 300, value, *bias or [None], 0.0, 1.0)
     assert all(x.isfinite().all() for x in (out, *torch.autograd.grad(out.sum(), tensors)))
 
 

@@ -54,12 +54,20 @@ def test_length_decides_unless_the_setting_does(tokens, kernel, expected):
 
 
 @pytest.mark.parametrize(
-    ("columns", "heads", "expected"),
-    [(20, 12, BlockwiseAttention), (1, 12, DenseAttention), (1, 64, BlockwiseAttention)],
+    ("cells", "columns", "heads", "biased", "expected"),
+    [
+        (1500, 20, 12, False, BlockwiseAttention),
+        (1500, 1, 12, True, DenseAttention),
+        (1500, 1, 64, True, BlockwiseAttention),
+        (1500, 1, 64, False, DenseAttention),  # the heads share its mask
+        (12_000, 1, 1, False, BlockwiseAttention),
+    ],
 )
-def test_a_mask_that_hides_little_is_dense_on_a_cpu_while_it_fits(columns, heads, expected):
-    coordinates = batch_of(example(1500 // columns, columns, markers="T0", words=(1,)))
-    assert type(attention_for(coordinates, "M2", False, heads)) is expected
+def test_a_mask_that_hides_little_is_dense_on_a_cpu_while_it_fits(
+    cells, columns, heads, biased, expected
+):
+    coordinates = batch_of(example(cells // columns, columns, markers="T0", words=(1,)))
+    assert type(attention_for(coordinates, "M2", biased, heads)) is expected
 
 
 @pytest.mark.parametrize("device", ["cpu", "cuda"])

@@ -11,6 +11,7 @@ from tabenc.encoding.coordinates import Array, Coordinates
 # The most that a block may hold. Both keep its work in the processor's cache.
 MAX_SCORES = 2**20  # pairs × heads
 MAX_VECTORS = 2**13  # (queries + keys) × heads
+LONG_GROUP = 96  # tokens from which a group is worth a call of the CPU's flash kernel
 
 
 class Block(NamedTuple):
@@ -23,6 +24,17 @@ class Block(NamedTuple):
     part: int
     queries: Array  # (queries, groups)
     keys: Array  # (keys, groups)
+
+
+class Cover(NamedTuple):
+    """Every pair is in `blocks` or in a long group, whose tokens all see each other.
+
+    No token is in two long groups. `long_blocks` hold the same pairs as those groups.
+    """
+
+    blocks: list[Block]
+    long_groups: list[Array]
+    long_blocks: list[Block]
 
 
 class _Groups(NamedTuple):
@@ -42,7 +54,7 @@ class _Groups(NamedTuple):
         return np.where(place < self.sizes[groups], tokens, filler)
 
 
-def cover(coordinates: Coordinates, split: Split, heads: int) -> list[Block]:
+def cover(coordinates: Coordinates, split: Split, heads: int) -> Cover:
     """The blocks for NumPy coordinates of shape (batch, tokens).
 
     The blocks of a long group are views of one list of its tokens.
@@ -56,20 +68,23 @@ def cover(coordinates: Coordinates, split: Split, heads: int) -> list[Block]:
         for member in (is_hub, flat.is_token & ~is_hub, flat.is_token)
     )
     last = len(split.parts) - 1
-    meetings = [(last, hubs, everyone), (last, others, hubs)]
+
+    def meet(part: int, queries: _Groups, keys: _Groups) -> Iterator[Block]:
+        for alike in _of_like_size(queries.sizes, keys.sizes):
+            sides = (side.side_by_side(alike, batch * tokens) for side in (queries, keys))
+            yield from _cut(Block(part, *sides), heads)
+
+    found = Cover([*meet(last, hubs, everyone), *meet(last, others, hubs)], [], [])
     for number, part in enumerate(split.parts):
         names, group = np.unique(getattr(flat, part.by) * batch + example, return_inverse=True)
         groups = _Groups.of(flat.in_table & ~is_hub, group, len(names))
-        meetings.append((number, groups, groups))
-    return [
-        block
-        for part, queries, keys in meetings
-        for alike in _of_like_size(queries.sizes, keys.sizes)
-        for block in _cut(
-            Block(part, *(side.side_by_side(alike, batch * tokens) for side in (queries, keys))),
-            heads,
-        )
-    ]
+        long = (groups.sizes >= LONG_GROUP) & part.complete  # at most one part is complete
+        for chosen, blocks in ((~long, found.blocks), (long, found.long_blocks)):
+            some = groups._replace(sizes=groups.sizes * chosen)
+            blocks.extend(meet(number, some, some))
+        spans = zip(groups.starts[long], groups.sizes[long], strict=True)
+        found.long_groups.extend(groups.tokens[start : start + size] for start, size in spans)
+    return found
 
 
 def _of_like_size(queries: Array, keys: Array) -> Iterator[Array]:

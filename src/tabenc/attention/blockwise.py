@@ -9,11 +9,12 @@ import torch
 from torch import Tensor
 from torch.autograd.function import once_differentiable
 
-from tabenc.attention.blocks import cover
+from tabenc.attention import flash
+from tabenc.attention.blocks import Block, cover
 from tabenc.attention.dropout import draw_words, dropped, gain
 from tabenc.attention.relations import RELATIONS
 from tabenc.attention.split import ZONES, relation_table, split, zone
-from tabenc.encoding.coordinates import Coordinates, Role
+from tabenc.encoding.coordinates import Array, Coordinates, Role
 
 KINDS = len(Role) * len(ZONES)  # a token's kind is its role and its zone
 NO_SCORE = -1e30  # the maximum of no scores; finite, since -inf - -inf is NaN
@@ -27,8 +28,7 @@ class BlockwiseAttention:
         device = coordinates.role.device
         on_host = Coordinates(*(array.cpu().numpy() for array in coordinates))
         parts = split(mask)
-        self.blocks = cover(on_host, parts, heads)
-        self.pairs = sum(block.queries.size * len(block.keys) for block in self.blocks)
+        self.cover = cover(on_host, parts, heads)
         # One more token, of padding, stands wherever a block is not full.
         kind = on_host.role * len(ZONES) + zone(on_host)
         self.kind, self.row, self.col = (
@@ -57,6 +57,12 @@ class BlockwiseAttention:
         words = draw_words(batch, tokens, heads, query.device).flatten(0, 1) if dropout else None
         out = _Attend.apply(*flat, bias, words, self, dropout, scale)
         return out[:-1].view(batch, tokens, heads, width).transpose(1, 2).to(query.dtype)
+
+    def work(self, plain: bool) -> tuple[list[Array], list[Block]]:
+        """The groups that the flash kernel takes, and the blocks. It has no bias or dropout."""
+        if plain and self.kind.is_cpu:
+            return self.cover.long_groups, self.cover.blocks
+        return [], self.cover.blocks + self.cover.long_blocks
 
     def cases(self, queries: Tensor, keys: Tensor) -> Tensor:
         """The case of each pair of a block, as (groups, queries, keys)."""
@@ -91,6 +97,7 @@ def _rows(block: Tensor) -> Tensor:
 
 
 def _score_blocks(
+    blocks: list[Block],
     query: Tensor,
     key: Tensor,
     bias: Tensor | None,
@@ -101,7 +108,7 @@ def _score_blocks(
 ) -> Iterator[_Scored]:
     by_relation = query.new_zeros(1, RELATIONS) if bias is None else bias.to(query.dtype) * LOG2_E
     by_case = by_relation[:, plan.relations].masked_fill(plan.hidden[:, None], -torch.inf)
-    for part, *sides in plan.blocks:
+    for part, *sides in blocks:
         queries, keys = (torch.tensor(side, device=query.device) for side in sides)
         cases = plan.cases(queries, keys)
         q, k = _take(query, queries), _take(key, keys)
@@ -131,13 +138,17 @@ class _Attend(torch.autograd.Function):
         words: Tensor | None,
         *settings: Any,
     ) -> Tensor:
-        _, dropout, _ = ctx.settings = settings
+        plan, dropout, scale = ctx.settings = settings
+        groups, blocks = ctx.work = plan.work(plain=bias is None and not dropout)
         tokens, heads, width = query.shape
         out = query.new_zeros(tokens + 1, heads, width)
         total = query.new_zeros(tokens + 1, heads, 1)
         top = torch.full_like(total, NO_SCORE)
         with torch.autocast(query.device.type, enabled=False):
-            for block in _score_blocks(query, key, bias, words, *settings):
+            for group in map(torch.from_numpy, groups):  # first, so there is nothing to merge with
+                out[group], logs = flash.forward(group, query, key, value, scale)
+                top[group], total[group] = logs * LOG2_E, 1
+            for block in _score_blocks(blocks, query, key, bias, words, *settings):
                 old_top = _take(top, block.queries)
                 new_top = torch.maximum(block.scores.amax(-1, keepdim=True), old_top)
                 decay = (old_top - new_top).exp2_()
@@ -158,14 +169,17 @@ class _Attend(torch.autograd.Function):
     @once_differentiable
     def backward(ctx: Any, d_out: Tensor) -> tuple[Tensor | None, ...]:
         query, key, value, bias, words, out, log_total = ctx.saved_tensors
-        plan, dropout, scale = ctx.settings
+        (plan, dropout, scale), (groups, blocks) = ctx.settings, ctx.work
         d_query, d_key, d_value = (torch.zeros_like(out) for _ in range(3))
         d_cases = query.new_zeros(query.shape[1], len(plan.relations))
         with torch.autocast(query.device.type, enabled=False):
             # Dropout's gain is left out of d_scores, and put back as each gradient is added.
             kept = gain(dropout)
             mean = (out[..., None, :] @ d_out[..., None])[..., 0] * (1 - dropout)
-            for block in _score_blocks(query, key, bias, words, *ctx.settings):
+            for group in map(torch.from_numpy, groups):
+                given = d_out, query, key, value, out, log_total[group] / LOG2_E, scale
+                d_query[group], d_key[group], d_value[group] = flash.backward(group, *given)
+            for block in _score_blocks(blocks, query, key, bias, words, *ctx.settings):
                 queries, keys = block.queries.flatten(), block.keys.flatten()
                 weights = block.scores.sub_(_take(log_total, block.queries)).exp2_()
                 d_block = _take(d_out, block.queries)

@@ -113,9 +113,16 @@ def attention_for(
 
         return FusedAttention(coordinates, mask)
     sparse = BlockwiseAttention(coordinates, mask, heads)
-    too_large = tokens >= LONG and batch * heads * tokens**2 > MOST_SCORES
-    sparse_cost = TOKEN_COST * len(split(mask).parts) * batch * tokens + PAIR_COST * sparse.pairs
-    dense_cost = batch * tokens**2 * (UNFUSED_DENSE_COST if biased or dropping else 1)
-    if kernel == "sparse" or device.type != "cpu" or too_large or sparse_cost < dense_cost:
+    if kernel == "sparse" or device.type != "cpu":
+        return sparse
+    plain = not (biased or dropping)  # then SDPA holds only the mask, which the heads share
+    too_large = tokens >= LONG and batch * (1 if plain else heads) * tokens**2 > MOST_SCORES
+    groups, blocks = sparse.work(plain)
+    sparse_cost = (
+        TOKEN_COST * len(split(mask).parts) * batch * tokens
+        + PAIR_COST * sum(block.queries.size * len(block.keys) for block in blocks)
+        + sum(len(group) ** 2 for group in groups)
+    )
+    if too_large or sparse_cost < batch * tokens**2 * (1 if plain else UNFUSED_DENSE_COST):
         return sparse
     return DenseAttention(coordinates, mask, biased)

@@ -80,6 +80,6 @@ def _decode(
         write_json(folder / WORK / EVALUATION, record)
         out, beams = plan.folder.predictions(run, name), plan.study.settings(run).decoding.beams
         evaluate(model, read_examples(examples), out, beams, watch.check)
-        done |= {"seconds": round(time.monotonic() - began, 2), "hardware": hardware(model.device)}
-        record["test_sets"][name] = done
+        seconds = round(time.monotonic() - began, 2)
+        record["test_sets"][name] = done | {"seconds": seconds, "hardware": hardware(model.device)}
         write_json(folder / WORK / EVALUATION, record)
