@@ -51,6 +51,8 @@ bench-cpu: setup
 	$(ATTEND) cpu $(AUTO) $(SHORT) --tokens 2048 --out $(BENCH)/attention-cpu-short.csv
 	$(ATTEND) cpu $(AUTO) --tokens 640 --tokens 1024 --bias --out $(BENCH)/attention-cpu-short-bias.csv
 	$(ATTEND) cpu $(AUTO) --tokens 640 --tokens 1024 --dropout 0.1 --out $(BENCH)/attention-cpu-short-dropout.csv
+	$(ATTEND) cpu $(AUTO) --mask M1 --columns 1 --tokens 4096 --batch-size 9 --heads 4 --out $(BENCH)/attention-cpu-narrow.csv
+	$(ATTEND) cpu $(AUTO) --mask M0 --tokens 3400 --bias --out $(BENCH)/attention-cpu-unmasked.csv
 	$(BIN)/tabenc bench train --device cpu --out $(BENCH)/train-cpu.csv
 	$(BIN)/python tools/targets.py cpu $(BENCH)
 

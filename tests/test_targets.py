@@ -21,9 +21,11 @@ def timings():
         columns=["implementation", "mask", "tokens", "pass"],
     )
     names = rows["implementation"]
-    rows = rows.assign(speedup=names.map(SPEEDUPS), kernel=names.map(KERNELS), peak_mib=rows.tokens)
+    rows = rows.assign(
+        speedup=names.map(SPEEDUPS).astype(float), kernel=names.map(KERNELS), peak_mib=rows.tokens
+    )
     rows = rows.assign(bias=False, dropout=0, heads=12, width=64, columns=8, batch_size=1)
-    return rows.assign(hardware="made up")
+    return rows.assign(median_ms=1 / rows["speedup"], hardware="made up")
 
 
 @pytest.fixture
@@ -69,6 +71,19 @@ def test_one_slow_or_missing_case_fails_its_target(judge, rows, change, expected
     table.loc[table.eval(rows), list(change)] = list(change.values())
     (line,) = judge(table)
     assert expected in line
+
+
+def test_a_slow_backward_pass_counts_with_its_forward_pass(judge):
+    def with_backward(speedup):
+        table = timings()
+        short = table.eval("tokens == 128 and kernel == 'dense'")
+        speedups = table["pass"][short].map({"forward": 2, "backward": speedup})
+        table.loc[short, "kernel"] = "sparse"
+        table.loc[short, "speedup"], table.loc[short, "median_ms"] = speedups, 1 / speedups
+        return judge(table)
+
+    assert with_backward(0.8) == []
+    assert "1.25×, MISSED" in with_backward(0.5)[0]  # (0.5 + 2) ms against (1 + 1) ms
 
 
 def test_the_share_of_decoding_and_the_time_of_the_preset(judge):

@@ -46,7 +46,8 @@ def read(folder: Path, subject: str) -> pd.DataFrame:
     paths = sorted(folder.glob(f"{subject}*.csv"))
     if not paths:
         raise SystemExit(f"{folder} has no {subject}*.csv; run make bench-cpu or make test-gpu")
-    return pd.concat([pd.read_csv(path).assign(file=path.name) for path in paths])
+    files = [pd.read_csv(path).assign(file=path.name) for path in paths]
+    return pd.concat(files, ignore_index=True)
 
 
 def worst(rows: pd.DataFrame, column: str, *wanted: Sequence[object]) -> float:
@@ -77,11 +78,19 @@ def attention(rows: pd.DataFrame, device: str) -> Iterator[Target]:
         lead = worst(both, "lead", MASKS, LONG, PASSES)
         yield Target("Every mask from 2,048 tokens against the better of SDPA and Flex", lead, 1)
 
-    # Where the choice is dense it runs the baseline's own code, and a difference is noise.
+
+def choice(rows: pd.DataFrame) -> Target:
+    """Forward alone, as in decoding, and with backward, as in training."""
     chosen = rows.query("implementation == 'tabenc'").dropna(subset="speedup")
-    ratios = chosen["speedup"].where(chosen["kernel"] == "sparse", 1)
-    slowest = 1 / ratios.min() if chosen["tokens"].min() <= 128 else NOT_MEASURED
-    yield Target("The time of `auto` against dense attention, at worst", slowest, most=1.1)
+    # Where the choice is dense it runs the baseline's own code, and a difference is noise.
+    dense_ms = chosen["median_ms"] * chosen["speedup"].where(chosen["kernel"] == "sparse", 1)
+    times = chosen.assign(dense_ms=dense_ms).sort_values("pass", ascending=False)
+    sums = times.groupby(["file", "mask", "tokens", "batch_size"])[
+        ["median_ms", "dense_ms"]
+    ].cumsum()
+    slowest = (sums["median_ms"] / sums["dense_ms"]).max()
+    measured = slowest if chosen["tokens"].min() <= 128 else NOT_MEASURED
+    return Target("The time of `auto` against dense attention, at worst", measured, most=1.1)
 
 
 def training(rows: pd.DataFrame, device: str) -> Iterator[Target]:
@@ -115,7 +124,7 @@ def small_preset(folder: Path) -> Iterator[Target]:
 
 def main(device: Literal["cpu", "gpu"], folder: Path, small: Path = Path("results/small")) -> None:
     timings, steps = read(folder, "attention"), read(folder, "train")
-    targets = [*attention(timings, device), *training(steps, device)]
+    targets = [*attention(timings, device), choice(timings), *training(steps, device)]
     targets += small_preset(small) if device == "gpu" else ()
     print(f"On {'; '.join(pd.concat([timings, steps])['hardware'].unique())}:\n")
     print("| Work | Target | Measured |", "|---|---|---|", *targets, sep="\n")
