@@ -1,13 +1,18 @@
-"""tools/targets.py, on made-up benchmarks: what is slow, or missing, must not pass."""
+"""tools/targets.py, mostly on made-up benchmarks: what is slow, or missing, must not pass."""
 
 import json
 import os
 import runpy
 from itertools import product
 
+import backbones
 import pandas as pd
 import pytest
 from tiny import ROOT
+
+from tabenc.benchmark import decoding
+from tabenc.benchmark.attention import benchmark_attention
+from tabenc.benchmark.train import benchmark_training
 
 main = runpy.run_path(str(ROOT / "tools/targets.py"))["main"]
 SPEEDUPS = {"sdpa": 1, "flex": 7, "tabenc": 0.8, "tabenc-sparse": 30}
@@ -15,7 +20,7 @@ KERNELS = {"tabenc": "dense", "tabenc-sparse": "sparse"}
 
 
 def timings():
-    masks, lengths = [f"M{n}" for n in range(1, 7)], [128, 2048, 4096, 8192, 16384]
+    masks, lengths = [f"M{n}" for n in range(1, 7)], [2**n for n in range(7, 15)]
     rows = pd.DataFrame(
         product(SPEEDUPS, masks, lengths, ["forward", "backward"]),
         columns=["implementation", "mask", "tokens", "pass"],
@@ -31,10 +36,11 @@ def timings():
 @pytest.fixture
 def judge(tmp_path, capsys):
     def run(rows, device="gpu", decode_ms=1.0, minutes=30, encodings=120):
-        rows.to_csv(tmp_path / "attention.csv")
+        kind = "cpu" if device == "cpu" else "cuda"
+        rows.assign(device=kind).to_csv(tmp_path / "attention.csv")
         step = {"implementation": "tabenc", "speedup": 9, "median_ms": 8, "decode_ms": decode_ms}
         step |= {"backbone": "facebook/bart-base", "batch_size": 8, "hardware": "made up"}
-        pd.DataFrame([step]).to_csv(tmp_path / "train.csv")
+        pd.DataFrame([step]).assign(device=kind).to_csv(tmp_path / "train.csv")
         scores = {"encoding": range(encodings), "test_set": "in_domain", "accuracy": 95}
         pd.DataFrame(scores).to_csv(tmp_path / "scores.csv")
         (tmp_path / "runs/a/b/c").mkdir(parents=True, exist_ok=True)
@@ -63,7 +69,7 @@ def test_fast_benchmarks_meet_every_target(judge, device):
         ("mask == 'M2' and tokens == 2048 and speedup == 7", {"speedup": 60}, "0.5×, MISSED"),
         ("tokens == 128 and kernel == 'dense'", {"kernel": "sparse"}, "1.25×, MISSED"),
         ("mask == 'M4' and tokens == 4096", {"bias": True}, "not measured"),
-        ("tokens == 128", {"tokens": 256}, "not measured"),
+        ("tokens == 128 and mask == 'M6'", {"tokens": 100}, "not measured"),
     ],
 )
 def test_one_slow_or_missing_case_fails_its_target(judge, rows, change, expected):
@@ -71,6 +77,12 @@ def test_one_slow_or_missing_case_fails_its_target(judge, rows, change, expected
     table.loc[table.eval(rows), list(change)] = list(change.values())
     (line,) = judge(table)
     assert expected in line
+
+
+def test_another_devices_figures_do_not_count(judge, tmp_path):
+    judge(timings(), "gpu")
+    with pytest.raises(SystemExit, match="whose device column is cpu"):
+        main("cpu", tmp_path)
 
 
 def test_a_slow_backward_pass_counts_with_its_forward_pass(judge):
@@ -93,3 +105,17 @@ def test_the_share_of_decoding_and_the_time_of_the_preset(judge):
     assert f"{share:.1f}%, MISSED" in decoding and "75 min, MISSED" in preset
     (preset,) = judge(timings(), encodings=60)
     assert "not measured" in preset
+
+
+def test_real_benchmarks_of_other_work_meet_no_target(tmp_path, capsys, monkeypatch):
+    monkeypatch.setattr(decoding, "EXAMPLES", 2)
+    backbones.saved("bart", tmp_path)
+    rows = {
+        "attention": benchmark_attention(["M3"], [64], heads=1, width=8, device_name="cpu"),
+        "train": benchmark_training(str(tmp_path), 1, "TAPAS", 1, "cpu"),
+    }
+    for subject, found in rows.items():
+        pd.DataFrame(found).to_csv(tmp_path / f"{subject}.csv")
+    with pytest.raises(SystemExit, match="1"):
+        main("cpu", tmp_path)
+    assert capsys.readouterr().out.count("| not measured |") == 7

@@ -19,7 +19,7 @@ from tabenc.files import read_json
 ROOT = Path(__file__).resolve().parents[1]
 MASKS = ("M1", "M2", "M3", "M4", "M5", "M6")
 PASSES = ("forward", "backward")
-LONG = (2048, 4096, 8192, 16384)
+SHORT, LONG = (128, 256, 512, 1024), (2048, 4096, 8192, 16384)
 SETTING = ["file", "mask", "tokens", "pass", "batch_size"]
 NOT_MEASURED = float("nan")
 
@@ -42,11 +42,16 @@ class Target(NamedTuple):
         return f"| {self.work} | {bound}{self.unit} | {found} |"
 
 
-def read(folder: Path, subject: str) -> pd.DataFrame:
-    paths = sorted(folder.glob(f"{subject}*.csv"))
-    if not paths:
-        raise SystemExit(f"{folder} has no {subject}*.csv; run make bench-cpu or make test-gpu")
-    files = [pd.read_csv(path).assign(file=path.name) for path in paths]
+def read(folder: Path, subject: str, device: str) -> pd.DataFrame:
+    """The rows that were measured on that kind of device."""
+    files = [pd.read_csv(path).assign(file=path.name) for path in folder.glob(f"{subject}*.csv")]
+    kind = "cpu" if device == "cpu" else "cuda"
+    files = [rows for rows in files if "device" in rows and (rows["device"] == kind).all()]
+    if not files:
+        raise SystemExit(
+            f"{folder} has no {subject}*.csv whose device column is {kind}; "
+            "run make bench-cpu or make test-gpu"
+        )
     return pd.concat(files, ignore_index=True)
 
 
@@ -88,17 +93,20 @@ def choice(rows: pd.DataFrame) -> Target:
     sums = times.groupby(["file", "mask", "tokens", "batch_size"])[
         ["median_ms", "dense_ms"]
     ].cumsum()
-    slowest = (sums["median_ms"] / sums["dense_ms"]).max()
-    measured = slowest if chosen["tokens"].min() <= 128 else NOT_MEASURED
-    return Target("The time of `auto` against dense attention, at worst", measured, most=1.1)
+    covered = pd.notna(worst(chosen, "speedup", MASKS, SHORT, PASSES))
+    slowest = (sums["median_ms"] / sums["dense_ms"]).max() if covered else NOT_MEASURED
+    how = "at worst" if (chosen["kernel"] == "sparse").any() else "which it took throughout"
+    return Target(f"The time of `auto` against dense attention, {how}", slowest, most=1.1)
 
 
 def training(rows: pd.DataFrame, device: str) -> Iterator[Target]:
     own = rows.query(
         "implementation != 'stock' and backbone == 'facebook/bart-base' and batch_size == 8"
     )
-    least = 3 if device == "cpu" else 8
-    yield Target("A step of bart-base against stock Transformers", own["speedup"].max(), least)
+    speedups = own.groupby("implementation")["speedup"].min()
+    fastest = speedups.idxmax() if len(speedups) else "tabenc"
+    work = f"A step of bart-base against stock Transformers, as `{fastest}`"
+    yield Target(work, speedups.max(), 3 if device == "cpu" else 8)
 
     paper = Study.check(read_yaml(ROOT / "config.yaml"), "config.yaml").experiments["synthetic"]
     recipe, counts = paper.recipe, {name: one.n or 0 for name, one in paper.data.splits.items()}
@@ -106,7 +114,7 @@ def training(rows: pd.DataFrame, device: str) -> Iterator[Target]:
     decoded = validations * counts.pop("validation") + sum(counts.values())
     decoding = decoded * own["decode_ms"]
     share = 100 * decoding / (decoding + validations * recipe.validate_every * own["median_ms"])
-    yield Target("Validation and testing in a run of the paper's", share.max(), most=10, unit="%")
+    yield Target("Validation and testing, estimated share of a run", share.max(), most=10, unit="%")
 
 
 def small_preset(folder: Path) -> Iterator[Target]:
@@ -123,7 +131,7 @@ def small_preset(folder: Path) -> Iterator[Target]:
 
 
 def main(device: Literal["cpu", "gpu"], folder: Path, small: Path = Path("results/small")) -> None:
-    timings, steps = read(folder, "attention"), read(folder, "train")
+    timings, steps = read(folder, "attention", device), read(folder, "train", device)
     targets = [*attention(timings, device), choice(timings), *training(steps, device)]
     targets += small_preset(small) if device == "gpu" else ()
     print(f"On {'; '.join(pd.concat([timings, steps])['hardware'].unique())}:\n")

@@ -120,5 +120,5 @@ def test_a_gpu_that_this_build_has_no_code_for_is_refused(monkeypatch):
     error = RuntimeError("CUDA error: no kernel image is available\nFor debugging consider…")
     monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
     monkeypatch.setattr(torch, "ones", mock.Mock(side_effect=error))
-    with pytest.raises(TabencError, match=r"no kernel image is available\)\. If the GPU is old"):
+    with pytest.raises(TabencError, match=r"no kernel image is available\); install a build"):
         open_device("auto")

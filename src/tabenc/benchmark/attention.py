@@ -181,6 +181,7 @@ def _compare(setting: Setting, names: list[str], device: torch.device) -> list[d
                 "dropout": dropout,
                 "columns": columns,
                 "dtype": str(dtype).removeprefix("torch."),
+                "device": device.type,
                 "hardware": machine.format_map(hardware(device)),
                 "torch": torch.__version__,
             }

@@ -1,4 +1,4 @@
-"""The time to decode an example, at its worst: every answer as long as the longest true one."""
+"""The time to decode a validation example, if every answer is as long as the longest true one."""
 
 import time
 from statistics import median

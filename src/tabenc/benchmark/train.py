@@ -99,6 +99,7 @@ def benchmark_training(
             "backbone": backbone,
             "encoding": spec.encoding,
             "batch_size": batch_size,
+            "device": device.type,
             "hardware": "{name}, {threads} threads".format_map(hardware(device)),
             "torch": torch.__version__,
         }

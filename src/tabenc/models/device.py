@@ -32,9 +32,10 @@ def open_device(name: str) -> torch.device:
         torch.ones(1, device="cuda").item()  # a build finds GPUs that it has no code for
     except RuntimeError as error:
         cause = str(error).partition("\n")[0]
+        remedy = "install a build that supports it" if "kernel image" in cause else "try again"
         raise TabencError(
-            f"torch {torch.__version__} cannot compute on this GPU ({cause}). If the GPU is old, "
-            "as a V100 is, install a build of torch that supports it; or set device to cpu"
+            f"torch {torch.__version__} cannot compute on this GPU ({cause}); {remedy}, "
+            "or set device to cpu"
         ) from None
     return torch.device("cuda")
 
