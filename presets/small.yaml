@@ -1,7 +1,7 @@
 # yaml-language-server: $schema=../workflow/config.schema.json
 # A scaled-down study for one GPU: all 120 encodings, as small models from scratch, on tables of
 # the paper's sizes, with no download. `budget: 60` under the experiment would halve it.
-# This recipe has not been run to the end; see docs/performance.md.
+# Only one of its encodings has been run, on a CPU; see docs/performance.md.
 title: Small models from scratch
 device: gpu
 execution:
@@ -15,7 +15,7 @@ experiments:
     data:
       # From scratch, a model learns to look a value up only if it first meets small tables.
       curriculum:
-        - {steps: 1500, train: {synthetic: train, rows: [2, 3, 4], columns: [2, 3, 4]}}
+        - {steps: 1000, train: {synthetic: train, rows: [2, 3, 4], columns: [2, 3, 4]}}
       train: {synthetic: train}
       validation: {synthetic: validation, n: 500}
       test:
@@ -28,10 +28,10 @@ experiments:
       scratch: {width: 128, heads: 4, encoder_layers: 3, decoder_layers: 2}
       max_answer_tokens: 32
     recipe:
-      steps: 6000
+      steps: 3000
       batch_size: 128
       learning_rate: 1.0e-3
       warmup_steps: 200
       label_smoothing: 0
-      validate_every: 500
+      validate_every: 250
       validation_beams: 1
