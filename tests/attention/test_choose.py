@@ -70,6 +70,20 @@ def test_a_mask_that_hides_little_is_dense_on_a_cpu_while_it_fits(
     assert type(attention_for(coordinates, "M2", biased, heads)) is expected
 
 
+@pytest.mark.parametrize(("cells", "tables", "dense"), [(4100, 8, True), (8200, 2, False)])
+def test_length_and_not_the_batch_makes_a_shared_mask_too_large(cells, tables, dense, monkeypatch):
+    monkeypatch.setattr(choose, "DenseAttention", lambda *_: None)  # it would take 700 MB
+    coordinates = batch_of(*[example(cells, 1, markers="T0", words=(1,))] * tables)
+    assert tables * cells**2 > choose.MOST_SCORES
+    assert (attention_for(coordinates, "M2", False, 4) is None) == dense
+
+
+def test_few_heads_do_not_earn_back_the_sparse_paths_fixed_cost():
+    coordinates = batch_of(of_length(1100))
+    assert type(attention_for(coordinates, "M3", False, 12)) is BlockwiseAttention
+    assert type(attention_for(coordinates, "M3", False, 2)) is DenseAttention
+
+
 @pytest.mark.parametrize("device", ["cpu", "cuda"])
 def test_only_m0_without_bias_stays_dense_on_long_inputs(device, monkeypatch):
     """It alone needs no n × n tensor there."""

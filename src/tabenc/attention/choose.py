@@ -20,9 +20,11 @@ TRITON_BY_DEFAULT = False
 SHORTEST_ON_CPU = 640  # tokens below which the PyTorch path does not win in both passes
 # What the PyTorch path costs on a CPU, where a pair in dense attention with no bias costs 1.
 TOKEN_COST, PAIR_COST = 500, 3  # for a token in each part of the mask, and a pair in a block
-UNFUSED_DENSE_COST = 1.6  # with a bias or dropout, SDPA builds every score on a CPU
-# From this length, memory comes before speed once a layer would hold more scores than this.
-LONG, MOST_SCORES = 1024, 2**27
+CALL_COST = 2 * 10**6  # whatever the input; the heads share it
+UNFUSED_DENSE_COST = 1.6  # with a bias or dropout, a CPU builds a number for every score
+# From these lengths, memory comes before speed once a layer would hold more numbers than this.
+# Below the first, a mask that the heads share is small beside the model's own activations.
+LONG_IF_PLAIN, LONG, MOST_SCORES = 8192, 1024, 2**27
 MASK_BYTES = 12  # that dense attention needs on a GPU for each number of its mask, with copies
 
 
@@ -116,10 +118,12 @@ def attention_for(
     if kernel == "sparse" or device.type != "cpu":
         return sparse
     plain = not (biased or dropping)  # then SDPA holds only the mask, which the heads share
-    too_large = tokens >= LONG and batch * (1 if plain else heads) * tokens**2 > MOST_SCORES
+    long, copies = (LONG_IF_PLAIN, 1) if plain else (LONG, heads)
+    too_large = tokens >= long and batch * copies * tokens**2 > MOST_SCORES
     groups, blocks = sparse.work(plain)
     sparse_cost = (
-        TOKEN_COST * len(split(mask).parts) * batch * tokens
+        CALL_COST / heads
+        + TOKEN_COST * len(split(mask).parts) * batch * tokens
         + PAIR_COST * sum(block.queries.size * len(block.keys) for block in blocks)
         + sum(len(group) ** 2 for group in groups)
     )
