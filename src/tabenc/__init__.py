@@ -23,11 +23,13 @@ def load(
     max_tokens: int | None = None,
     overflow: Literal["error", "drop_rows"] = "error",
     extensions: Sequence[str | Path] = (),
+    attention: Literal["auto", "dense", "sparse"] = "auto",
 ) -> "Model":
     """Open a run's `model/` folder; then call `.ask(table, question)`.
 
     `max_tokens` is by default the length that the model was trained with, and may be up to 32,768.
     A model with a mask of your own needs the file that defines it among `extensions`.
+    With `attention="sparse"`, memory is linear in the length of the input.
     """
     from tabenc.extensions import load as load_extensions
     from tabenc.inference.ask import Model
@@ -35,4 +37,4 @@ def load(
     files = [extensions] if isinstance(extensions, str | Path) else extensions
     load_extensions(list(map(Path, files)))
     limit = {} if max_tokens is None else {"max_tokens": max_tokens}
-    return Model(Path(folder), device, {"overflow": overflow, **limit})
+    return Model(Path(folder), device, attention, {"overflow": overflow, **limit})

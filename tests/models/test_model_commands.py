@@ -2,13 +2,17 @@
 
 import json
 import shutil
+from unittest import mock
 
 import pandas as pd
 import pytest
 import tiny
 import yaml
+from typer.testing import CliRunner
 
 import tabenc as library
+from tabenc.attention.blockwise import BlockwiseAttention
+from tabenc.cli import app
 from tabenc.files import read_json, write_json
 
 TABLE = {"header": ["C0", "C1"], "rows": [["Ab", "007"], ["Cd", "12"]]}
@@ -55,6 +59,23 @@ def test_a_dataframe_and_one_question_or_many(folder):
     model = library.load(folder / "moved", device="cpu")
     assert model.ask(frame, "select c1") == ["007", "12"]
     assert model.ask(frame, list(ANSWERS)) == list(ANSWERS.values())
+
+
+@pytest.mark.parametrize("attention", ["auto", "sparse"])
+@pytest.mark.parametrize("command", ["ask moved table.csv 1", "evaluate moved own.jsonl --out=p"])
+def test_attention_can_be_chosen_outside_a_study(folder, monkeypatch, command, attention):
+    monkeypatch.chdir(folder)
+    work = BlockwiseAttention.work
+    with mock.patch.object(BlockwiseAttention, "work", autospec=True, side_effect=work) as sparse:
+        result = CliRunner().invoke(app, f"{command} --device=cpu --attention={attention}")
+    assert result.exit_code == 0 and sparse.called == (attention == "sparse")
+
+
+def test_sparse_attention_gives_the_same_answers(folder):
+    model = library.load(folder / "moved", attention="sparse")
+    assert model.ask(TABLE, list(ANSWERS)) == list(ANSWERS.values())
+    with pytest.raises(library.TabencError, match=r"'dense' or 'sparse' \(found 'quick'"):
+        library.load(folder / "moved", attention="quick")
 
 
 def test_an_answer_that_is_cut_says_so(folder, tmp_path, caplog):

@@ -20,6 +20,9 @@ EncodingName = Annotated[
 ModelFolder = Annotated[Path, Argument(metavar="MODEL", help="The model/ folder of a run.")]
 TableFile = Annotated[Path, Argument(metavar="TABLE", help="A CSV, TSV, XLSX or JSON file.")]
 OnDevice = Annotated[Literal["auto", "cpu", "gpu"], Option(help="auto: a GPU if there is one.")]
+Kernel = Annotated[
+    Literal["auto", "dense", "sparse"], Option(help="sparse needs the least memory on long inputs.")
+]
 Beams = Annotated[int, Option(min=1, max=64, help="The width of the beam search.")]
 MaxTokens = Annotated[
     int | None, Option(min=8, max=32768, help="The longest input. Unset: as in training.")
@@ -106,6 +109,7 @@ def evaluate(
         Overflow | None, Option(help="For a longer input. Unset: as in training.")
     ] = None,
     device: OnDevice = "auto",
+    attention: Kernel = "auto",
     extensions: Extensions = None,
 ) -> None:
     """Generate a prediction for every example. `tabenc score` then judges them.
@@ -119,12 +123,14 @@ def evaluate(
     load_extensions(extensions)
     read = read_examples(examples)  # a mistake shows before torch has been imported
 
+    from tabenc.config.execution import Execution
     from tabenc.inference.evaluate import evaluate
     from tabenc.models import store
     from tabenc.models.device import open_device
 
     given = {"max_tokens": max_tokens, "overflow": overflow}
     loaded = store.load(model, **{key: value for key, value in given.items() if value})
+    loaded.run_as(Execution(attention=attention))
     evaluate(loaded.to(open_device(device)), read, out, beams)
 
 
@@ -137,6 +143,7 @@ def ask(
     max_tokens: MaxTokens = None,
     overflow: Annotated[Overflow, Option(help="For a longer input.")] = "error",
     device: OnDevice = "auto",
+    attention: Kernel = "auto",
     extensions: Extensions = None,
     as_json: AsJson = False,
 ) -> None:
@@ -149,7 +156,9 @@ def ask(
 
     load_extensions(extensions)
     read = read_table(table)  # a mistake shows before torch has been imported
-    loaded = load(model, device=device, max_tokens=max_tokens, overflow=overflow)
+    loaded = load(
+        model, device=device, max_tokens=max_tokens, overflow=overflow, attention=attention
+    )
     answers = loaded.ask(read, question, beams=beams)
     for line in [json.dumps(answers, ensure_ascii=False)] if as_json else answers:
         print(line)

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any, overload
 
-from tabenc.config.execution import Device
+from tabenc.config.execution import Device, Execution
 from tabenc.data.tables import as_table
 from tabenc.errors import TabencError
 from tabenc.models import store
@@ -20,8 +20,12 @@ logger = logging.getLogger(__name__)
 class Model:
     """A trained model. Make one with `tabenc.load`."""
 
-    def __init__(self, folder: Path, device: Device, settings: dict[str, Any]) -> None:
+    def __init__(
+        self, folder: Path, device: Device, attention: str, settings: dict[str, Any]
+    ) -> None:
+        execution = Execution.check({"attention": attention}, "tabenc.load")
         self._model = store.load(folder, **settings).to(open_device(device))
+        self._model.run_as(execution)
         self.encoding = str(self._model.reader.encoding)
 
     @overload
