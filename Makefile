@@ -19,7 +19,7 @@ quick: setup
 	@echo "Open results/quick/report.html"
 
 test: setup
-	$(BIN)/pytest --numprocesses logical --maxprocesses 4 --dist loadfile -m 'not slurm and not install and not kernels'
+	$(BIN)/pytest --numprocesses logical --maxprocesses 4 --dist loadfile -m 'not slurm and not install and not kernels and not gpu'
 
 # Starts a Slurm of its own, which needs root on Debian, and never touches your cluster.
 test-slurm: setup
@@ -49,10 +49,14 @@ bench-cpu: BENCH ?= results/bench-cpu
 bench-cpu: setup
 	$(ATTEND) cpu $(AUTO) --mask M3 --tokens 4096 --tokens 8192 --out $(BENCH)/attention-cpu.csv
 	$(ATTEND) cpu $(AUTO) $(SHORT) --tokens 2048 --out $(BENCH)/attention-cpu-short.csv
-	$(ATTEND) cpu $(AUTO) --tokens 640 --tokens 1024 --bias --out $(BENCH)/attention-cpu-short-bias.csv
-	$(ATTEND) cpu $(AUTO) --tokens 640 --tokens 1024 --dropout 0.1 --out $(BENCH)/attention-cpu-short-dropout.csv
+	$(ATTEND) cpu $(AUTO) --tokens 704 --tokens 1024 --bias --out $(BENCH)/attention-cpu-short-bias.csv
+	$(ATTEND) cpu $(AUTO) --tokens 704 --tokens 1024 --dropout 0.1 --out $(BENCH)/attention-cpu-short-dropout.csv
+	$(ATTEND) cpu $(AUTO) --tokens 704 --tokens 1024 --bias --inference --out $(BENCH)/attention-cpu-short-inference.csv
+	$(ATTEND) cpu $(AUTO) --tokens 1216 --tokens 1792 --heads 4 --width 32 --out $(BENCH)/attention-cpu-small-heads.csv
 	$(ATTEND) cpu $(AUTO) --mask M1 --columns 1 --tokens 4096 --batch-size 9 --heads 4 --out $(BENCH)/attention-cpu-narrow.csv
+	$(ATTEND) cpu $(AUTO) --mask M1 --columns 1 --tokens 8192 --batch-size 3 --heads 4 --out $(BENCH)/attention-cpu-narrow-long.csv
 	$(ATTEND) cpu $(AUTO) --mask M0 --tokens 3400 --bias --out $(BENCH)/attention-cpu-unmasked.csv
+	$(ATTEND) cpu $(AUTO) --mask M0 --mask M1 --columns 1 --tokens 1024 --batch-size 11 --bias --inference --out $(BENCH)/attention-cpu-unmasked-inference.csv
 	$(BIN)/tabenc bench train --device cpu --out $(BENCH)/train-cpu.csv
 	$(BIN)/python tools/targets.py cpu $(BENCH)
 

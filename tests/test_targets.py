@@ -98,6 +98,14 @@ def test_a_slow_backward_pass_counts_with_its_forward_pass(judge):
     assert "1.25×, MISSED" in with_backward(0.5)[0]  # (0.5 + 2) ms against (1 + 1) ms
 
 
+def test_slow_inference_misses_however_fast_training_is(judge):
+    slow = timings().query("tokens == 1024 and kernel == 'dense' and `pass` == 'forward'")
+    slow = slow.assign(**{"pass": "inference"}, kernel="sparse")
+    training = timings().replace({"kernel": {"dense": "sparse"}, "speedup": {0.8: 40}})
+    (line,) = judge(pd.concat([training, slow]), "cpu")
+    assert "1.25×, MISSED" in line
+
+
 def test_the_share_of_decoding_and_the_time_of_the_preset(judge):
     # 16 validations of 1,000 examples, 10,000 test examples, and 80,000 steps of 8 ms.
     share = 100 * 26_000 * 5 / (26_000 * 5 + 80_000 * 8)

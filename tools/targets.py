@@ -85,14 +85,13 @@ def attention(rows: pd.DataFrame, device: str) -> Iterator[Target]:
 
 
 def choice(rows: pd.DataFrame) -> Target:
-    """Forward alone, as in decoding, and with backward, as in training."""
+    """For inference, for the forward pass of training, and for both of its passes together."""
     chosen = rows.query("implementation == 'tabenc'").dropna(subset="speedup")
     # Where the choice is dense it runs the baseline's own code, and a difference is noise.
     dense_ms = chosen["median_ms"] * chosen["speedup"].where(chosen["kernel"] == "sparse", 1)
     times = chosen.assign(dense_ms=dense_ms).sort_values("pass", ascending=False)
-    sums = times.groupby(["file", "mask", "tokens", "batch_size"])[
-        ["median_ms", "dense_ms"]
-    ].cumsum()
+    works = times.groupby(["file", "mask", "tokens", "batch_size", times["pass"] == "inference"])
+    sums = works[["median_ms", "dense_ms"]].cumsum()
     covered = pd.notna(worst(chosen, "speedup", MASKS, SHORT, PASSES))
     slowest = (sums["median_ms"] / sums["dense_ms"]).max() if covered else NOT_MEASURED
     how = "at worst" if (chosen["kernel"] == "sparse").any() else "which it took throughout"

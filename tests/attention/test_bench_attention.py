@@ -47,13 +47,27 @@ def test_the_sparse_kernel_has_no_speedup_without_the_baseline():
     assert [(row["kernel"], row["speedup"]) for row in rows] == [("sparse", None)] * 2
 
 
-def test_a_contender_with_the_wrong_mask_is_not_timed(monkeypatch):
+def test_inference_is_one_pass_that_records_no_gradients(monkeypatch):
+    outputs = []
+
+    def watched(*given, dropping):
+        attend = contenders.attention_for(*given)
+        return lambda *tensors: outputs.append(attend(*tensors)) or outputs[-1]
+
+    monkeypatch.setitem(contenders.CONTENDERS, "sdpa", watched)
+    (row,) = benchmark_attention(**SMALL, implementations=["sdpa"], bias=True, inference=True)
+    assert row["pass"] == "inference" and row["peak_mib"] > 0
+    assert outputs and not any(out.requires_grad for out in outputs)
+
+
+@pytest.mark.parametrize("inference", [False, True])
+def test_a_contender_with_the_wrong_mask_is_not_timed(monkeypatch, inference):
     def wrong(coordinates, mask, biased, heads, dropping):
         return contenders.attention_for(coordinates, "M5", biased, heads)
 
     monkeypatch.setitem(contenders.CONTENDERS, "tabenc", wrong)
     with pytest.raises(RuntimeError, match="tabenc is wrong"):
-        next(benchmark_attention(**SMALL))
+        next(benchmark_attention(**SMALL, inference=inference))
 
 
 def test_a_sparse_contender_that_is_wrong_only_with_dropout_is_not_timed(monkeypatch):

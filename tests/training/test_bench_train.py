@@ -20,6 +20,7 @@ def test_the_speed_up_is_the_ratio_of_the_medians(backbone):
     assert (stock["implementation"], own["implementation"]) == ("stock", "tabenc")
     assert own["speedup"] == pytest.approx(stock["median_ms"] / own["median_ms"])
     assert own["steps"] == 2 and own["error"] < 1e-3
+    assert 0 < own["peak_mib"] < stock["peak_mib"]
     assert stock["decode_ms"] is None and own["decode_ms"] > 0
 
 

@@ -41,6 +41,7 @@ class Setting(NamedTuple):
     bias: bool
     dropout: float
     columns: int
+    inference: bool
 
 
 def benchmark_attention(
@@ -54,8 +55,12 @@ def benchmark_attention(
     dropout: float = 0.0,
     device_name: str = "auto",
     columns: int = 8,
+    inference: bool = False,
 ) -> Iterator[dict[str, Any]]:
-    """A row for each mask, length, batch size, pass and implementation."""
+    """A row for each mask, length, batch size, pass and implementation.
+
+    With `inference`, the one pass is forward with no gradients, for which SDPA has other kernels.
+    """
     device = open_device(device_name)
     gpu = device.type == "cuda"
     can_flex = gpu and not bias and not dropout
@@ -89,7 +94,7 @@ def benchmark_attention(
         )
     for mask, length, batch_size in product(masks, tokens, batch_sizes):
         logger.info("%s at %s tokens, batch %d", mask, f"{length:,}", batch_size)
-        setting = Setting(mask, length, batch_size, heads, width, bias, dropout, columns)
+        setting = Setting(mask, length, batch_size, heads, width, bias, dropout, columns, inference)
         with allow_flex() if "flex" in names else nullcontext():
             rows = _compare(setting, names, device)
         yield from rows
@@ -106,7 +111,7 @@ def long_table(tokens: int, columns: int, batch_size: int, device: torch.device)
 
 
 def _compare(setting: Setting, names: list[str], device: torch.device) -> list[dict[str, Any]]:
-    mask, tokens, batch_size, heads, width, bias, dropout, columns = setting
+    mask, tokens, batch_size, heads, width, bias, dropout, columns, inference = setting
     dtype = torch.bfloat16 if device.type == "cuda" else torch.float32
     coordinates = long_table(tokens, columns, batch_size, device)
     generator = torch.Generator(device).manual_seed(0)
@@ -114,7 +119,7 @@ def _compare(setting: Setting, names: list[str], device: torch.device) -> list[d
     shape = batch_size, tokens, heads, width
     d_out, *inputs = (random(shape, dtype=dtype).transpose(1, 2) for _ in range(4))
     inputs += [random(heads, RELATIONS)] if bias else []
-    inputs = [tensor.requires_grad_() for tensor in inputs]
+    inputs = [tensor.requires_grad_(not inference) for tensor in inputs]
 
     def set_up(name: str) -> Attention:
         with torch.autocast(device.type, torch.bfloat16, enabled=dtype == torch.bfloat16):
@@ -125,9 +130,12 @@ def _compare(setting: Setting, names: list[str], device: torch.device) -> list[d
         return attention(query, key, value, biases[0] if bias else None, dropout, width**-0.5)
 
     def backward(out: Tensor, d_out: Tensor) -> tuple[Tensor, ...]:
+        if inference:
+            return ()
         return torch.autograd.grad(out, inputs, d_out, retain_graph=True, allow_unused=True)
 
-    calls: dict[str, dict[str, Call]] = {"forward": {}, "backward": {}}
+    passes = ["inference"] if inference else ["forward", "backward"]
+    calls: dict[str, dict[str, Call]] = {direction: {} for direction in passes}
     peaks, errors, kernels = {}, {}, {}
     for name in names:
         attention, set_up_peak = with_peak_memory(partial(set_up, name), device)
@@ -150,9 +158,10 @@ def _compare(setting: Setting, names: list[str], device: torch.device) -> list[d
         if dropout != checked:
             out, forward_peak = with_peak_memory(partial(forward, attention, dropout), device)
             _, backward_peak = with_peak_memory(partial(backward, out, d_out), device)
-        peaks[name] = {"forward": forward_peak, "backward": backward_peak, "set-up": set_up_peak}
-        calls["forward"][name] = partial(forward, attention, dropout)
-        calls["backward"][name] = partial(backward, out, d_out)
+        peaks[name, "set-up"] = set_up_peak
+        both = partial(forward, attention, dropout), partial(backward, out, d_out)
+        for direction, call, peak in zip(passes, both, (forward_peak, backward_peak), strict=False):
+            calls[direction][name], peaks[name, direction] = call, peak
 
     set_ups = side_by_side({name: partial(set_up, name) for name in names}, device)
     machine = "{name}" if device.type == "cuda" else "{name}, {threads} threads"
@@ -170,8 +179,8 @@ def _compare(setting: Setting, names: list[str], device: torch.device) -> list[d
                 **timing._asdict(),
                 "setup_ms": set_ups[name].median_ms,
                 "setup_wall_ms": set_ups[name].wall_ms,
-                "peak_mib": peaks[name][direction] / 2**20,
-                "setup_peak_mib": peaks[name]["set-up"] / 2**20,
+                "peak_mib": peaks[name, direction] / 2**20,
+                "setup_peak_mib": peaks[name, "set-up"] / 2**20,
                 "error": errors[name],
                 "kernel": kernels.get(name),
                 "batch_size": batch_size,

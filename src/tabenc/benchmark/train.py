@@ -3,6 +3,7 @@
 import logging
 import time
 from collections.abc import Callable, Iterator
+from functools import partial
 from itertools import count
 from pathlib import Path
 from typing import Any
@@ -13,6 +14,7 @@ from torch import Tensor
 from torch.nn.functional import cross_entropy
 
 from tabenc.benchmark.decoding import decode_ms
+from tabenc.benchmark.timing import with_peak_memory
 from tabenc.config.execution import Execution
 from tabenc.config.run import Model, Recipe
 from tabenc.config.sources import Synthetic
@@ -59,21 +61,21 @@ def benchmark_training(
     logger.info("decoding")
     decoding = decode_ms(spec, device)
     steps = steps or (250 if on_gpu else 5)
-    warm_up, rounds = 150 if on_gpu else 1, min(ROUNDS, steps)
+    warm_up, rounds = 150 if on_gpu else 2, min(ROUNDS, steps)
 
     learners: dict[str, Learner] = {}
     facts: dict[str, dict[str, Any]] = {}
-    for name in [STOCK, *(TUNINGS if on_gpu else ["tabenc"])]:
-        logger.info("warming up %s", name)
-        began, held = time.perf_counter(), _peak_mib(device, reset=True)
+
+    def start(name: str) -> tuple[float, float]:
+        began = time.perf_counter()
         torch.manual_seed(0)
         learners[name] = _stock(spec, device) if name == STOCK else _own(spec, device, name)
-        loss = _take(learners[name], warm_up) / warm_up
-        facts[name] = {
-            "setup_ms": (time.perf_counter() - began) * 1e3,
-            "peak_mib": _peak_mib(device) - held if on_gpu else None,
-            "warm_up_loss": loss,
-        }
+        return _take(learners[name], warm_up) / warm_up, time.perf_counter() - began
+
+    for name in [STOCK, *(TUNINGS if on_gpu else ["tabenc"])]:
+        logger.info("warming up %s", name)
+        (loss, seconds), peak = with_peak_memory(partial(start, name), device)
+        facts[name] = {"setup_ms": seconds * 1e3, "peak_mib": peak / 2**20, "warm_up_loss": loss}
         # Dropout differs between them, and nothing else should.
         plain = facts.get("tabenc", facts[name])["warm_up_loss"]
         if not abs(loss - plain) < 0.1 * plain:
@@ -113,14 +115,6 @@ def _quartiles(samples: list[float]) -> list[float]:
 
 def _take(learner: Learner, steps: int) -> float:
     return [learner() for _ in range(steps)][-1].item()  # which waits for the GPU
-
-
-def _peak_mib(device: torch.device, reset: bool = False) -> float:
-    if device.type != "cuda":
-        return 0
-    if reset:
-        torch.cuda.reset_peak_memory_stats(device)
-    return torch.cuda.max_memory_allocated(device) / 2**20
 
 
 def _own(spec: RunSpec, device: torch.device, tuning: str) -> Learner:

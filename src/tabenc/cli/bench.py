@@ -49,6 +49,9 @@ def attention(
     columns: Annotated[
         int, typer.Option(min=1, max=15, help="Of the table. With 1, a column mask hides little.")
     ] = 8,
+    inference: Annotated[
+        bool, typer.Option("--inference", help="Only forward, with no gradients, as in decoding.")
+    ] = False,
     device: OnDevice = "auto",
     out: Out = None,
 ) -> None:
@@ -62,7 +65,8 @@ def attention(
     from tabenc.benchmark.attention import benchmark_attention
 
     choices = mask or (), tokens or (), implementation or (), batch_size or ()
-    _report(benchmark_attention(*choices, heads, width, bias, dropout, device, columns), out)
+    shape = heads, width, bias, dropout
+    _report(benchmark_attention(*choices, *shape, device, columns, inference), out)
 
 
 @bench.command()
