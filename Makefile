@@ -49,9 +49,9 @@ bench-cpu: BENCH ?= results/bench-cpu
 bench-cpu: setup
 	$(ATTEND) cpu $(AUTO) --mask M3 --tokens 4096 --tokens 8192 --out $(BENCH)/attention-cpu.csv
 	$(ATTEND) cpu $(AUTO) $(SHORT) --tokens 2048 --out $(BENCH)/attention-cpu-short.csv
-	$(ATTEND) cpu $(AUTO) --tokens 704 --tokens 1024 --bias --out $(BENCH)/attention-cpu-short-bias.csv
-	$(ATTEND) cpu $(AUTO) --tokens 704 --tokens 1024 --dropout 0.1 --out $(BENCH)/attention-cpu-short-dropout.csv
-	$(ATTEND) cpu $(AUTO) --tokens 704 --tokens 1024 --bias --inference --out $(BENCH)/attention-cpu-short-inference.csv
+	$(ATTEND) cpu $(AUTO) --tokens 640 --tokens 896 --bias --out $(BENCH)/attention-cpu-short-bias.csv
+	$(ATTEND) cpu $(AUTO) --tokens 640 --tokens 896 --dropout 0.1 --out $(BENCH)/attention-cpu-short-dropout.csv
+	$(ATTEND) cpu $(AUTO) --tokens 640 --tokens 896 --bias --inference --out $(BENCH)/attention-cpu-short-inference.csv
 	$(ATTEND) cpu $(AUTO) --tokens 1216 --tokens 1792 --heads 4 --width 32 --out $(BENCH)/attention-cpu-small-heads.csv
 	$(ATTEND) cpu $(AUTO) --mask M1 --columns 1 --tokens 4096 --batch-size 9 --heads 4 --out $(BENCH)/attention-cpu-narrow.csv
 	$(ATTEND) cpu $(AUTO) --mask M1 --columns 1 --tokens 8192 --batch-size 3 --heads 4 --out $(BENCH)/attention-cpu-narrow-long.csv

@@ -21,7 +21,7 @@ SHORTEST_ON_CPU = 640  # tokens below which the PyTorch path does not win in bot
 # What the PyTorch path costs on a CPU, where a pair in dense attention with no bias costs 1.
 TOKEN_COST, PAIR_COST = 500, 3  # for a token in each part of the mask, and a pair in a block
 CALL_COST = 2 * 10**6  # whatever the input; the heads share it
-UNFUSED_DENSE_COST = 1.6  # with a bias or dropout, a CPU builds a number for every score
+UNFUSED_DENSE_COST = 2  # with a bias or dropout, a CPU builds a number for every score
 # From these lengths, memory comes before speed once a layer would hold more numbers than this.
 # Below the first, a mask that the heads share is small beside the model's own activations.
 LONG_IF_PLAIN, LONG, MOST_SCORES = 8192, 1024, 2**27
