@@ -159,7 +159,7 @@ def _compare(setting: Setting, names: list[str], device: torch.device) -> list[d
             out, forward_peak = with_peak_memory(partial(forward, attention, dropout), device)
             _, backward_peak = with_peak_memory(partial(backward, out, d_out), device)
         peaks[name, "set-up"] = set_up_peak
-        both = partial(forward, attention, dropout), partial(backward, out, d_out)
+        both: list[Call] = [partial(forward, attention, dropout), partial(backward, out, d_out)]
         for direction, call, peak in zip(passes, both, (forward_peak, backward_peak), strict=False):
             calls[direction][name], peaks[name, direction] = call, peak
 
