@@ -29,7 +29,8 @@ def load(
 
     `max_tokens` is by default the length that the model was trained with, and may be up to 32,768.
     A model with a mask of your own needs the file that defines it among `extensions`.
-    With `attention="sparse"`, memory is linear in the length of the input.
+    With `attention="sparse"`, memory is linear in the length of the input. T5, and a mask with
+    a piece of your own, are dense whatever the setting.
     """
     from tabenc.extensions import load as load_extensions
     from tabenc.inference.ask import Model
