@@ -3,8 +3,8 @@
 import torch
 from transformers import BartConfig, T5Config
 
-from tabenc.encoding.tokenizer import Tokenizer
 from tabenc.models import store
+from tabenc.tokens.tokenizer import Tokenizer
 
 WORDS = Tokenizer.load("words")
 IDS = {"vocab_size": len(WORDS), "pad_token_id": 1, "eos_token_id": 2}

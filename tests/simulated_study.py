@@ -18,12 +18,12 @@ import numpy as np
 
 from tabenc.config.sources import Synthetic
 from tabenc.config.study import Folder, Study
+from tabenc.core.files import sha256
+from tabenc.core.table import Example, Table
 from tabenc.data.examples import write_examples
 from tabenc.data.synthetic import Generator
-from tabenc.factors import Encoding
-from tabenc.files import sha256
+from tabenc.encoding.grid import Encoding
 from tabenc.scoring.study import collect_scores, score_experiment
-from tabenc.table import Example, Table
 
 TABLE3 = Path(__file__).parent / "analysis" / "table3.csv"
 with TABLE3.open() as rows:

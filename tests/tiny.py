@@ -5,9 +5,9 @@ from pathlib import Path
 
 from tabenc.config.load import merge
 from tabenc.config.run import Model
-from tabenc.factors import Encoding
-from tabenc.table import Example, Table
-from tabenc.watch import Stopped
+from tabenc.core.table import Example, Table
+from tabenc.encoding.grid import Encoding
+from tabenc.training.watch import Stopped
 
 ROOT = Path(__file__).resolve().parents[1]
 SIZE = {"width": 16, "heads": 2, "encoder_layers": 2, "decoder_layers": 1, "feed_forward": 16}
@@ -64,7 +64,7 @@ def model(encoding, seed=0, **settings):
 def batch(model, *examples):
     import torch
 
-    from tabenc.encoding.inputs import pad_targets
+    from tabenc.tokens.reader import pad_targets
 
     reader = model.reader
     tokens = reader.pad([reader.input(example) for example in examples])
@@ -75,8 +75,8 @@ def batch(model, *examples):
 def plan(folder, settings):
     """A study in `folder` whose data is generated and checked."""
     from tabenc.config.study import Folder
-    from tabenc.study import data
-    from tabenc.study.plan import Plan
+    from tabenc.pipeline import data
+    from tabenc.pipeline.plan import Plan
 
     made = Plan.make(settings, Path("tiny.yaml"), Folder(folder))
     for name, one in made.study.experiments.items():

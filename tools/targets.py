@@ -14,7 +14,7 @@ import typer
 
 from tabenc.config.load import read_yaml
 from tabenc.config.study import Study
-from tabenc.files import read_json
+from tabenc.core.files import read_json
 
 ROOT = Path(__file__).resolve().parents[1]
 MASKS = ("M1", "M2", "M3", "M4", "M5", "M6")

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
-from tabenc.errors import TabencError
+from tabenc.core.errors import TabencError
 
 if TYPE_CHECKING:
     from tabenc.inference.ask import Model
@@ -32,8 +32,8 @@ def load(
     With `attention="sparse"`, memory is linear in the length of the input. T5, and a mask with
     a piece of your own, are dense whatever the setting.
     """
-    from tabenc.extensions import load as load_extensions
     from tabenc.inference.ask import Model
+    from tabenc.plugins import load as load_extensions
 
     files = [extensions] if isinstance(extensions, str | Path) else extensions
     load_extensions(list(map(Path, files)))

@@ -3,7 +3,11 @@
 import re
 from typing import TypeVar
 
-from tabenc.attention.masks import (
+from tabenc.core.errors import TabencError
+from tabenc.core.table import Example, Table
+from tabenc.data.synthetic.templates import Query, Template
+from tabenc.encoding.coordinates import Array, Coordinates, Role
+from tabenc.encoding.masks import (
     Piece,
     either_global,
     everything,
@@ -12,12 +16,8 @@ from tabenc.attention.masks import (
     same_column,
     same_row,
 )
-from tabenc.data.synthetic.templates import Query, Template
-from tabenc.encoding.coordinates import Array, Coordinates, Role
-from tabenc.errors import TabencError
-from tabenc.extensions.registry import declare
+from tabenc.plugins.registry import declare
 from tabenc.scoring.metrics import Metric
-from tabenc.table import Example, Table
 
 __all__ = [
     "Array",

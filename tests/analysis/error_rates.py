@@ -16,7 +16,7 @@ from tabenc.analysis.anova import anova
 from tabenc.analysis.intervals import accuracy_of, difference_of, holm
 from tabenc.config.analysis import parse_terms
 from tabenc.config.design import choose
-from tabenc.factors import FACTORS, LEVELS, grid
+from tabenc.encoding.grid import FACTORS, LEVELS, grid
 
 GRID = pd.DataFrame(encoding.levels for encoding in grid())
 TWO_WAY = parse_terms("two_way", FACTORS)

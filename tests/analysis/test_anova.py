@@ -14,8 +14,8 @@ from statsmodels.stats.diagnostic import het_breuschpagan
 from tabenc.analysis.anova import anova
 from tabenc.analysis.diagnostics import diagnose
 from tabenc.config.analysis import parse_terms
-from tabenc.errors import TabencError
-from tabenc.factors import FACTORS, Encoding
+from tabenc.core.errors import TabencError
+from tabenc.encoding.grid import FACTORS, Encoding
 
 PAPER = pd.read_csv(TABLE3)
 HALF = pd.DataFrame(Encoding.parse(name).levels for name in SIXTEEN)

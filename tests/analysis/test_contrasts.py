@@ -17,7 +17,7 @@ from tabenc.analysis.intervals import accuracy_of, holm, mean_of
 from tabenc.config.analysis import parse_terms
 from tabenc.config.design import choose
 from tabenc.config.load import read_yaml
-from tabenc.factors import FACTORS, LEVELS, Encoding
+from tabenc.encoding.grid import FACTORS, LEVELS, Encoding
 
 
 def family(runs, factors=FACTORS, levels=LEVELS):

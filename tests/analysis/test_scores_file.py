@@ -5,7 +5,7 @@ import pytest
 from simulated_study import TABLE3
 
 from tabenc.analysis.scores_file import read_scores
-from tabenc.errors import TabencError
+from tabenc.core.errors import TabencError
 
 CLEAN = TABLE3.read_text()
 PAPER = pd.read_csv(TABLE3)

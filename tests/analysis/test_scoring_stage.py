@@ -9,9 +9,9 @@ from tabenc.config.experiment import RunId
 from tabenc.config.load import read_yaml
 from tabenc.config.sources import Synthetic
 from tabenc.config.study import Study
+from tabenc.core.errors import TabencError
 from tabenc.data.examples import read_examples
 from tabenc.data.synthetic import TEMPLATES
-from tabenc.errors import TabencError
 from tabenc.scoring.metrics import METRICS
 from tabenc.scoring.scale import scaled_down
 from tabenc.scoring.stored import Scored

@@ -6,12 +6,12 @@ import torch
 from hypothesis import strategies as st
 
 from tabenc.attention.dropout import draw_words, dropped
-from tabenc.attention.masks import allowed
-from tabenc.attention.relations import RELATIONS, relation
+from tabenc.core.table import Table
 from tabenc.encoding.coordinates import Coordinates
-from tabenc.encoding.layout import lay_out
-from tabenc.encoding.tokenizer import Tokenizer
-from tabenc.table import Table
+from tabenc.encoding.masks import allowed
+from tabenc.encoding.relations import RELATIONS, relation
+from tabenc.tokens.sequence import lay_out
+from tabenc.tokens.tokenizer import Tokenizer
 
 SPARSE_MASKS = ["M1", "M2", "M3", "M4", "M5", "M6"]
 TOLERANCE = {torch.float64: 1e-10, torch.float32: 2e-5, torch.float16: 4e-3, torch.bfloat16: 3e-2}

@@ -9,7 +9,7 @@ from attention_cases import batch_of, inputs, of_length
 from triton.backends.compiler import GPUTarget
 from triton.runtime.jit import JITFunction
 
-from tabenc.attention.fused.attention import FusedAttention
+from tabenc.attention.triton.attention import FusedAttention
 
 
 def compiled(architecture, mask, biased, dropping, width, dtype, lengths):

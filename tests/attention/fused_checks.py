@@ -8,10 +8,10 @@ import attention_cases
 import torch
 from attention_cases import inputs
 
-from tabenc.attention.fused import launch
-from tabenc.attention.fused.attention import FusedAttention
-from tabenc.attention.fused.plan import plan_for
 from tabenc.attention.split import split
+from tabenc.attention.triton import launch
+from tabenc.attention.triton.attention import FusedAttention
+from tabenc.attention.triton.plan import plan_for
 from tabenc.encoding.coordinates import Coordinates
 
 check = partial(attention_cases.check, from_output=True)

@@ -8,7 +8,7 @@ import torch
 
 from tabenc.benchmark import contenders, timing
 from tabenc.benchmark.attention import benchmark_attention, long_table
-from tabenc.errors import TabencError
+from tabenc.core.errors import TabencError
 
 SMALL = {"masks": ["M3"], "tokens": [128], "heads": 2, "width": 8, "device_name": "cpu"}
 

@@ -19,9 +19,10 @@ from hypothesis import strategies as st
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves
 
-from tabenc.attention import blocks, masks
-from tabenc.attention.blockwise import BlockwiseAttention
+from tabenc.attention.cpu import blocks
+from tabenc.attention.cpu.blockwise import BlockwiseAttention
 from tabenc.attention.split import KNOWN_PIECES
+from tabenc.encoding import masks
 
 
 def check_blockwise(coordinates, mask, **options):

@@ -4,10 +4,11 @@ import pytest
 import torch
 from attention_cases import SPARSE_MASKS, batch_of, check, example, of_length
 
-from tabenc.attention import choose, masks
-from tabenc.attention.blockwise import BlockwiseAttention
+from tabenc.attention import choose
 from tabenc.attention.choose import attention_for, can_capture, is_dense
+from tabenc.attention.cpu.blockwise import BlockwiseAttention
 from tabenc.attention.dense import DenseAttention
+from tabenc.encoding import masks
 
 
 @pytest.fixture(autouse=True)

@@ -16,7 +16,7 @@ from interpreter import interpreter_process
 pytest.importorskip("triton")
 import fused_checks
 
-from tabenc.attention.fused import launch
+from tabenc.attention.triton import launch
 from tabenc.encoding.coordinates import Coordinates, Role
 
 MASKS = ["M0", *SPARSE_MASKS]

@@ -9,7 +9,7 @@ import tiny
 from cluster import Cluster, submit, wait_for
 from project import Project
 
-from tabenc.files import read_json, sha256
+from tabenc.core.files import read_json, sha256
 
 pytestmark = pytest.mark.slurm
 
@@ -51,15 +51,15 @@ def test_requests_failures_and_edits_while_jobs_wait(cluster, tmp_path):
     made, original = data.stat().st_mtime_ns, (tmp_path / "tiny.yaml").read_text()
     project.set("experiments.a.recipe.learning_rate", 0.5)
     project.set("experiments.a.data.validation.n", 5)
-    project.edit("src/tabenc/attention/masks.py", "\nMASKS", "\nraise SystemExit\nMASKS")
-    project.edit("src/tabenc/study/plan.py", "\nFORMAT", "\nraise SystemExit\nFORMAT")
+    project.edit("src/tabenc/encoding/masks.py", "\nMASKS", "\nraise SystemExit\nMASKS")
+    project.edit("src/tabenc/pipeline/plan.py", "\nFORMAT", "\nraise SystemExit\nFORMAT")
     cluster("scontrol", "update", "PartitionName=gpu", "State=UP")
     assert controller.wait(400) != 0
     record = read_json(project.results / RUN / "run.json")
     assert record["spec"]["recipe"]["learning_rate"] == 0.01
     assert record["basis"]["settings"]["recipe"]["learning_rate"] == 0.01
     assert (record["data"]["validation"]["n"], data.stat().st_mtime_ns) == (8, made)
-    for path in ("attention/masks.py", "study/plan.py"):
+    for path in ("encoding/masks.py", "pipeline/plan.py"):
         project.edit(f"src/tabenc/{path}", "\nraise SystemExit", "")
     assert "recipe.learning_rate changed from 0.01 to 0.5" in project.snakemake("--dry-run")
     (tmp_path / "tiny.yaml").write_text(original)

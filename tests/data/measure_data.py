@@ -7,11 +7,11 @@ from time import process_time
 
 from tabenc.config.run import Model
 from tabenc.config.sources import Synthetic
-from tabenc.data.convert import DATASETS, SPLITS
+from tabenc.data.datasets.convert import DATASETS, SPLITS
 from tabenc.data.synthetic import Generator
-from tabenc.encoding.answers import target_ids
-from tabenc.encoding.inputs import Reader
-from tabenc.factors import LEVELS, Encoding
+from tabenc.encoding.grid import LEVELS, Encoding
+from tabenc.tokens.answers import target_ids
+from tabenc.tokens.reader import Reader
 
 ARCHIVES = {"wikisql": "wikisql/data.tar.bz2", "wtq": "wtq/WikiTableQuestions.zip"}
 

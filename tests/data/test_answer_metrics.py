@@ -4,9 +4,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tabenc.errors import TabencError
+from tabenc.core.errors import TabencError
+from tabenc.core.table import Example, Table
 from tabenc.scoring.metrics import METRICS, pair
-from tabenc.table import Example, Table
 
 
 def example(answers, canon=None, name="x"):

@@ -7,11 +7,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tabenc.config.sources import File, Synthetic
+from tabenc.core.errors import TabencError
+from tabenc.core.table import Example, Table
 from tabenc.data.examples import read_examples, referenced_files, write_examples
 from tabenc.data.predictions import Prediction, read_predictions
 from tabenc.data.prepare import prepare
-from tabenc.errors import TabencError
-from tabenc.table import Example, Table
 
 TABLE = {"header": ["a", "b"], "rows": [["1", "2"], ["3", "4"]]}
 GOOD = {"id": "x", "table": TABLE, "question": "q", "answers": ["1"]}

@@ -14,15 +14,15 @@ from functools import cache
 import pytest
 
 from tabenc.config.run import Model
-from tabenc.data.wikisql import execute, read_wikisql
-from tabenc.data.wtq import read_wtq, unescape
-from tabenc.encoding.answers import from_text, target_ids
-from tabenc.encoding.inputs import Reader
-from tabenc.encoding.tokenizer import Tokenizer
-from tabenc.errors import TabencError
-from tabenc.factors import Encoding
+from tabenc.core.errors import TabencError
+from tabenc.core.table import Example, Table
+from tabenc.data.datasets.wikisql import execute, read_wikisql
+from tabenc.data.datasets.wtq import read_wtq, unescape
+from tabenc.encoding.grid import Encoding
 from tabenc.scoring.metrics import multiset, wtq
-from tabenc.table import Example, Table
+from tabenc.tokens.answers import from_text, target_ids
+from tabenc.tokens.reader import Reader
+from tabenc.tokens.tokenizer import Tokenizer
 
 SPLITS = ("train", "dev", "test")
 BART, T5 = "facebook/bart-base", "google-t5/t5-small"

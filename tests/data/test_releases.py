@@ -11,13 +11,13 @@ from pathlib import Path
 import pytest
 
 from tabenc.config.sources import Archive, Dataset
-from tabenc.data import release
-from tabenc.data.convert import convert
-from tabenc.data.download import download
+from tabenc.core.errors import TabencError
+from tabenc.core.table import Example, Table
+from tabenc.data.datasets import release
+from tabenc.data.datasets.convert import convert
+from tabenc.data.datasets.download import download
 from tabenc.data.examples import read_examples
 from tabenc.data.prepare import prepare
-from tabenc.errors import TabencError
-from tabenc.table import Example, Table
 
 SPLITS = ("train", "dev", "test")
 COUNTS = dict.fromkeys(SPLITS, 1)

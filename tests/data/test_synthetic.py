@@ -9,13 +9,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tabenc.config.sources import Synthetic
+from tabenc.core.errors import TabencError
+from tabenc.core.table import Example, Table
 from tabenc.data.examples import read_examples
 from tabenc.data.synthetic import TEMPLATES, Generator, limit_baseline, template_of
 from tabenc.data.synthetic.cells import split_of
 from tabenc.data.synthetic.sql import run_untrusted
-from tabenc.errors import TabencError
 from tabenc.scoring.metrics import multiset
-from tabenc.table import Example, Table
 
 TEST_SETS = ["in_domain", "structure", "consistency", "compositional", "mixability", "missing"]
 SETS = ["train", "validation", *TEST_SETS]

@@ -10,9 +10,9 @@ import pytest
 from hypothesis import assume, given
 from hypothesis import strategies as st
 
+from tabenc.core.errors import TabencError
+from tabenc.core.table import Table
 from tabenc.data.tables import as_table, cells, read_table
-from tabenc.errors import TabencError
-from tabenc.table import Table
 
 CLEAN = 'name,code,amount\nZoë,007,"1,200"\nNA,,3.50\n"two\nlines","say ""hi""",-4\n'
 TABLE = Table(

@@ -6,13 +6,13 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tabenc.config.run import Model
-from tabenc.encoding.answers import from_text, target_ids, to_text
-from tabenc.encoding.inputs import Reader, by_length
-from tabenc.encoding.tokenizer import Tokenizer
-from tabenc.errors import TabencError
-from tabenc.factors import Encoding, grid
+from tabenc.core.errors import TabencError
+from tabenc.core.table import Example, Table
+from tabenc.encoding.grid import Encoding, grid
 from tabenc.inference import show
-from tabenc.table import Example, Table
+from tabenc.tokens.answers import from_text, target_ids, to_text
+from tabenc.tokens.reader import Reader, by_length
+from tabenc.tokens.tokenizer import Tokenizer
 
 WORDS = Tokenizer.load("words")
 TRICKY = ["", " ", "row", "col", "|", "||", "</s>", "<s>", "<pad>", "row 1 :", "7", "A b", "a\nb"]

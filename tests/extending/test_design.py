@@ -12,8 +12,8 @@ from tabenc.analysis.anova import anova
 from tabenc.config import design
 from tabenc.config.analysis import parse_terms
 from tabenc.config.design import choose
-from tabenc.errors import TabencError
-from tabenc.factors import FACTORS, grid
+from tabenc.core.errors import TabencError
+from tabenc.encoding.grid import FACTORS, grid
 
 POINTS = [encoding.levels for encoding in grid()]
 MAIN, TWO_WAY = parse_terms("main", FACTORS), parse_terms("two_way", FACTORS)

@@ -8,17 +8,17 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tabenc import extend, extensions
-from tabenc.attention.masks import MASKS, allowed
+from tabenc import extend, plugins
 from tabenc.attention.split import can_split
 from tabenc.config.sources import Synthetic
+from tabenc.core.errors import TabencError
+from tabenc.core.table import Example, Table
 from tabenc.data.synthetic import TEMPLATES, Generator
 from tabenc.encoding.coordinates import Coordinates
-from tabenc.errors import TabencError
-from tabenc.extensions import load, registry
-from tabenc.factors import LEVELS, NEEDS_T2, Encoding, grid
+from tabenc.encoding.grid import LEVELS, Encoding, grid, possible
+from tabenc.encoding.masks import MASKS, allowed
+from tabenc.plugins import load, registry
 from tabenc.scoring.metrics import METRICS
-from tabenc.table import Example, Table
 
 FILE = '''\
 """Mine."""
@@ -56,8 +56,8 @@ def forget():
     """Leave only what is built in."""
     for item in list(registry.installed.values()):
         registry.remove(item)
-    extensions._ran.clear()
-    extensions._from_path.clear()
+    plugins._ran.clear()
+    plugins._from_path.clear()
 
 
 @pytest.fixture(autouse=True)
@@ -76,7 +76,7 @@ def run(tmp_path):
 
 
 def registered():
-    return dict(MASKS), dict(LEVELS), list(NEEDS_T2), dict(TEMPLATES), dict(METRICS)
+    return dict(MASKS), grid(), dict(TEMPLATES), dict(METRICS)
 
 
 def test_masks_join_the_grid_until_they_are_forgotten(run, tmp_path):
@@ -149,7 +149,8 @@ def test_a_file_and_its_copy_run_once(run, tmp_path, capsys):
 def test_an_edited_file_replaces_its_items_unless_it_is_broken(run):
     run(FILE)
     run(FILE.replace('"M7"', '"M8"'))
-    assert LEVELS["M"][7:] == ("MBAND", "M8") and NEEDS_T2[3:] == ["M8"]
+    assert list(LEVELS["M"])[7:] == ["MBAND", "M8"]
+    assert [mask for mask in LEVELS["M"] if not possible("T0", mask)][3:] == ["M8"]
     before = registered()
     with pytest.raises(TabencError):
         run(FILE + "mask('M9', same_row)")
@@ -310,7 +311,7 @@ def test_another_process_gets_the_same_fingerprints_without_torch(run, tmp_path)
     found = run(FILE)
     script = """
         import sys
-        from tabenc.extensions import load
+        from tabenc.plugins import load
         print(load(["mine.py"]), "torch" in sys.modules)
     """
     output = subprocess.check_output(

@@ -2,7 +2,7 @@ import ast
 
 import pytest
 
-from tabenc.syntax import fingerprint
+from tabenc.core.syntax import fingerprint
 
 PLAIN = """\
 class A:

@@ -11,11 +11,11 @@ import transformers
 from transformers import GenerationConfig
 
 from tabenc.config.run import Model
-from tabenc.errors import TabencError
-from tabenc.factors import Encoding
+from tabenc.core.errors import TabencError
+from tabenc.core.table import Example, Table
+from tabenc.encoding.grid import Encoding
 from tabenc.models import store
 from tabenc.models.search import beam_search
-from tabenc.table import Example, Table
 
 EXAMPLES = [
     Example(

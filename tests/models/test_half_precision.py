@@ -13,13 +13,13 @@ from torch.nn.functional import cross_entropy
 from tabenc.attention import choose
 from tabenc.config.run import Recipe
 from tabenc.config.sources import Synthetic
+from tabenc.core.errors import TabencError
 from tabenc.data.synthetic import Generator
 from tabenc.encoding.coordinates import Coordinates
-from tabenc.encoding.inputs import pad_targets
-from tabenc.errors import TabencError
 from tabenc.models import device as devices
 from tabenc.models.answer import answer
 from tabenc.models.device import arithmetic, open_device
+from tabenc.tokens.reader import pad_targets
 from tabenc.training.batches import Part
 from tabenc.training.step import Step
 

@@ -7,10 +7,10 @@ import pytest
 import tiny
 import torch
 
-from tabenc.attention.masks import MASKS
-from tabenc.factors import LEVELS, Encoding
+from tabenc.core.table import Example, Table
+from tabenc.encoding.grid import LEVELS, Encoding
+from tabenc.encoding.masks import MASKS
 from tabenc.models.structure import extended
-from tabenc.table import Example, Table
 
 EXAMPLE = tiny.EXAMPLE
 BASE = Encoding.parse("T2-M0-TPE-B0-E0")

@@ -11,9 +11,9 @@ import yaml
 from typer.testing import CliRunner
 
 import tabenc as library
-from tabenc.attention.blockwise import BlockwiseAttention
+from tabenc.attention.cpu.blockwise import BlockwiseAttention
 from tabenc.cli import app
-from tabenc.files import read_json, write_json
+from tabenc.core.files import read_json, write_json
 
 TABLE = {"header": ["C0", "C1"], "rows": [["Ab", "007"], ["Cd", "12"]]}
 ANSWERS = {"select c0": ["Ab", "Cd"], "select c1": ["007", "12"], "1": ["12"]}

@@ -5,9 +5,8 @@ import pytest
 from report_checks import layout_faults, make_draft, text_of, undrawn
 from simulated_study import SMALL, mixability, real, simulate, synthetic
 
-from tabenc.attention import masks
 from tabenc.config.study import Study
-from tabenc.factors import LEVELS
+from tabenc.encoding import masks
 from tabenc.figures import catalogue, style
 
 BACKBONES = ["facebook/bart-base", "google-t5/t5-small"]
@@ -37,7 +36,6 @@ def report(tmp_path_factory):
     }
     experiments["real"]["sweep"] = {"model.backbone": BACKBONES}
     with pytest.MonkeyPatch.context() as patch:
-        patch.setitem(LEVELS, "M", (*LEVELS["M"], "MBAND"))
         patch.setitem(masks.MASKS, "MBAND", (masks.either_global, masks.same_cell))
         study = Study.check({"experiments": experiments}, "test")
         folder = simulate(tmp_path_factory.mktemp("odd"), study, planted)

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from matplotlib.colors import to_rgb
 
-from tabenc.factors import LEVELS
+from tabenc.encoding.grid import LEVELS
 from tabenc.figures.style import COLOURS, SPARE
 
 # Machado, Oliveira and Fernandes (2009), at full severity, on linear RGB.

@@ -16,8 +16,8 @@ from simulated_study import SIXTEEN, SMALL, examples_of, simulate, synthetic
 
 from tabenc.config.sources import Synthetic
 from tabenc.config.study import Study
+from tabenc.core.table import Example, Table
 from tabenc.figures import catalogue
-from tabenc.table import Example, Table
 
 TITLE = r"=1+1 <script>alert(1)</script> R&D 5% a_b $x$ {{ 7 }} \input{x} *b* 表"
 QUESTION = "=HYPERLINK(A1) <script>alert(2)</script> & 9% of_it in $y$"

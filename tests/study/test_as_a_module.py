@@ -6,7 +6,7 @@ import pytest
 import tiny
 from project import Project, jobs
 
-from tabenc.files import read_json
+from tabenc.core.files import read_json
 
 pytestmark = pytest.mark.install
 

@@ -6,8 +6,8 @@ from contextlib import ExitStack
 
 import pytest
 
-from tabenc import gpus
-from tabenc.errors import TabencError
+from tabenc.core.errors import TabencError
+from tabenc.pipeline import gpus
 
 
 @pytest.fixture

@@ -9,8 +9,8 @@ import yaml
 from project import Project, jobs
 
 from tabenc.config.load import read_config
-from tabenc.errors import TabencError
-from tabenc.study.plan import Plan
+from tabenc.core.errors import TabencError
+from tabenc.pipeline.plan import Plan
 
 FILES = {"train": "train.jsonl", "validation": "train.jsonl", "test": {"own": "train.jsonl"}}
 MISTAKES = [

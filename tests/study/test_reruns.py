@@ -9,7 +9,7 @@ import pytest
 import tiny
 from project import Project, jobs
 
-from tabenc.files import read_json, sha256
+from tabenc.core.files import read_json, sha256
 
 TAPAS, OWN = "T0-M0-TPE-B0-E1", "T2-M7-TPE-B1-E1"
 A, A_OWN, B = f"a {TAPAS} 0", f"a {OWN} 0", f"b {TAPAS} 0"
@@ -100,7 +100,7 @@ def test_comments_times_resources_and_snakemakes_own_records(project):
     for path in (
         "tiny.yaml",
         "own.py",
-        "src/tabenc/attention/masks.py",
+        "src/tabenc/encoding/masks.py",
         "workflow/scripts/train.py",
     ):
         project.append(path, "# a comment")
@@ -150,8 +150,8 @@ CHANGES = {
         code("data/synthetic/templates.py"),
         GENERATED | training(A, A_OWN) | {"score b"},
     ),
-    "a mask": (code("attention/masks.py"), training(A, A_OWN, B)),
-    "the layout": (code("encoding/layout.py"), training(A, A_OWN, B)),
+    "a mask": (code("encoding/masks.py"), training(A, A_OWN, B)),
+    "the layout": (code("encoding/layouts.py"), training(A, A_OWN, B)),
     "a training table": (edit("train.csv", "7", "8"), {"generate b train"} | training(B)),
     "a test file": (edit("test.jsonl", '"7"', '"8"'), {"generate b test/own"} | evaluating(B)),
     "a deleted run": (lambda p: shutil.rmtree(p.results / "runs/b"), training(B)),

@@ -3,11 +3,11 @@
 import grimp
 import pytest
 
-from tabenc.study.code import STAGES, fingerprints, of_stage
+from tabenc.pipeline.code import STAGES, fingerprints, of_stage
 
 # These find, check or copy things, or count through the values that they resolve to.
-NEUTRAL = ("__init__", "config/", "errors", "files", "hub", "watch", "curves", "extensions/")
-NEUTRAL += ("syntax", "data/download")
+NEUTRAL = ("__init__", "config/", "core/", "plugins/")
+NEUTRAL += ("data/datasets/download",)
 SOURCES = ["synthetic", "file", "wikisql", "wtq"]
 EARLIER = {"train": SOURCES}
 for before, stage in zip(

@@ -12,15 +12,15 @@ import pytest
 import tiny
 import torch
 
-from tabenc.errors import TabencError
-from tabenc.files import read_json, sha256
-from tabenc.study import evaluation, runs
-from tabenc.study.accept import ACCEPTED, accept
-from tabenc.study.status import statuses
+from tabenc.core.errors import TabencError
+from tabenc.core.files import read_json, sha256
+from tabenc.pipeline import evaluation, runs
+from tabenc.pipeline.accept import ACCEPTED, accept
+from tabenc.pipeline.status import statuses
 from tabenc.training.batches import Batches
 from tabenc.training.loop import Trainer
 from tabenc.training.validation import Validation
-from tabenc.watch import is_being_written
+from tabenc.training.watch import is_being_written
 
 CONFIG = tiny.config() | {"execution": {"checkpoint_minutes": 1e-9}}  # after every step
 SELDOM = tiny.config()

@@ -10,14 +10,14 @@ from transformers import get_linear_schedule_with_warmup
 from tabenc.config.run import Model, Recipe
 from tabenc.config.sources import Synthetic
 from tabenc.config.spec import Lesson, RunSpec
-from tabenc.encoding.inputs import Reader
-from tabenc.errors import TabencError
-from tabenc.factors import Encoding
-from tabenc.files import read_json, remove, sha256
+from tabenc.core.errors import TabencError
+from tabenc.core.files import read_json, remove, sha256
+from tabenc.encoding.grid import Encoding
 from tabenc.models import store
-from tabenc.study import evaluation, runs
-from tabenc.study.state import State, pin
-from tabenc.study.status import statuses
+from tabenc.pipeline import evaluation, runs
+from tabenc.pipeline.state import State, pin
+from tabenc.pipeline.status import statuses
+from tabenc.tokens.reader import Reader
 from tabenc.training.batches import Batches, Epochs, bucket
 from tabenc.training.step import Step
 from tabenc.training.validation import Validation

@@ -14,11 +14,11 @@ from tabenc.config.execution import Execution
 from tabenc.config.run import Model, Recipe
 from tabenc.config.sources import Synthetic
 from tabenc.config.spec import RunSpec
-from tabenc.study import runs
+from tabenc.pipeline import runs
 from tabenc.training.batches import Part
 from tabenc.training.step import learning_rate
 from tabenc.training.tuned import GraphedStep
-from tabenc.watch import Stopped, Watch
+from tabenc.training.watch import Stopped, Watch
 
 RECIPE = Recipe(steps=12, batch_size=2, learning_rate=0.01, warmup_steps=4)
 PLAIN, GRAPHS = Execution(cuda_graphs=False), Execution(cuda_graphs=True, compile=False)

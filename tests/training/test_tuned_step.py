@@ -10,11 +10,11 @@ from tabenc.config.execution import Execution
 from tabenc.config.run import Model, Recipe
 from tabenc.config.sources import Synthetic
 from tabenc.config.spec import RunSpec
-from tabenc.study import runs
-from tabenc.study.single import PAPER
+from tabenc.pipeline import runs
+from tabenc.pipeline.single import PAPER
 from tabenc.training.batches import Batches
 from tabenc.training.tuned import GraphedStep, step_for
-from tabenc.watch import Stopped, Watch
+from tabenc.training.watch import Stopped, Watch
 
 pytestmark = pytest.mark.gpu
 SIZE = {"width": 64, "heads": 2, "encoder_layers": 2, "decoder_layers": 2, "feed_forward": 128}

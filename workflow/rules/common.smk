@@ -1,10 +1,10 @@
 # The inputs and resources of the rules.
 
 from tabenc.config.experiment import RunId
-from tabenc.study.schedule import growth, minutes
-from tabenc.study.start import TRIGGER
-from tabenc.study.state import stamp_path, step_change
-from tabenc.study.weights import weights_to_drop
+from tabenc.pipeline.schedule import growth, minutes
+from tabenc.pipeline.start import TRIGGER
+from tabenc.pipeline.state import stamp_path, step_change
+from tabenc.pipeline.weights import weights_to_drop
 
 
 def stamp(*step):

@@ -4,13 +4,13 @@ from pathlib import Path
 
 from snakemake.settings.types import DeploymentMethod
 
-from tabenc import gpus
+from tabenc.pipeline import gpus
 from tabenc.config.experiment import NAME
-from tabenc.errors import exit_on_error
-from tabenc.study import freeze
-from tabenc.study.plan import Plan
-from tabenc.study.schedule import Schedule
-from tabenc.study.start import start
+from tabenc.core.errors import exit_on_error
+from tabenc.pipeline import freeze
+from tabenc.pipeline.plan import Plan
+from tabenc.pipeline.schedule import Schedule
+from tabenc.pipeline.start import start
 
 WORKFLOW = Path(str(workflow.current_basedir)).resolve().parent
 

@@ -1,5 +1,5 @@
-from tabenc.study import data
-from tabenc.study.job import job
+from tabenc.pipeline import data
+from tabenc.pipeline.job import job
 
 with job() as (plan, arguments):
     data.check(plan, *arguments)

@@ -1,5 +1,5 @@
-from tabenc.study import weights
-from tabenc.study.job import job
+from tabenc.pipeline import weights
+from tabenc.pipeline.job import job
 
 with job() as (plan, _):
     weights.drop_weights(plan)

@@ -1,5 +1,5 @@
-from tabenc.study import results
-from tabenc.study.job import job
+from tabenc.pipeline import results
+from tabenc.pipeline.job import job
 
 with job() as (plan, arguments):
     results.report(plan, *arguments)

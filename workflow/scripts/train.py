@@ -1,6 +1,6 @@
 from tabenc.config.experiment import RunId
-from tabenc.study import evaluation, runs
-from tabenc.study.job import job
+from tabenc.pipeline import evaluation, runs
+from tabenc.pipeline.job import job
 
 with job() as (plan, (run,)):
     runs.train(plan, RunId.parse(run))

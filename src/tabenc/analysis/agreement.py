@@ -5,7 +5,7 @@ import pandas as pd
 from scipy import special
 
 from tabenc.analysis.intervals import TAILS
-from tabenc.factors import FACTORS
+from tabenc.encoding.grid import FACTORS
 
 COLUMNS = ["factor", "level", "encodings", "structure", "wikisql"]
 CORRELATION = ["over", "n", "value", "low", "high"]

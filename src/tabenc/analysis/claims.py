@@ -11,7 +11,7 @@ from tabenc.analysis import roles
 from tabenc.analysis.contrasts import B_BY_M, E_BY_PE, FIT
 from tabenc.analysis.intervals import ALPHA
 from tabenc.analysis.stored import Place, Results
-from tabenc.factors import FACTORS
+from tabenc.encoding.grid import FACTORS
 from tabenc.scoring.stored import where
 
 SUPPORTED, CONTRADICTED = "supported", "contradicted"

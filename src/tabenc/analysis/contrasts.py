@@ -1,6 +1,6 @@
 """Differences between two levels of a factor, with the other factors held fixed."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from functools import partial
 from itertools import combinations
 from typing import NamedTuple
@@ -11,13 +11,13 @@ import pandas as pd
 from tabenc.analysis.intervals import Estimate, holm, mean_of, t_quantile, t_test
 from tabenc.analysis.linear import Design, cell_numbers
 from tabenc.config.analysis import Term
-from tabenc.factors import FACTORS
+from tabenc.encoding.grid import FACTORS
 
 ENOUGH_SEEDS = 5
 ENOUGH_DF = 3  # left over from a fit
 FIT = "none (a fit)"
 COLUMNS = ["factor", "contrast", "first", "second", "pairs", "seeds", *Estimate._fields, "p_holm"]
-Levels = Mapping[str, Sequence[str]]  # of each factor, in order
+Levels = Mapping[str, Collection[str]]  # of each factor, in order
 Pairing = Callable[[pd.DataFrame], pd.DataFrame]  # from a grid to its differences
 Estimator = Callable[[Pairing], Estimate | None]
 
@@ -52,7 +52,7 @@ def by_seed(scores: pd.DataFrame, factors: Sequence[str]) -> pd.DataFrame:
 def planned(grid: pd.DataFrame, order: Levels) -> Iterator[Contrast]:
     """Every two levels of a factor that has up to three; otherwise each against the first."""
     for factor in grid.index.names:
-        levels = sorted(grid.index.unique(factor), key=order[factor].index)
+        levels = sorted(grid.index.unique(factor), key=list(order[factor]).index)
         for second, first in combinations(levels, 2):
             if len(levels) <= 3 or second == levels[0] or (first, second) == ("M3", "M1"):
                 yield Contrast(factor, first, second)

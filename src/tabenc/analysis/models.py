@@ -9,7 +9,7 @@ from tabenc.analysis import roles
 from tabenc.analysis.contrasts import paired
 from tabenc.analysis.intervals import Estimate, difference_of, holm
 from tabenc.config.experiment import RunId
-from tabenc.factors import PUBLISHED, Encoding
+from tabenc.encoding.grid import PUBLISHED, Encoding
 from tabenc.scoring.stored import MODEL, Scored
 
 NEW = {

@@ -7,8 +7,8 @@ from pathlib import Path
 import pandas as pd
 
 from tabenc.analysis.spreadsheet import numbers, read_rows
-from tabenc.errors import TabencError
-from tabenc.factors import FACTORS, LEVELS
+from tabenc.core.errors import TabencError
+from tabenc.encoding.grid import FACTORS, LEVELS
 
 log = logging.getLogger(__name__)
 MAX_LEVELS = 50
@@ -65,7 +65,7 @@ def _check_levels(path: Path, factor: str, levels: pd.Series) -> None:
         raise TabencError(f"{path}, line {lines[0]}: no level of {factor}; fill it in")
     if levels.nunique() > MAX_LEVELS:
         raise TabencError(f"{path}: {factor} has over {MAX_LEVELS} levels; is it a factor?")
-    known = levels.isin(LEVELS.get(factor.upper(), ()))
+    known = levels.isin(list(LEVELS.get(factor.upper(), ())))
     # Among the paper's levels, another is a user's own or a slip, and only the user can tell.
     for line, level in levels[~known].drop_duplicates().items() if known.any() else ():
         if not level.isalnum():

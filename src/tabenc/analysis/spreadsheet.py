@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from tabenc.errors import TabencError
+from tabenc.core.errors import TabencError
 
 SEPARATORS = (",", ";", "\t", "|")
 NO_SCORE = ("", "na", "n/a", "nan", "null", "none")

@@ -1,1 +1,1 @@
-"""Who may attend to whom, and the kernels that compute it."""
+"""How a mask is computed: densely, sparsely, and the choice between the two."""

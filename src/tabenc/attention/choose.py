@@ -6,11 +6,11 @@ from typing import Literal, Protocol
 import torch
 from torch import Tensor
 
-from tabenc.attention.blockwise import BlockwiseAttention
+from tabenc.attention.cpu.blockwise import BlockwiseAttention
 from tabenc.attention.dense import DenseAttention
-from tabenc.attention.masks import MASKS, everything
 from tabenc.attention.split import can_split, split
 from tabenc.encoding.coordinates import Coordinates
+from tabenc.encoding.masks import MASKS, everything
 
 Kernel = Literal["auto", "dense", "sparse"]
 HAS_TRITON = find_spec("triton") is not None
@@ -111,7 +111,7 @@ def attention_for(
     if is_dense(mask, biased, batch, tokens, heads, device, kernel, dropping):
         return DenseAttention(coordinates, mask, biased)
     if _may_use_triton(device, kernel):
-        from tabenc.attention.fused.attention import FusedAttention
+        from tabenc.attention.triton.attention import FusedAttention
 
         return FusedAttention(coordinates, mask)
     sparse = BlockwiseAttention(coordinates, mask, heads)

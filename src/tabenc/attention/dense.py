@@ -4,9 +4,9 @@ import torch
 from torch import Tensor
 from torch.nn.functional import scaled_dot_product_attention
 
-from tabenc.attention.masks import MASKS, allowed, everything
-from tabenc.attention.relations import RELATIONS, relation
 from tabenc.encoding.coordinates import Coordinates
+from tabenc.encoding.masks import MASKS, allowed, everything
+from tabenc.encoding.relations import RELATIONS, relation
 
 
 class DenseAttention:

@@ -10,9 +10,9 @@ from typing import Literal
 
 import numpy as np
 
-from tabenc.attention import masks
-from tabenc.attention.relations import relation
+from tabenc.encoding import masks
 from tabenc.encoding.coordinates import Array, Coordinates, Role
+from tabenc.encoding.relations import relation
 
 KNOWN_PIECES = (
     masks.everything,

@@ -12,17 +12,17 @@ from torch import Tensor
 
 from tabenc.attention.choose import TRITON_BY_DEFAULT, Attention
 from tabenc.attention.dense import DenseAttention
-from tabenc.attention.masks import MASKS
-from tabenc.attention.relations import RELATIONS
 from tabenc.benchmark import reference
 from tabenc.benchmark.contenders import CONTENDERS, allow_flex
 from tabenc.benchmark.timing import Call, side_by_side, with_peak_memory
+from tabenc.core.errors import TabencError
+from tabenc.core.table import Table
 from tabenc.encoding.coordinates import Coordinates
-from tabenc.encoding.layout import lay_out
-from tabenc.encoding.tokenizer import Tokenizer
-from tabenc.errors import TabencError
+from tabenc.encoding.masks import MASKS
+from tabenc.encoding.relations import RELATIONS
 from tabenc.models.device import hardware, open_device
-from tabenc.table import Table
+from tabenc.tokens.sequence import lay_out
+from tabenc.tokens.tokenizer import Tokenizer
 
 logger = logging.getLogger(__name__)
 

@@ -11,8 +11,8 @@ from torch.nn.attention import SDPBackend, sdpa_kernel
 from torch.nn.functional import scaled_dot_product_attention
 
 from tabenc.attention.choose import Attention, attention_for
-from tabenc.attention.masks import allowed
 from tabenc.encoding.coordinates import Coordinates
+from tabenc.encoding.masks import allowed
 
 # The work that is done once for a batch. It is called as `attention_for` is, with no kernel.
 SetUp = Callable[..., Attention]

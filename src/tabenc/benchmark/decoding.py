@@ -10,10 +10,10 @@ from tabenc.config.run import Decoding
 from tabenc.config.sources import Synthetic
 from tabenc.config.spec import RunSpec
 from tabenc.data.synthetic import Generator
-from tabenc.encoding.inputs import Reader
-from tabenc.factors import Encoding
+from tabenc.encoding.grid import Encoding
 from tabenc.models import store
 from tabenc.models.answer import answer
+from tabenc.tokens.reader import Reader
 
 EXAMPLES, ON_CPU = 1000, 20  # a validation set of the paper's, and as many as a CPU is timed on
 SAMPLES = 3

@@ -6,9 +6,9 @@ import torch
 from torch import Tensor
 
 from tabenc.attention.dropout import draw_words, dropped, gain
-from tabenc.attention.masks import allowed
-from tabenc.attention.relations import RELATIONS, relation
 from tabenc.encoding.coordinates import Coordinates
+from tabenc.encoding.masks import allowed
+from tabenc.encoding.relations import RELATIONS, relation
 
 OPENING = 64  # tokens at the start of the input, all of which are sampled
 

@@ -19,11 +19,11 @@ from tabenc.config.execution import Execution
 from tabenc.config.run import Model, Recipe
 from tabenc.config.sources import Synthetic
 from tabenc.config.spec import RunSpec
-from tabenc.encoding.inputs import Reader, pad_targets
-from tabenc.factors import PUBLISHED, Encoding
-from tabenc.hub import CONFIG, WEIGHTS, backbone_type, locate
+from tabenc.core.hub import CONFIG, WEIGHTS, backbone_type, locate
+from tabenc.encoding.grid import PUBLISHED, Encoding
 from tabenc.models import store
 from tabenc.models.device import hardware, open_device
+from tabenc.tokens.reader import Reader, pad_targets
 from tabenc.training.batches import Batches
 from tabenc.training.tuned import step_for
 

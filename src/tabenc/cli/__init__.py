@@ -5,7 +5,7 @@ import logging
 import typer
 
 from tabenc.cli import analysis, bench, data, model, study
-from tabenc.errors import exit_on_error
+from tabenc.core.errors import exit_on_error
 
 app = typer.Typer(
     help="How should a table be encoded for a transformer?",

@@ -9,7 +9,7 @@ from typing import Annotated, Any
 import typer
 
 from tabenc.cli.model import OnDevice
-from tabenc.files import write_text
+from tabenc.core.files import write_text
 
 bench = typer.Typer(help="Measure speed beside the alternatives, as CSV.", no_args_is_help=True)
 app = typer.Typer()

@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
-from tabenc.errors import TabencError
+from tabenc.core.errors import TabencError
 
 app = typer.Typer()
 
@@ -19,7 +19,7 @@ Extensions = Annotated[
 
 def load_extensions(paths: list[Path] | None) -> None:
     if paths:
-        from tabenc.extensions import load
+        from tabenc.plugins import load
 
         load(paths)
 
@@ -81,7 +81,7 @@ def convert(
     Example: tabenc convert wikisql data.tar.bz2 --out wikisql
     """
     from tabenc.config.sources import Archive
-    from tabenc.data import convert
+    from tabenc.data.datasets import convert
 
     archive = Archive.check({"location": location, "sha256": sha256}, "convert")
     for split, count in convert.convert(dataset.lower(), archive, out).items():

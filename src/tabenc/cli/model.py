@@ -8,7 +8,7 @@ import typer
 from typer import Argument, Option
 
 from tabenc.cli.data import Extensions, load_extensions
-from tabenc.errors import TabencError
+from tabenc.core.errors import TabencError
 
 app = typer.Typer()
 
@@ -48,7 +48,7 @@ def encode(
     Example: tabenc encode T2-M3-TPE-B1-E1 table.csv "who won?" --tokenizer words
     """
     from tabenc.data.tables import read_table
-    from tabenc.factors import Encoding
+    from tabenc.encoding.grid import Encoding
     from tabenc.inference.show import as_text, given
 
     load_extensions(extensions)
@@ -79,7 +79,7 @@ def train(
 
     Example: tabenc train TAPAS --set recipe.steps=1000 --out runs/tapas
     """
-    from tabenc.study import single
+    from tabenc.pipeline import single
 
     if train_file and not validation:
         raise TabencError("--train needs --validation, the examples that pick the best checkpoint")

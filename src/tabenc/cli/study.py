@@ -9,7 +9,7 @@ import typer
 from typer import Option
 
 if TYPE_CHECKING:
-    from tabenc.study.plan import Plan
+    from tabenc.pipeline.plan import Plan
 
 app = typer.Typer()
 
@@ -24,7 +24,7 @@ Settings = Annotated[
 
 def _plan(files: list[Path] | None, settings: list[str] | None) -> "Plan":
     from tabenc.config.load import DEFAULT, read_config
-    from tabenc.study.plan import Plan
+    from tabenc.pipeline.plan import Plan
 
     return Plan.make(read_config(files or [], settings or []), files[0] if files else DEFAULT)
 
@@ -35,7 +35,7 @@ def init(folder: Path) -> None:
 
     Example: tabenc init my-study
     """
-    from tabenc.study.template import copy_template
+    from tabenc.pipeline.template import copy_template
 
     copy_template(folder)
     print(f"cd {shlex.quote(str(folder))} && snakemake --configfile presets/quick.yaml --cores all")
@@ -53,7 +53,7 @@ def status(
 
     Example: tabenc status --configfile presets/quick.yaml
     """
-    from tabenc.study.status import STATES, statuses
+    from tabenc.pipeline.status import STATES, statuses
 
     plan = _plan(configfile, config)
     found = statuses(plan)
@@ -71,7 +71,7 @@ def plan(configfile: ConfigFiles = None, config: Settings = None) -> None:
 
     Example: tabenc plan --config device=cpu
     """
-    from tabenc.study.estimate import describe
+    from tabenc.pipeline.estimate import describe
 
     print(describe(_plan(configfile, config)))
 
@@ -86,7 +86,7 @@ def accept(
 
     Example: tabenc accept --reason "renamed a variable"
     """
-    from tabenc.study.accept import accept
+    from tabenc.pipeline.accept import accept
 
     outcomes = accept(_plan(configfile, config), reason)
     for outcome, count in outcomes.items():
@@ -101,6 +101,6 @@ def report(configfile: ConfigFiles = None, config: Settings = None) -> None:
 
     Example: tabenc report --configfile presets/small.yaml
     """
-    from tabenc.study.results import report_so_far
+    from tabenc.pipeline.results import report_so_far
 
     print(report_so_far(_plan(configfile, config)))

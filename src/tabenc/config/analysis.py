@@ -7,7 +7,7 @@ from typing import Annotated
 from pydantic import Field
 
 from tabenc.config.section import Section
-from tabenc.errors import TabencError
+from tabenc.core.errors import TabencError
 
 Term = tuple[str, ...]  # a main effect has one factor, an interaction several
 

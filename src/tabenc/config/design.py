@@ -6,8 +6,8 @@ from math import log, sqrt
 
 import numpy as np
 
-from tabenc.errors import TabencError
-from tabenc.files import digest
+from tabenc.core.errors import TabencError
+from tabenc.core.files import digest
 
 Point = Mapping[str, str]  # a level for each factor
 Term = tuple[str, ...]

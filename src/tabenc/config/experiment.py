@@ -14,8 +14,8 @@ from tabenc.config.run import Decoding, Model, Recipe
 from tabenc.config.section import Section
 from tabenc.config.sources import Source, Synthetic
 from tabenc.config.spec import Lesson
-from tabenc.errors import TabencError
-from tabenc.factors import FACTORS, Encoding
+from tabenc.core.errors import TabencError
+from tabenc.encoding.grid import FACTORS, Encoding
 
 NAME = r"[A-Za-z0-9_][A-Za-z0-9_.-]*"
 Name = Annotated[str, Field(pattern=f"^{NAME}$")]

@@ -1,12 +1,13 @@
 """Which encodings an experiment trains."""
 
+from collections.abc import Collection
 from typing import Annotated, Any, Self
 
 from pydantic import BeforeValidator, model_validator
 
 from tabenc.config.section import Section, one_or_more
-from tabenc.errors import TabencError
-from tabenc.factors import FACTORS, LEVELS, Encoding, grid
+from tabenc.core.errors import TabencError
+from tabenc.encoding.grid import FACTORS, LEVELS, Encoding, grid
 
 Words = Annotated[tuple[str, ...], one_or_more(str)]
 
@@ -48,14 +49,15 @@ class Grid(Section):
         return self
 
 
-def _level(word: str, choices: tuple[str, ...]) -> str:
+def _level(word: str, choices: Collection[str]) -> str:
     if (level := word.strip().upper()) not in choices:
         raise TabencError(f"{word!r} is not one of {', '.join(choices)}")
     return level
 
 
 def _matches(pattern: str) -> list[Encoding]:
-    levels = {_level(word, sum(LEVELS.values(), ())) for word in pattern.split("-")}
+    known = [level for levels in LEVELS.values() for level in levels]
+    levels = {_level(word, known) for word in pattern.split("-")}
     found = [e for e in grid() if levels <= set(e.levels.values())]
     if not found:
         raise TabencError(f"no encoding matches {pattern!r} (M4, M5 and M6 exist only with T2)")

@@ -7,7 +7,7 @@ from typing import Any
 
 import yaml
 
-from tabenc.errors import TabencError
+from tabenc.core.errors import TabencError
 
 DEFAULT = Path("config.yaml")
 

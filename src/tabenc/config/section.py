@@ -5,7 +5,7 @@ from typing import Any, Self
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError, model_validator
 
-from tabenc.errors import TabencError
+from tabenc.core.errors import TabencError
 
 
 def one_or_more(kind: Any) -> BeforeValidator:

@@ -11,7 +11,7 @@ from tabenc.config.execution import Device, Execution
 from tabenc.config.experiment import Experiment, Name, RunId
 from tabenc.config.section import Section, one_or_more
 from tabenc.config.sources import WIKISQL, WTQ, ArchiveOrLocation
-from tabenc.errors import TabencError
+from tabenc.core.errors import TabencError
 
 Files = Annotated[tuple[Path, ...], one_or_more(Path)]
 

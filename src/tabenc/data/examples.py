@@ -4,11 +4,11 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
+from tabenc.core.errors import TabencError
+from tabenc.core.table import Example, Table
 from tabenc.data import jsonl
 from tabenc.data.tables import read_table
 from tabenc.data.tables.cells import from_lists
-from tabenc.errors import TabencError
-from tabenc.table import Example, Table
 
 KEYS = ("id", "table", "question", "answers")
 

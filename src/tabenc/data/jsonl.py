@@ -8,8 +8,8 @@ from contextlib import nullcontext
 from pathlib import Path
 from typing import Any
 
-from tabenc.errors import TabencError
-from tabenc.files import atomic
+from tabenc.core.errors import TabencError
+from tabenc.core.files import atomic
 
 FORMAT = 1  # of EXAMPLES and PREDICTIONS; a line without "format" has this one
 

@@ -3,8 +3,8 @@
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from tabenc.core.errors import TabencError
 from tabenc.data import jsonl
-from tabenc.errors import TabencError
 
 
 class Prediction(NamedTuple):

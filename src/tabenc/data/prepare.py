@@ -6,15 +6,15 @@ from dataclasses import replace
 from pathlib import Path
 
 from tabenc.config.sources import Archive, Dataset, File, Source, Synthetic
-from tabenc.data.convert import DATASETS
-from tabenc.data.download import verify
+from tabenc.core.errors import TabencError
+from tabenc.core.table import Example
+from tabenc.data.datasets.convert import DATASETS
+from tabenc.data.datasets.download import verify
 from tabenc.data.draws import Draws
 from tabenc.data.examples import iter_examples, write_examples
 from tabenc.data.shuffle import shuffled
 from tabenc.data.synthetic import Generator
 from tabenc.data.synthetic.sql import run_untrusted
-from tabenc.errors import TabencError
-from tabenc.table import Example
 
 log = logging.getLogger(__name__)
 

@@ -1,7 +1,7 @@
 """The same table with its rows or columns in another order."""
 
+from tabenc.core.table import Table
 from tabenc.data.draws import Draws
-from tabenc.table import Table
 
 
 def shuffled(table: Table, axis: str, key: str) -> Table:

@@ -1,1 +1,1 @@
-"""From a table and a question to tokens and their coordinates; answers to text and back."""
+"""The five factors, one module each, and their grid. A level is one entry of its module's table."""

@@ -10,7 +10,7 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from tabenc.analysis.stored import Place, Results
-from tabenc.factors import NEEDS_T2
+from tabenc.encoding.grid import possible
 from tabenc.scoring.stored import stack
 
 NONE = "–"
@@ -62,7 +62,7 @@ def confounding(results: Results, rows: pd.DataFrame, mean: str) -> str:
     for name, own in rows.groupby("experiment"):
         cells = own[results.factors(str(name))].drop_duplicates()
         grid = pd.DataFrame(product(*(cells[f].unique() for f in cells)), columns=cells.columns)
-        if len(cells) < ((grid["T"] == "T2") | ~grid["M"].isin(list(NEEDS_T2))).sum():
+        if len(cells) < sum(map(possible, grid["T"], grid["M"])):
             return f"The grid is incomplete, so {mean} is confounded with the other factors."
         if len(cells) < len(grid):
             warning = "Some masks exist only with T2, so M is confounded with T."

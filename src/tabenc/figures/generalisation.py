@@ -12,7 +12,7 @@ from tabenc.analysis.models import TAPAS_PAIR
 from tabenc.analysis.stored import Place, Results
 from tabenc.config.sources import Synthetic
 from tabenc.data.synthetic.settings import resolve
-from tabenc.factors import FACTORS
+from tabenc.encoding.grid import FACTORS
 from tabenc.figures import style
 from tabenc.figures.drawn import (
     A_RUN,

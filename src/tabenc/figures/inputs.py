@@ -12,16 +12,17 @@ from matplotlib.ticker import LogLocator, NullLocator, StrMethodFormatter
 
 from tabenc.analysis import roles
 from tabenc.analysis.stored import BENCHMARK, Place, Results
-from tabenc.attention.masks import MASKS, allowed
 from tabenc.config.run import WORDS
+from tabenc.core.table import Table
 from tabenc.encoding.coordinates import Role
-from tabenc.encoding.layout import lay_out, positions
-from tabenc.encoding.tokenizer import Tokenizer
-from tabenc.factors import LEVELS
+from tabenc.encoding.grid import LEVELS
+from tabenc.encoding.masks import MASKS, allowed
+from tabenc.encoding.positions import POSITIONS
 from tabenc.figures import style
 from tabenc.figures.drawn import A_RUN, Drawn, Needs
 from tabenc.scoring.stored import stack, where
-from tabenc.table import Table
+from tabenc.tokens.sequence import lay_out
+from tabenc.tokens.tokenizer import Tokenizer
 
 LINES = ("-", "--", ":", "-.", (0, (6, 1.5, 1, 1.5, 1, 1.5)), (0, (9, 3)))
 SHADES = {Role.GLOBAL: "#DDDDDD", Role.TEXT: "#FFFFFF"}
@@ -162,7 +163,7 @@ def figure9_tokens(results: Results) -> Drawn:
                 | {"role": [Role(role).name.lower() for role in coordinates.role]}
                 | {"segment": coordinates.in_table.astype(int)}
                 | {"row": coordinates.row, "column": coordinates.col}
-                | {scheme: positions(coordinates, scheme) for scheme in ("TPE", "CPE")}
+                | {scheme: POSITIONS[scheme](coordinates) for scheme in ("TPE", "CPE")}
             )
         )
     lines = ["token", "segment", "row", "column", "TPE", "CPE"]

@@ -7,7 +7,7 @@ import pandas as pd
 from tabenc.analysis import roles
 from tabenc.analysis.models import NEW
 from tabenc.analysis.stored import Results
-from tabenc.factors import FACTORS, PUBLISHED
+from tabenc.encoding.grid import FACTORS, PUBLISHED
 from tabenc.figures.drawn import (
     NONE,
     Block,

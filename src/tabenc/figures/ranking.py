@@ -9,7 +9,7 @@ import pandas as pd
 
 from tabenc.analysis.models import NEW
 from tabenc.analysis.stored import Place, Results
-from tabenc.factors import FACTORS, NEEDS_T2, PUBLISHED
+from tabenc.encoding.grid import FACTORS, PUBLISHED, possible
 from tabenc.figures import style
 from tabenc.figures.drawn import (
     A_RUN,
@@ -111,7 +111,7 @@ def _grids(results: Results, data: pd.DataFrame) -> Iterator[Grid]:
         marks = {
             (y, x): "×" if diverged.get(rows[y] + columns[x]) else "·"
             for y, x in np.argwhere(np.isnan(values)).tolist()
-            if rows[y][-1] == "T2" or columns[x][0] not in NEEDS_T2
+            if possible(rows[y][-1], columns[x][0])
         }
         yield Grid(place, down, rows, columns, values, marks)
 

@@ -6,7 +6,7 @@ import pandas as pd
 
 from tabenc.analysis.stored import Results
 from tabenc.config.experiment import Experiment
-from tabenc.factors import FACTORS
+from tabenc.encoding.grid import FACTORS
 from tabenc.scoring.scale import scaled_down
 from tabenc.scoring.stored import DIVERGED, FINISHED, MISSING, where
 

@@ -10,6 +10,7 @@ from matplotlib.figure import Figure
 
 from tabenc.analysis.stored import Results
 from tabenc.config.study import Folder, Study
+from tabenc.core.files import atomic, write_json, write_text
 from tabenc.figures import (
     catalogue,
     effects,
@@ -26,7 +27,6 @@ from tabenc.figures import (
 )
 from tabenc.figures.catalogue import Item
 from tabenc.figures.drawn import Block, Drawn, Needs, Strong
-from tabenc.files import atomic, write_json, write_text
 
 # Each function is named after the stem of its item.
 DRAWERS: dict[str, Callable[[Results], Drawn]] = {

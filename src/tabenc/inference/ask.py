@@ -6,13 +6,13 @@ from pathlib import Path
 from typing import Any, overload
 
 from tabenc.config.execution import Device, Execution
+from tabenc.core.errors import TabencError
+from tabenc.core.table import Example, Table
 from tabenc.data.tables import as_table
-from tabenc.errors import TabencError
 from tabenc.models import store
 from tabenc.models.answer import answer
 from tabenc.models.device import open_device
 from tabenc.models.search import NotFiniteError
-from tabenc.table import Example, Table
 
 logger = logging.getLogger(__name__)
 

@@ -6,12 +6,12 @@ from pathlib import Path
 
 from tqdm import tqdm
 
+from tabenc.core.errors import TabencError
+from tabenc.core.table import Example
 from tabenc.data import jsonl
-from tabenc.errors import TabencError
 from tabenc.models.answer import answer
 from tabenc.models.model import TableModel
 from tabenc.models.search import NotFiniteError
-from tabenc.table import Example
 
 logger = logging.getLogger(__name__)
 

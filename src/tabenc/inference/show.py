@@ -2,14 +2,14 @@
 
 from typing import Any
 
-from tabenc.attention.masks import allowed
-from tabenc.attention.relations import relation
 from tabenc.config.run import Model
+from tabenc.core.errors import TabencError
+from tabenc.core.table import Example, Table
 from tabenc.encoding.coordinates import Coordinates, Role
-from tabenc.encoding.inputs import Reader
-from tabenc.errors import TabencError
-from tabenc.factors import Encoding
-from tabenc.table import Example, Table
+from tabenc.encoding.grid import Encoding
+from tabenc.encoding.masks import allowed
+from tabenc.encoding.relations import relation
+from tabenc.tokens.reader import Reader
 
 MOST_TOKENS = 4096  # the pairs grow as its square
 MOST_DRAWN = 120

@@ -5,11 +5,11 @@ from typing import NamedTuple
 
 import torch
 
-from tabenc.encoding.answers import from_text
-from tabenc.encoding.inputs import Input, by_length
 from tabenc.models.device import arithmetic
 from tabenc.models.model import TableModel
 from tabenc.models.search import beam_search
+from tabenc.tokens.answers import from_text
+from tabenc.tokens.reader import Input, by_length
 
 
 class Answer(NamedTuple):

@@ -10,7 +10,7 @@ from typing import Any
 import torch
 from torch.nn.attention import SDPBackend, sdpa_kernel
 
-from tabenc.errors import TabencError
+from tabenc.core.errors import TabencError
 
 # Not cuDNN. Some of its kernels round the dropout rate to sixteenths, and it takes no mask that
 # needs a gradient, so B0 and B1 would differ in their dropout. It also plans anew for every shape.

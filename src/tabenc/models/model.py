@@ -14,8 +14,8 @@ from transformers import AttentionInterface, EncoderDecoderCache
 from tabenc.attention.choose import Attention, Kernel
 from tabenc.config.execution import BATCH_TOKENS, Execution
 from tabenc.encoding.coordinates import Coordinates
-from tabenc.encoding.inputs import IGNORED, Reader
 from tabenc.models.structure import Structure
+from tabenc.tokens.reader import IGNORED, Reader
 
 
 class Memory(NamedTuple):

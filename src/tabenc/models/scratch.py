@@ -7,7 +7,7 @@ from torch import Tensor
 from transformers import BartConfig, BartForConditionalGeneration
 
 from tabenc.config.run import Size
-from tabenc.encoding.tokenizer import Tokenizer
+from tabenc.tokens.tokenizer import Tokenizer
 
 
 def new_bart(size: Size, tokenizer: Tokenizer, dropout: float) -> Any:

@@ -10,20 +10,20 @@ from safetensors.torch import load_file, save_file
 from torch import Tensor
 from transformers.utils import logging as transformers_logging
 
-from tabenc.attention.masks import MASKS, allowed
 from tabenc.config.run import WORDS, Model
-from tabenc.encoding.inputs import Reader
-from tabenc.encoding.layout import lay_out
-from tabenc.encoding.tokenizer import Tokenizer
-from tabenc.errors import TabencError
-from tabenc.factors import Encoding
-from tabenc.files import atomic, digest, read_record, write_json
-from tabenc.hub import CONFIG, WEIGHTS, backbone_type, locate
-from tabenc.models.bart import TableBart
+from tabenc.core.errors import TabencError
+from tabenc.core.files import atomic, digest, read_record, write_json
+from tabenc.core.hub import CONFIG, WEIGHTS, backbone_type, locate
+from tabenc.core.table import Table
+from tabenc.encoding.grid import Encoding
+from tabenc.encoding.masks import MASKS, allowed
+from tabenc.models.backbones.bart import TableBart
+from tabenc.models.backbones.t5 import TableT5
 from tabenc.models.model import TableModel
 from tabenc.models.scratch import new_bart
-from tabenc.models.t5 import TableT5
-from tabenc.table import Table
+from tabenc.tokens.reader import Reader
+from tabenc.tokens.sequence import lay_out
+from tabenc.tokens.tokenizer import Tokenizer
 
 FORMAT = 1
 BACKBONES: dict[str, Any] = {"bart": TableBart, "t5": TableT5}

@@ -4,9 +4,10 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import embedding
 
-from tabenc.attention.relations import RELATIONS
 from tabenc.encoding.coordinates import Coordinates
-from tabenc.factors import Encoding
+from tabenc.encoding.embeddings import EMBEDDINGS
+from tabenc.encoding.grid import Encoding
+from tabenc.encoding.relations import RELATIONS
 
 ROWS = 1024
 COLUMNS = 256
@@ -32,15 +33,13 @@ class Structure(nn.Module):
             return nn.Parameter(torch.randn(count, width) * std)
 
         self.segment = fresh(2)
-        self.row = fresh(ROWS) if encoding.E == "E1" else None
-        self.column = fresh(COLUMNS) if encoding.E == "E1" else None
-        biased = encoding.B == "B1"
-        self.bias = nn.Parameter(torch.zeros(layers, heads, RELATIONS)) if biased else None
+        self.row = fresh(ROWS) if "row" in EMBEDDINGS[encoding.E] else None
+        self.column = fresh(COLUMNS) if "column" in EMBEDDINGS[encoding.E] else None
+        self.bias = nn.Parameter(torch.zeros(layers, heads, RELATIONS)) if encoding.biased else None
 
     def forward(self, coordinates: Coordinates) -> Tensor:
         vectors = torch.where(coordinates.in_table[..., None], self.segment[1], self.segment[0])
-        if self.row is None or self.column is None:
-            return vectors
-        return (
-            vectors + extended(self.row, coordinates.row) + extended(self.column, coordinates.col)
-        )
+        for table, index in ((self.row, coordinates.row), (self.column, coordinates.col)):
+            if table is not None:
+                vectors = vectors + extended(table, index)
+        return vectors

@@ -11,9 +11,9 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from tabenc.analysis.claims import RULES
 from tabenc.analysis.stored import Results
 from tabenc.config.study import Folder, Study
-from tabenc.errors import TabencError
+from tabenc.core.errors import TabencError
+from tabenc.core.files import read_json, write_text
 from tabenc.figures import catalogue
-from tabenc.files import read_json, write_text
 from tabenc.report import summary
 
 HERE = Path(__file__).parent

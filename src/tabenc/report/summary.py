@@ -7,7 +7,7 @@ import pandas as pd
 from tabenc.analysis.claims import NOT_TESTED
 from tabenc.analysis.intervals import ALPHA
 from tabenc.analysis.stored import Results
-from tabenc.factors import FACTORS
+from tabenc.encoding.grid import FACTORS
 from tabenc.figures import scale
 from tabenc.figures.drawn import bounds, number, p_value, spaced, with_baseline
 from tabenc.figures.ranking import NAMES

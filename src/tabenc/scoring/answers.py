@@ -9,11 +9,11 @@ import numpy as np
 from tabenc.config.experiment import Experiment, RunId
 from tabenc.config.sources import Source, Synthetic
 from tabenc.config.study import Folder
+from tabenc.core.errors import TabencError
+from tabenc.core.files import read_json, sha256
 from tabenc.data.examples import read_examples
 from tabenc.data.predictions import Prediction, read_predictions
 from tabenc.data.synthetic import Generator, limit_baseline, template_of
-from tabenc.errors import TabencError
-from tabenc.files import read_json, sha256
 from tabenc.scoring.metrics import METRICS, multiset, pair
 
 SAMPLE_ERRORS = 3

@@ -8,9 +8,9 @@ from decimal import Decimal
 from functools import lru_cache
 from typing import TypeVar
 
-from tabenc.errors import TabencError
+from tabenc.core.errors import TabencError
+from tabenc.core.table import Example
 from tabenc.scoring.wtq import wtq
-from tabenc.table import Example
 
 Metric = Callable[[Example, list[str]], bool]
 P = TypeVar("P")

@@ -10,9 +10,9 @@ import numpy as np
 import pandas as pd
 
 from tabenc.config.study import Folder, Study
-from tabenc.errors import TabencError
-from tabenc.factors import LEVELS
-from tabenc.files import atomic, read_json
+from tabenc.core.errors import TabencError
+from tabenc.core.files import atomic, read_json
+from tabenc.encoding.grid import LEVELS
 from tabenc.scoring.scale import scaled_down
 
 FORMAT = 1

@@ -10,9 +10,9 @@ import pandas as pd
 
 from tabenc.config.experiment import RunId
 from tabenc.config.study import Folder, Study
-from tabenc.errors import TabencError
-from tabenc.factors import FACTORS
-from tabenc.files import atomic, read_record, write_json
+from tabenc.core.errors import TabencError
+from tabenc.core.files import atomic, read_record, write_json
+from tabenc.encoding.grid import FACTORS
 from tabenc.scoring.answers import TestSet
 from tabenc.scoring.stored import FINISHED, FORMAT, MISSING, RUN, Scored, write_frame
 

@@ -6,7 +6,7 @@ import unicodedata
 from functools import lru_cache
 from typing import NamedTuple
 
-from tabenc.table import Example
+from tabenc.core.table import Example
 
 TOLERANCE = 1e-6
 _PUNCTUATION = str.maketrans(

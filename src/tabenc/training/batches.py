@@ -16,11 +16,11 @@ from torch.utils.data import DataLoader, Dataset
 
 from tabenc.config.execution import BATCH_TOKENS
 from tabenc.config.spec import RunSpec
+from tabenc.core.files import sha256, sha256_of
+from tabenc.core.table import Example
 from tabenc.data.examples import read_examples
 from tabenc.data.synthetic import Generator
-from tabenc.encoding.inputs import Reader, by_length, pad_targets
-from tabenc.files import sha256, sha256_of
-from tabenc.table import Example
+from tabenc.tokens.reader import Reader, by_length, pad_targets
 
 
 class Part(NamedTuple):

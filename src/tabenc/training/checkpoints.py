@@ -7,8 +7,8 @@ from typing import Any
 
 import torch
 
-from tabenc.errors import TabencError
-from tabenc.files import atomic, remove
+from tabenc.core.errors import TabencError
+from tabenc.core.files import atomic, remove
 
 FORMAT = 1
 logger = logging.getLogger(__name__)

@@ -13,16 +13,16 @@ from tqdm import tqdm
 
 from tabenc.config.execution import Execution
 from tabenc.config.spec import RunSpec
-from tabenc.curves import Curves
-from tabenc.factors import Encoding
+from tabenc.encoding.grid import Encoding
 from tabenc.models import store
 from tabenc.models.search import NotFiniteError
 from tabenc.training import checkpoints
 from tabenc.training.batches import Batch, Batches
+from tabenc.training.curves import Curves
 from tabenc.training.step import learning_rate
 from tabenc.training.tuned import step_for
 from tabenc.training.validation import Validation
-from tabenc.watch import Stopped, Watch
+from tabenc.training.watch import Stopped, Watch
 
 logger = logging.getLogger(__name__)
 

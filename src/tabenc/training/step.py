@@ -7,9 +7,9 @@ from torch import Tensor
 from torch.nn.functional import cross_entropy
 
 from tabenc.config.run import Recipe
-from tabenc.encoding.inputs import IGNORED
 from tabenc.models.device import arithmetic
 from tabenc.models.model import TableModel
+from tabenc.tokens.reader import IGNORED
 from tabenc.training.batches import Part
 
 

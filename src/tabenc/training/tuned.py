@@ -59,7 +59,7 @@ class GraphedStep(Step):
 
     def _can_capture(self, batch: int, tokens: int) -> bool:
         model, encoding = self.model, self.model.reader.encoding
-        work = (encoding.M, encoding.B == "B1", batch, tokens, model.heads)
+        work = (encoding.M, encoding.biased, batch, tokens, model.heads)
         return tokens <= LONGEST and can_capture(*work, model.device, model.kernel)
 
     def _warm_up(self, part: Part) -> None:

@@ -6,8 +6,8 @@ Its match belongs to training and is none of the metrics, so that editing one re
 from collections.abc import Callable
 from pathlib import Path
 
+from tabenc.core.files import sha256
 from tabenc.data.examples import read_examples
-from tabenc.files import sha256
 from tabenc.models.answer import answer
 from tabenc.models.model import TableModel
 

@@ -3,8 +3,8 @@
 import re
 from collections.abc import Callable, Sequence
 
+from tabenc.core.table import Example
 from tabenc.data.synthetic.sql import is_query, run_untrusted
-from tabenc.table import Example
 
 
 def _without_limit(query: str) -> str:

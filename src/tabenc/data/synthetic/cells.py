@@ -4,9 +4,9 @@ from functools import cache
 from hashlib import blake2b
 from struct import pack
 
+from tabenc.core.errors import TabencError
 from tabenc.data.draws import RANGE, words
 from tabenc.data.synthetic.settings import Settings, too_few_tables
-from tabenc.errors import TabencError
 
 EMPTY = -1
 PARTS = 32  # one for test, one for validation, and the rest for training

@@ -5,14 +5,14 @@ from collections.abc import Iterator
 from itertools import count
 
 from tabenc.config.sources import Synthetic
+from tabenc.core.errors import TabencError
+from tabenc.core.table import Example, Table
 from tabenc.data.draws import Draws
 from tabenc.data.shuffle import shuffled
 from tabenc.data.synthetic import cells
 from tabenc.data.synthetic.settings import NAMES, check, resolve
 from tabenc.data.synthetic.sql import run_generated, run_select
 from tabenc.data.synthetic.templates import BUILT_IN, TEMPLATES, Query
-from tabenc.errors import TabencError
-from tabenc.table import Example, Table
 
 
 class Generator:

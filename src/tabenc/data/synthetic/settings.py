@@ -4,9 +4,9 @@ from dataclasses import dataclass
 from math import comb
 
 from tabenc.config.sources import Synthetic
+from tabenc.core.errors import TabencError
 from tabenc.data.synthetic.templates import COMPOSITIONAL, TEMPLATES, TRAINING
 from tabenc.data.tables.cells import MAX_CELLS
-from tabenc.errors import TabencError
 
 NAMES = 14  # a shuffled header is a subset of C0 to C13
 MAX_COLUMNS = 1000

@@ -6,7 +6,7 @@ from contextlib import closing
 from itertools import count
 from operator import itemgetter
 
-from tabenc.table import Table
+from tabenc.core.table import Table
 
 MAX_STEPS = 20_000_000  # of SQLite's virtual machine, for a query from a file
 MAX_BYTES = 100_000  # of one value, likewise

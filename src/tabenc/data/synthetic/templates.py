@@ -4,8 +4,8 @@ import re
 from collections.abc import Callable, Sequence
 from typing import TypeVar
 
+from tabenc.core.table import Table
 from tabenc.data.draws import Draws
-from tabenc.table import Table
 
 T = TypeVar("T")
 

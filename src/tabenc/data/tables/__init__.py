@@ -7,11 +7,11 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+from tabenc.core.errors import TabencError
+from tabenc.core.table import Table
 from tabenc.data import jsonl
 from tabenc.data.tables.cells import from_lists, require_bytes
 from tabenc.data.tables.delimited import read_delimited
-from tabenc.errors import TabencError
-from tabenc.table import Table
 
 __all__ = ["as_table", "read_table"]
 

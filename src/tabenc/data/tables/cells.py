@@ -4,8 +4,8 @@ from datetime import datetime, time
 from numbers import Integral, Real
 from typing import Any
 
-from tabenc.errors import TabencError
-from tabenc.table import Table
+from tabenc.core.errors import TabencError
+from tabenc.core.table import Table
 
 MAX_CELLS = 1_000_000  # below the header
 MAX_BYTES = 100_000_000  # of a table file, unpacked

@@ -10,9 +10,9 @@ from itertools import dropwhile, islice
 from pathlib import Path
 from statistics import mean
 
+from tabenc.core.errors import TabencError
+from tabenc.core.table import Table
 from tabenc.data.tables.layout import Line, filled_lines, to_table
-from tabenc.errors import TabencError
-from tabenc.table import Table
 
 log = logging.getLogger(__name__)
 

@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
+from tabenc.core.table import Table
 from tabenc.data.tables.cells import from_lists, require_size, text_of
-from tabenc.table import Table
 
 log = logging.getLogger(__name__)
 

@@ -5,9 +5,9 @@ import re
 from collections.abc import Iterable
 from typing import NamedTuple
 
+from tabenc.core.errors import TabencError
+from tabenc.core.table import Table
 from tabenc.data.tables.cells import from_lists, ragged, require_size
-from tabenc.errors import TabencError
-from tabenc.table import Table
 
 log = logging.getLogger(__name__)
 

@@ -12,10 +12,10 @@ from typing import Any
 
 import openpyxl
 
+from tabenc.core.errors import TabencError
+from tabenc.core.table import Table
 from tabenc.data.tables.cells import require_bytes, require_size, text_of
 from tabenc.data.tables.layout import Line, filled_lines, to_table
-from tabenc.errors import TabencError
-from tabenc.table import Table
 
 MAX_COLUMNS = 16_384  # of a sheet
 _DAMAGE = (zipfile.BadZipFile, zlib.error, LookupError, SyntaxError, TypeError, ValueError, OSError)

@@ -1,0 +1,1 @@
+"""What every other package uses: errors, atomic files, tables, and pretrained files."""

@@ -1,0 +1,1 @@
+"""The public data sets: fetching their archives, and reading them as examples."""

@@ -1,0 +1,66 @@
+"""T5 as the backbone.
+
+T5 has no position embedding. It adds to each attention score a scalar that depends on the key's
+position minus the query's, and here those positions are TPE's or CPE's. That term is n × n, so
+T5 always attends densely.
+"""
+
+from collections.abc import Iterable
+from typing import Any
+
+from torch import Tensor, nn
+from transformers import T5ForConditionalGeneration
+
+from tabenc.attention.choose import Attention
+from tabenc.attention.dense import DenseAttention
+from tabenc.config.execution import Execution
+from tabenc.encoding.coordinates import Coordinates
+from tabenc.encoding.positions import POSITIONS, over_the_sequence
+from tabenc.models.model import TableModel, reroute
+from tabenc.tokens.reader import Reader
+
+
+class TableT5(TableModel):
+    stock = T5ForConditionalGeneration
+    dropouts = ("dropout_rate",)
+
+    def __init__(self, backbone: Any, reader: Reader) -> None:
+        super().__init__(backbone, reader, backbone.config.initializer_factor)
+        self.kernel = "dense"
+        reroute(
+            (block.layer[0].SelfAttention for block in backbone.encoder.block),
+            (block.layer[1].EncDecAttention for block in backbone.decoder.block),
+        )
+
+    def run_as(self, execution: Execution) -> None:
+        super().run_as(execution.model_copy(update={"attention": "dense"}))
+
+    def encoder_layers(self) -> nn.ModuleList:
+        return self.backbone.encoder.block
+
+    def decoder_layers(self) -> nn.ModuleList:
+        return self.backbone.decoder.block
+
+    def _embed(
+        self, input_ids: Tensor, positions: Tensor, coordinates: Coordinates
+    ) -> tuple[Tensor, Attention]:
+        encoder, encoding = self.backbone.encoder, self.reader.encoding
+        states = encoder.dropout(encoder.embed_tokens(input_ids) + self.structure(coordinates))
+        first = encoder.block[0].layer[0].SelfAttention  # its scalars serve every layer
+        if POSITIONS[encoding.PE] is over_the_sequence:  # then one example's term serves them all
+            positions = positions.amax(0, keepdim=True)
+        buckets = first._relative_position_bucket(
+            positions[:, None, :] - positions[:, :, None],
+            num_buckets=first.relative_attention_num_buckets,
+            max_distance=first.relative_attention_max_distance,
+        )
+        # A GPU's fused kernels take only a mask whose keys lie side by side in memory.
+        offset = first.relative_attention_bias(buckets).permute(0, 3, 1, 2).contiguous()
+        return states, DenseAttention(coordinates, encoding.M, encoding.biased, offset=offset)
+
+    def _encode(self, states: Tensor, layers: Iterable[tuple[nn.Module, dict[str, Any]]]) -> Tensor:
+        unused = states.new_zeros(())  # keeps each block from computing its own position term
+        for block, arguments in layers:
+            states = block(states, None, unused, **arguments)[0]
+        encoder = self.backbone.encoder
+        return encoder.dropout(encoder.final_layer_norm(states))

@@ -1,0 +1,98 @@
+"""Examples as the arrays that a model is given."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from tabenc.config.run import Model
+from tabenc.core.errors import TabencError
+from tabenc.core.table import Example
+from tabenc.encoding.grid import Encoding
+from tabenc.encoding.positions import POSITIONS
+from tabenc.tokens.answers import target_ids
+from tabenc.tokens.sequence import lay_out
+from tabenc.tokens.tokenizer import Tokenizer
+
+IGNORED = -100  # a label that the loss skips
+
+
+@dataclass(frozen=True, slots=True)
+class Input:
+    tokens: np.ndarray  # five planes: id, position, role, row, column
+    full_length: int
+    dropped_rows: int
+
+    def __len__(self) -> int:
+        return self.tokens.shape[1]
+
+
+@dataclass(frozen=True)
+class Reader:
+    """Reads examples as one encoding does."""
+
+    tokenizer: Tokenizer
+    encoding: Encoding
+    settings: Model
+
+    @classmethod
+    def load(cls, encoding: Encoding, settings: Model) -> "Reader":
+        return cls(Tokenizer.load(settings.tokenizer_name, settings.lowercase), encoding, settings)
+
+    def input(self, example: Example) -> Input:
+        try:
+            sequence = lay_out(
+                self.tokenizer,
+                self.encoding.T,
+                example.table,
+                example.question,
+                self.settings.max_tokens,
+                self.settings.overflow == "drop_rows",
+            )
+        except TabencError as error:
+            raise TabencError(f"example {example.id!r}: {error}") from None
+        position = POSITIONS[self.encoding.PE](sequence.coordinates)
+        tokens = np.array([sequence.input_ids, position, *sequence.coordinates])
+        return Input(tokens, sequence.full_length, sequence.dropped_rows)
+
+    def target(self, example: Example) -> list[int]:
+        """The ids of the answer. One that is too long loses its end, and with it </s>."""
+        return target_ids(self.tokenizer, example.answers)[: self.settings.max_answer_tokens]
+
+    def survey(self, examples: Sequence[Example]) -> dict[str, int]:
+        """Read every example, which raises on one that cannot fit, and count what is cut."""
+        limit = self.settings.max_answer_tokens
+        sizes = [(len(one), one.dropped_rows) for one in map(self.input, examples)]
+        targets = (target_ids(self.tokenizer, example.answers) for example in examples)
+        return {
+            "n": len(examples),
+            "mean_tokens": sum(length for length, _ in sizes) // len(sizes),
+            "shortened": sum(dropped > 0 for _, dropped in sizes),
+            "long_answers": sum(len(target) > limit for target in targets),
+        }
+
+    def pad(self, inputs: Sequence[Input], length: int | None = None) -> np.ndarray:
+        """One array of shape (5, batch, tokens)."""
+        batch = np.zeros((5, len(inputs), length or max(map(len, inputs))), np.int64)
+        batch[0] = self.tokenizer.pad
+        for number, one in enumerate(inputs):
+            batch[:, number, : len(one)] = one.tokens
+        return batch
+
+
+def pad_targets(targets: Sequence[list[int]], length: int | None = None) -> np.ndarray:
+    batch = np.full((len(targets), length or max(map(len, targets))), IGNORED, np.int64)
+    for number, target in enumerate(targets):
+        batch[number, : len(target)] = target
+    return batch
+
+
+def by_length(inputs: Sequence[Input], max_tokens: int, max_size: int) -> list[list[int]]:
+    """Indices in groups of like length, the longest first, each within `max_tokens` once padded."""
+    groups: list[list[int]] = []
+    for index in sorted(range(len(inputs)), key=lambda i: -len(inputs[i])):
+        if groups and len(groups[-1]) < min(max_size, max_tokens // len(inputs[groups[-1][0]])):
+            groups[-1].append(index)
+        else:
+            groups.append([index])
+    return groups

@@ -1,0 +1,89 @@
+"""Text to token ids and back. Text never yields a special token, whatever it says."""
+
+from functools import lru_cache
+from pathlib import Path
+
+import tokenizers
+from tokenizers import Regex, decoders, models, pre_tokenizers
+
+from tabenc.config.run import WORDS
+from tabenc.core.errors import TabencError
+from tabenc.core.hub import TOKENIZER, locate
+
+
+class Tokenizer:
+    def __init__(self, backend: tokenizers.Tokenizer, lowercase: bool = True) -> None:
+        backend.no_padding()
+        backend.no_truncation()
+        backend.encode_special_tokens = True
+        self.backend = backend
+        self.lowercase = lowercase
+        pad, eos, self.bos = map(backend.token_to_id, ("<pad>", "</s>", "<s>"))
+        if pad is None or eos is None:
+            raise TabencError("the tokenizer has no <pad> or no </s>; use BART's or T5's")
+        self.pad, self.eos = pad, eos
+        self.start = self.pad if self.bos is None else self.bos  # T5 starts sequences with <pad>
+        added = backend.get_added_tokens_decoder()
+        self._special = {i for i, token in added.items() if token.special}
+        self._special.discard(backend.token_to_id("<unk>"))
+        self.ids = lru_cache(maxsize=2**17)(self._ids)  # most cells have been seen before
+
+    @classmethod
+    def load(cls, name: str, lowercase: bool = True) -> "Tokenizer":
+        """`name` is `words`, a folder, or a model on the hub."""
+        if name == WORDS:
+            return cls(_words(), lowercase)
+        path = locate(name, TOKENIZER)
+        try:
+            backend = tokenizers.Tokenizer.from_file(str(path))
+        except Exception as error:  # the library raises nothing narrower
+            raise TabencError(f"{path} is not a tokenizer: {error}") from None
+        return cls(backend, lowercase)
+
+    def save(self, folder: Path) -> None:
+        (folder / TOKENIZER).write_text(self.backend.to_str(), encoding="utf-8")
+
+    def __len__(self) -> int:
+        return self.backend.get_vocab_size()
+
+    def _ids(self, text: str) -> tuple[int, ...]:
+        """With a space in front, so that a value has the same tokens wherever it stands."""
+        if not (text := text.strip()):
+            return ()
+        text = text.lower() if self.lowercase else text
+        ids = self._encode(" " + text)
+        if self._special.intersection(ids):  # T5's vocabulary itself spells </s>
+            ids = [i for character in text for i in self._encode(character)]
+        return tuple(ids)
+
+    def _encode(self, text: str) -> list[int]:
+        return self.backend.encode(text, add_special_tokens=False).ids
+
+    def text(self, ids: list[int]) -> str:
+        return self.backend.decode(ids, skip_special_tokens=True)
+
+    def token(self, token_id: int) -> str:
+        return str(self.backend.id_to_token(token_id))
+
+
+def _words() -> tokenizers.Tokenizer:
+    """One token for each word of the synthetic data; any other text is spelt in bytes."""
+    special = ["<s>", "<pad>", "</s>"]
+    sql = "select from w where and or in limit = != ( ) ,"
+    markers = "col row : | ||"
+    words = [*sql.split(), *markers.split(), *(f"c{i}" for i in range(14)), *map(str, range(1000))]
+    tokens = [*special, *sorted(pre_tokenizers.ByteLevel.alphabet()), *(f"Ġ{w}" for w in words)]
+    backend = tokenizers.Tokenizer(
+        models.BPE({token: i for i, token in enumerate(tokens)}, [], ignore_merges=True)
+    )
+    # A number follows an opening bracket with no space, and must still be the same token.
+    backend.normalizer = tokenizers.normalizers.Replace("(", "( ")
+    backend.pre_tokenizer = pre_tokenizers.Sequence(
+        [
+            pre_tokenizers.Split(Regex(r" ?\w+| ?[^\s\w]+|\s"), "isolated"),
+            pre_tokenizers.ByteLevel(add_prefix_space=False, use_regex=False),
+        ]
+    )
+    backend.decoder = decoders.Sequence([decoders.ByteLevel(), decoders.Replace("( ", "(")])
+    backend.add_special_tokens(special)
+    return backend
