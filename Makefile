@@ -5,7 +5,7 @@ ATTEND := $(BIN)/tabenc bench attention --device
 AUTO := --implementation sdpa --implementation tabenc
 SHORT := --tokens 128 --tokens 256 --tokens 512 --tokens 1024
 
-.PHONY: setup quick test test-slurm test-install test-kernels test-gpu bench-cpu schema lint
+.PHONY: setup quick test test-workflow test-slurm test-install test-kernels test-gpu bench-cpu schema fingerprints lint
 
 setup: .venv/installed
 
@@ -19,7 +19,11 @@ quick: setup
 	@echo "Open results/quick/report.html"
 
 test: setup
-	$(BIN)/pytest --numprocesses logical --maxprocesses 4 --dist loadfile -m 'not slurm and not install and not kernels and not gpu'
+	$(BIN)/pytest --numprocesses logical --maxprocesses 4 --dist loadfile -m 'not slurm and not workflow and not install and not kernels and not gpu'
+
+# Snakemake's flags, each on a copy of a finished study.
+test-workflow: setup
+	$(BIN)/pytest -m workflow
 
 # Starts a Slurm of its own, which needs root on Debian, and never touches your cluster.
 test-slurm: setup
@@ -62,6 +66,10 @@ bench-cpu: setup
 
 schema: setup
 	$(BIN)/python -c 'import json; from tabenc.config.study import Study; print(json.dumps(Study.model_json_schema(), separators=(",", ":")))' > workflow/config.schema.json
+
+# After an edit that leaves the numbers as they are, or with a raised version; see CONTRIBUTING.md.
+fingerprints: setup
+	$(BIN)/python -c 'from tabenc.pipeline.identity.code import release; release()'
 
 lint: setup
 	$(BIN)/ruff check .

@@ -12,14 +12,15 @@ include: "workflow/rules/frozen.smk"
 
 
 # Snakemake would merge a preset into this file, and so into the paper's experiments.
-if not workflow.overwrite_configfiles and not frozen:
+if not workflow.config_settings.configfiles and not frozen:
 
     configfile: "config.yaml"
 
 
 include: "workflow/rules/plan.smk"
 include: "workflow/rules/common.smk"
-include: "workflow/rules/retries.smk"
+include: "workflow/rules/start.smk"
+include: "workflow/rules/select.smk"
 include: "workflow/rules/data.smk"
 include: "workflow/rules/runs.smk"
 include: "workflow/rules/results.smk"
@@ -33,4 +34,5 @@ rule all:
         folder.anova,
         folder.report,
         FIGURES,
+        KEYS,
         rules.drop_weights.output,

@@ -10,18 +10,19 @@ set-resources:
   train: &gpu_jobs
     slurm_partition: gpu
     # gpu_model: h100       # unset: any GPU of that partition
-    # Slurm warns the job before its time limit, so that it can save a checkpoint.
+    # Slurm warns the job before its time limit, so that it can save and requeue itself.
     slurm_extra: "'--signal=TERM@30'"
   evaluate: *gpu_jobs
   bench: *gpu_jobs
 resources:
-  runtime: 1440  # the partition's time limit, in minutes; a longer run goes on in a further job
+  runtime: 1440  # the partition's time limit, in minutes; a longer run is requeued
 jobs: 100        # in the queue at one time
 # -------------------------------------------------------------------------------------
 
 executor: slurm
 local-cores: 2
-retries: 3         # attempts that save no new work; those that do are not counted
+retries: 3         # after a failure or `scancel`; the time limit and preemption use up none
+slurm-requeue: true
 latency-wait: 60
 slurm-status-command: squeue  # with sacct, a cancelled job can hang the workflow
 scheduler: greedy

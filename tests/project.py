@@ -11,7 +11,7 @@ import yaml
 from tiny import ROOT
 
 from tabenc.config.load import merge, nested
-from tabenc.pipeline.template import copy_template
+from tabenc.pipeline.commands.template import copy_template
 
 BIN = Path(sys.executable).parent
 

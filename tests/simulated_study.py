@@ -16,8 +16,9 @@ from pathlib import Path
 
 import numpy as np
 
+from tabenc.config.folder import Folder
 from tabenc.config.sources import Synthetic
-from tabenc.config.study import Folder, Study
+from tabenc.config.study import Study
 from tabenc.core.files import sha256
 from tabenc.core.table import Example, Table
 from tabenc.data.examples import write_examples

@@ -1,6 +1,7 @@
 """Small things that the tests of the model, of training and of the workflow share."""
 
 import json
+from dataclasses import replace
 from pathlib import Path
 
 from tabenc.config.load import merge
@@ -73,17 +74,40 @@ def batch(model, *examples):
 
 
 def plan(folder, settings):
-    """A study in `folder` whose data is generated and checked."""
-    from tabenc.config.study import Folder
-    from tabenc.pipeline import data
+    """A study in `folder` whose results are selected, and whose data is generated and checked."""
+    from tabenc.config.folder import Folder
+    from tabenc.pipeline.jobs import data
     from tabenc.pipeline.plan import Plan
 
     made = Plan.make(settings, Path("tiny.yaml"), Folder(folder))
+    select(made)
     for name, one in made.study.experiments.items():
         for split in one.data.splits:
             data.generate(made, name, split)
         data.check(made, name)
+    made.folder.ready.touch()
     return made
+
+
+def select(plan):
+    """The job that a start begins with."""
+    from tabenc.pipeline.jobs.select import select
+    from tabenc.pipeline.state import State
+    from tabenc.pipeline.workflow.inputs import keys_to_write
+
+    select(replace(plan, keys=tuple(map(str, keys_to_write(State(plan))))))
+
+
+def train(plan, run):
+    from tabenc.pipeline.jobs import specs, train
+
+    train.train(specs.training(plan, run))
+
+
+def evaluate(plan, run):
+    from tabenc.pipeline.jobs import evaluate, specs
+
+    evaluate.evaluate(specs.evaluation(plan, run))
 
 
 def lines(path):
@@ -93,7 +117,7 @@ def lines(path):
 def stop_at(last):
     """In the place of `Watch.report`: a signal that arrives at that step."""
 
-    def report(self, step, steps):
+    def report(self, step, steps, folder):
         if step == last:
             raise Stopped
 

@@ -39,3 +39,13 @@ def load(
     load_extensions(list(map(Path, files)))
     limit = {} if max_tokens is None else {"max_tokens": max_tokens}
     return Model(Path(folder), device, attention, {"overflow": overflow, **limit})
+
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name: str) -> object:
+        if name == "gpus":  # the first import of the rules that version 1 of `tabenc init` wrote
+            from tabenc.pipeline import OLD_RULES
+
+            raise SystemExit(OLD_RULES)
+        raise AttributeError(f"module 'tabenc' has no attribute {name!r}")

@@ -105,8 +105,16 @@ def test_a_run_outlives_what_a_cluster_does_to_it(cluster, tmp_path):
         saved, reached = step("step-*.pt"), list(run.glob("work/*/progress.json"))
         return saved > saved_before and read_json(reached[0])["step"] > saved and saved
 
-    # The time limit. One retry must do for every interruption, since each job makes progress.
+    def hurry():
+        """Slurm holds a requeued job back for two minutes."""
+        (waiting,) = wait_for(lambda: cluster.queue("pending"), controller)
+        cluster("scontrol", "update", f"JobId={waiting}", "StartTime=now")
+        return waiting
+
+    # The time limit and preemption use up no retry, so one must do for `scancel`.
     controller = submit(project, target, "--retries=1")
+    (first,) = wait_for(lambda: cluster.queue("running"), controller)
+    assert hurry() == first
     saved = wait_for(lambda: training_again(0), controller)
     assert "running" in project.tabenc("status").split()[0]
 
@@ -115,8 +123,8 @@ def test_a_run_outlives_what_a_cluster_does_to_it(cluster, tmp_path):
 
     urgent = ["--partition=urgent", "--cpus-per-task=16", "--output=/dev/null", "--wrap=sleep 1"]
     cluster("sbatch", *urgent)
-    wait_for(lambda: step("step-*.pt") > saved and cluster.queue("pending"), controller)
-    cluster("scontrol", "update", f"JobId={cluster.queue('pending')[0]}", "StartTime=now")
+    wait_for(lambda: step("step-*.pt") > saved, controller)
+    hurry()
     saved = wait_for(lambda: training_again(saved), controller)
 
     # The job outlives its controller, and must hand the run over to the next one's.

@@ -7,7 +7,7 @@ from contextlib import ExitStack
 import pytest
 
 from tabenc.core.errors import TabencError
-from tabenc.pipeline import gpus
+from tabenc.pipeline.jobs import gpus
 
 
 @pytest.fixture

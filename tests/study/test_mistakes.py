@@ -61,7 +61,9 @@ def test_a_config_as_people_type_it(tmp_path):
     typed = Plan.make(read_config([tmp_path / "typed.yaml"]), Path("tiny.yaml"))
     names = ["T0-M0-TPE-B0-E1", "T2-M3-TPE-B1-E1"]
     clean = Plan.make(tiny.config(encodings=names, recipe={"learning_rate": 3e-5}), Path("x.yaml"))
-    assert list(map(typed.run, typed.study.runs())) == list(map(clean.run, clean.study.runs()))
+    assert list(map(typed.training, typed.study.runs())) == list(
+        map(clean.training, clean.study.runs())
+    )
 
 
 def test_snakemake_names_a_misspelt_key(tmp_path):

@@ -1,74 +1,27 @@
 """What runs again after each kind of change, asked of Snakemake itself."""
 
 import csv
-import json
 import os
 import shutil
 
 import pytest
 import tiny
-from project import Project, jobs
+from finished_study import (
+    A_OWN,
+    ANALYSIS,
+    OWN,
+    REPORT,
+    TAPAS,
+    A,
+    B,
+    costly,
+    evaluating,
+    scores,
+    training,
+)
+from project import jobs
 
 from tabenc.core.files import read_json, sha256
-
-TAPAS, OWN = "T0-M0-TPE-B0-E1", "T2-M7-TPE-B1-E1"
-A, A_OWN, B = f"a {TAPAS} 0", f"a {OWN} 0", f"b {TAPAS} 0"
-REPORT = {"figures", "write_report"}
-ANALYSIS = {"analyse", *REPORT}
-EXTENSION = """\
-from tabenc.extend import either_global, mask, metric, same_cell
-
-mask("M7", either_global, same_cell)
-
-
-@metric
-def as_many(example, prediction):
-    return len(prediction) == len(example.answers)
-"""
-
-
-def evaluating(*runs):
-    return {*(f"evaluate {run}" for run in runs), *(f"score {run[0]}" for run in runs), *ANALYSIS}
-
-
-def training(*runs):
-    return {f"train {run}" for run in runs} | evaluating(*runs)
-
-
-def costly(found):
-    """Without the steps that take a moment on the login node."""
-    return {job for job in found if job.split()[0] not in ("all", "ready", "check")}
-
-
-@pytest.fixture(scope="module")
-def finished(tmp_path_factory):
-    """Experiment a is on generated data, with a user's mask; b is on a folder of CSV files."""
-    config = tiny.config(encodings=[TAPAS, OWN], metrics=["multiset", "as_many"])
-    config["experiments"]["b"] = tiny.experiment(encodings=[TAPAS])
-    config["experiments"]["b"]["data"] = {
-        "train": "train.jsonl",
-        "validation": "dev.jsonl",
-        "test": {"own": "test.jsonl"},
-    }
-    project = Project.make(tmp_path_factory.mktemp("a study"), config | {"extensions": "own.py"})
-    (project.folder / "own.py").write_text(EXTENSION)
-    for number, split in enumerate(["train", "dev", "test"]):
-        (project.folder / f"{split}.csv").write_text(f"c0,c1\n{number},7\n")
-        example = {"table": f"{split}.csv", "question": "c1", "answers": ["7"]}
-        lines = (json.dumps(example | {"id": str(n)}) + "\n" for n in range(4))
-        (project.folder / f"{split}.jsonl").write_text("".join(lines))
-    assert training(A, A_OWN, B) <= jobs(project.snakemake())
-    return project
-
-
-@pytest.fixture
-def project(finished, tmp_path):
-    return finished.copy(tmp_path)
-
-
-def scores(project):
-    with (project.results / "scores.csv").open() as file:
-        return list(csv.DictReader(file))
 
 
 def test_the_study_has_its_files(finished):

@@ -14,7 +14,7 @@ from tiny import ROOT
 
 from tabenc.config.study import Study
 from tabenc.core.errors import TabencError
-from tabenc.pipeline.template import copy_template
+from tabenc.pipeline.commands.template import copy_template
 
 RUNS = {"config.yaml": 254, "presets/quick.yaml": 18, "presets/small.yaml": 120}
 RUNS |= {"presets/real.yaml": 2}

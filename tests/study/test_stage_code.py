@@ -1,31 +1,21 @@
-"""A stage must count every module that can change what it makes, or a stale result could stay."""
+"""A stage counts every module that can change what it makes, unless it is as released."""
 
 import grimp
 import pytest
 
-from tabenc.pipeline.code import STAGES, fingerprints, of_stage
-
-# These find, check or copy things, or count through the values that they resolve to.
-NEUTRAL = ("__init__", "config/", "core/", "plugins/")
-NEUTRAL += ("data/datasets/download",)
-SOURCES = ["synthetic", "file", "wikisql", "wtq"]
-EARLIER = {"train": SOURCES}
-for before, stage in zip(
-    ["train", "evaluate", "score", "analyse", "figures"],
-    ["evaluate", "score", "analyse", "figures", "report"],
-    strict=True,
-):
-    EARLIER[stage] = [*EARLIER[before], before]
+from tabenc.core.files import read_json
+from tabenc.pipeline.identity import code
+from tabenc.pipeline.identity.code import NEUTRAL, PACKAGE, RELEASED, STAGES
 
 
 @pytest.fixture(scope="module")
 def imports():
-    """The files that each file imports."""
-    graph = grimp.build_graph("tabenc", cache_dir=None, exclude_type_checking_imports=True)
+    """The files that each file imports, as grimp finds them."""
+    graph = grimp.build_graph("tabenc", cache_dir=None)
+    files = (path.relative_to(PACKAGE).as_posix() for path in PACKAGE.rglob("*.py"))
     paths = {
         f"tabenc.{path}".removesuffix(".py").replace("/", ".").removesuffix(".__init__"): path
-        for path in fingerprints()
-        if path.endswith(".py")
+        for path in files
     }
     return {
         path: {paths[other] for other in graph.find_modules_directly_imported_by(module)}
@@ -33,16 +23,31 @@ def imports():
     }
 
 
-@pytest.mark.parametrize("stage", EARLIER)
-def test_what_a_stage_imports_is_counted(imports, stage):
-    counted = {path for one in [*EARLIER[stage], stage] for path in of_stage(imports, one)}
-    used = {path for own in of_stage(imports, stage) for path in imports[own]}
+@pytest.fixture(scope="module")
+def counted():
+    return code._imported(PACKAGE)
+
+
+@pytest.mark.parametrize("name", STAGES)
+def test_what_a_stage_imports_is_counted(imports, counted, name):
+    used = {path for own in counted[name] for path in imports.get(own, ())}
     assert used
-    assert {path for path in used - counted if not path.startswith(NEUTRAL)} == set()
+    left_out = NEUTRAL + STAGES[name].skipped
+    assert {path for path in used - set(counted[name]) if not path.startswith(left_out)} == set()
 
 
 def test_every_path_of_a_stage_exists():
-    files = fingerprints()
-    for counted, excepted in STAGES.values():
-        for start in (*counted, *excepted):
-            assert any(path.startswith(start) for path in files), start
+    for stage in STAGES.values():
+        for path in (*stage.entries, *stage.skipped, *NEUTRAL):
+            assert (PACKAGE / path).exists(), path
+
+
+def test_the_released_fingerprints_are_of_this_code():
+    remedy = "raise the stage's version if its numbers have changed; then run `make fingerprints`"
+    assert read_json(RELEASED) == code.versioned_files(), remedy
+
+
+def test_only_a_raised_version_changes_the_basis_of_released_code(monkeypatch):
+    before = code.of_stages()
+    monkeypatch.setitem(STAGES, "train", STAGES["train"]._replace(version=99))
+    assert [name for name, found in code.of_stages().items() if found != before[name]] == ["train"]

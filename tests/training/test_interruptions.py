@@ -14,13 +14,15 @@ import torch
 
 from tabenc.core.errors import TabencError
 from tabenc.core.files import read_json, sha256
-from tabenc.pipeline import evaluation, runs
-from tabenc.pipeline.accept import ACCEPTED, accept
-from tabenc.pipeline.status import statuses
+from tabenc.pipeline.commands.accept import ACCEPTED, accept
+from tabenc.pipeline.commands.status import statuses
+from tabenc.pipeline.jobs import specs
+from tabenc.pipeline.plan import Forced
+from tabenc.pipeline.store.lock import is_being_written
+from tabenc.pipeline.store.runs import RunFolder
 from tabenc.training.batches import Batches
 from tabenc.training.loop import Trainer
 from tabenc.training.validation import Validation
-from tabenc.training.watch import is_being_written
 
 CONFIG = tiny.config() | {"execution": {"checkpoint_minutes": 1e-9}}  # after every step
 SELDOM = tiny.config()
@@ -30,8 +32,8 @@ pytestmark = pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
 def outcome(plan):
     """Finish the run, and return all of it but its times."""
     (run,) = plan.study.runs()
-    runs.train(plan, run)
-    evaluation.evaluate(plan, run)
+    tiny.train(plan, run)
+    tiny.evaluate(plan, run)
     folder = plan.folder.run(run)
     record = read_json(folder / "run.json")
     return {
@@ -75,7 +77,7 @@ def job(plan, step, action):
 
         Trainer._learn = learn_and_act
         try:
-            runs.train(plan, plan.study.runs()[0])
+            tiny.train(plan, plan.study.runs()[0])
         except TabencError as error:
             (plan.folder.root / "error").write_text(str(error))
             os._exit(1)
@@ -92,6 +94,16 @@ def ended(process):
 
 def send(*signals):
     return lambda: [os.kill(os.getpid(), number) for number in signals]
+
+
+def wait_to_be_asked(folder, paused):
+    def wait():
+        paused.set()
+        while not (folder / "work/handover").exists():
+            time.sleep(0.05)
+        time.sleep(2)  # a job looks this often
+
+    return wait
 
 
 def checkpoints(plan):
@@ -163,15 +175,9 @@ def test_a_second_job_takes_over_from_the_first(tmp_path, alone, caplog):
     plan = tiny.plan(tmp_path / "study", SELDOM)
     folder, paused = plan.folder.run(plan.study.runs()[0]), multiprocessing.Event()
 
-    def wait_to_be_asked():
-        paused.set()
-        while not (folder / "work/handover").exists():
-            time.sleep(0.05)
-        time.sleep(2)  # a job looks this often
-
-    first = job(plan, 5, wait_to_be_asked)
+    first = job(plan, 5, wait_to_be_asked(folder, paused))
     assert paused.wait(60)
-    assert is_being_written(folder)
+    assert is_being_written(RunFolder(folder))
     assert statuses(plan)[0].state == "running"
     assert outcome(plan) == alone
     assert ended(first) == 1
@@ -182,6 +188,48 @@ def test_other_settings_never_resume_from_the_old_checkpoint(tmp_path, alone):
     old = tiny.plan(tmp_path / "study", tiny.config(recipe={"learning_rate": 0.5}))
     assert ended(job(old, 5, send(signal.SIGTERM))) == 1
     assert outcome(tiny.plan(tmp_path / "study", SELDOM)) == alone
+    back = tiny.plan(tmp_path / "study", tiny.config(recipe={"learning_rate": 0.5}))
+    assert statuses(back)[0][1:] == ("waiting", "step 5 of 12")
+    assert [path.name for path in checkpoints(back)] == ["step-000000005.pt"]
+
+
+def test_a_change_of_settings_stops_the_job_of_the_old_ones_and_keeps_its_work(tmp_path, alone):
+    old = tiny.plan(tmp_path / "study", tiny.config(recipe={"learning_rate": 0.5}))
+    folder, paused = old.folder.run(old.study.runs()[0]), multiprocessing.Event()
+    first = job(old, 5, wait_to_be_asked(folder, paused))
+    assert paused.wait(60)
+    assert outcome(tiny.plan(tmp_path / "study", SELDOM)) == alone
+    assert ended(first) == 1
+    assert list(old.folder.store.glob("*/*/*/*/work/*/step-000000005.pt"))
+
+
+def test_a_forced_run_keeps_the_old_one_until_it_is_whole(tmp_path, alone, caplog):
+    caplog.set_level("INFO", "tabenc")
+    plan = tiny.plan(tmp_path / "alone", SELDOM)
+    forced = replace(plan, forced=Forced({"train"}))
+    assert ended(job(forced, 5, send(signal.SIGTERM))) == 1
+    record = plan.folder.run(plan.study.runs()[0]) / "run.json"
+    record.unlink()  # as Snakemake does
+    assert outcome(plan) == alone | {"left over": ["lock", "training"]}
+    assert read_json(record)["planned"] < forced.time
+    assert "resuming" not in caplog.text
+
+    assert outcome(forced) == alone
+    assert "resuming at step 5" in caplog.text
+    assert read_json(record)["planned"] == forced.time
+    assert ended(job(forced, 1, send(signal.SIGKILL))) == 0  # a retry of it takes no step
+
+
+def test_a_job_that_fails_just_after_its_run_has_finished_loses_nothing(tmp_path):
+    plan = tiny.plan(tmp_path, SELDOM)
+    (run,) = plan.study.runs()
+    tiny.train(plan, run)
+    record = plan.folder.run(run) / "run.json"
+    before = record.read_bytes()
+    for restore in (tiny.select, lambda plan: ended(job(plan, 1, send(signal.SIGKILL)))):
+        record.unlink()  # as Snakemake does
+        assert not restore(plan)
+        assert record.read_bytes() == before
 
 
 def test_a_job_of_an_earlier_plan_leaves_later_work_alone(tmp_path, alone):
@@ -190,7 +238,7 @@ def test_a_job_of_an_earlier_plan_leaves_later_work_alone(tmp_path, alone):
     assert ended(job(new, 5, send(signal.SIGTERM))) == 1
     for _ in ("with a checkpoint", "finished"):
         with pytest.raises(TabencError, match="belongs to a later config"):
-            runs.train(old, old.study.runs()[0])
+            tiny.train(old, old.study.runs()[0])
         assert checkpoints(new) or statuses(new)[0].state == "done"
         assert outcome(new) == alone
 
@@ -198,10 +246,11 @@ def test_a_job_of_an_earlier_plan_leaves_later_work_alone(tmp_path, alone):
 def test_accepting_an_edit_keeps_an_unfinished_runs_checkpoint(tmp_path, alone):
     old = tiny.plan(tmp_path / "study", SELDOM)
     assert ended(job(old, 5, send(signal.SIGTERM))) == 1
-    new = replace(old, code=old.code | {"models/model.py": "edited"}, time=time.time())
-    assert accept(new, "a test") == {ACCEPTED: 1}
+    new = replace(old, code=old.code | {"train": {"models/model.py": "edited"}}, time=time.time())
+    assert accept(new, "a test") == {f"{ACCEPTED}, despite the edit of models/model.py": 1}
+    tiny.select(new)
     with pytest.raises(TabencError, match="belongs to a later config"):
-        runs.train(old, old.study.runs()[0])
+        tiny.train(old, old.study.runs()[0])
     assert ended(job(new, 1, send(signal.SIGKILL))) == 0  # it never takes step 1 again
     assert outcome(new) == alone
 
@@ -209,7 +258,7 @@ def test_accepting_an_edit_keeps_an_unfinished_runs_checkpoint(tmp_path, alone):
 @pytest.mark.filterwarnings("ignore:.*pin_memory")
 def test_a_gpus_batch_makers_outlive_slurms_signal_but_not_their_job(tmp_path):
     plan = tiny.plan(tmp_path, SELDOM)
-    spec = runs._spec(plan, plan.study.runs()[0])
+    spec = specs.training(plan, plan.study.runs()[0]).spec
     batches = Batches(spec, tiny.model(spec.encoding).reader, on_gpu=True).starting_at(0)
     next(batches)
     for worker in multiprocessing.active_children():

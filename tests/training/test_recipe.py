@@ -14,9 +14,9 @@ from tabenc.core.errors import TabencError
 from tabenc.core.files import read_json, remove, sha256
 from tabenc.encoding.grid import Encoding
 from tabenc.models import store
-from tabenc.pipeline import evaluation, runs
-from tabenc.pipeline.state import State, pin
-from tabenc.pipeline.status import statuses
+from tabenc.pipeline.commands.status import statuses
+from tabenc.pipeline.state import State
+from tabenc.pipeline.store.steps import pin
 from tabenc.tokens.reader import Reader
 from tabenc.training.batches import Batches, Epochs, bucket
 from tabenc.training.step import Step
@@ -39,7 +39,7 @@ def batches(encoding="TAPAS", seed=0, curriculum=(), **recipe):
 def trained(folder, **changes):
     plan = tiny.plan(folder, tiny.config(**changes))
     (run,) = plan.study.runs()
-    runs.train(plan, run)
+    tiny.train(plan, run)
     return plan, plan.folder.run(run), read_json(plan.folder.run(run) / "run.json")
 
 
@@ -135,7 +135,7 @@ def test_a_run_records_how_it_was_made(tmp_path):
 
 def test_a_nan_loss_is_a_diverged_run_with_no_model_and_no_predictions(tmp_path):
     plan, folder, record = trained(tmp_path, recipe={"learning_rate": 1e30})
-    evaluation.evaluate(plan, plan.study.runs()[0])
+    tiny.evaluate(plan, plan.study.runs()[0])
     assert record["status"] == statuses(plan)[0].state == "diverged"
     assert not (folder / "model").exists()
     assert not (folder / "predictions").exists()
@@ -146,25 +146,25 @@ def test_a_run_can_start_from_another_experiments_weights(tmp_path, monkeypatch)
     config["experiments"]["b"] = tiny.experiment(init_from="a", recipe={"learning_rate": 1e-30})
     plan = tiny.plan(tmp_path, config)
     parent, child = plan.study.runs()
-    for job, run in [(runs.train, parent), (evaluation.evaluate, parent), (runs.train, child)]:
+    for job, run in [(tiny.train, parent), (tiny.evaluate, parent), (tiny.train, child)]:
         job(plan, run)
     first, second = (store.load(plan.folder.run(run) / "model") for run in (parent, child))
     torch.testing.assert_close(store.weights(first), store.weights(second))
 
     # The parent comes out otherwise from the same settings, as it can on a GPU.
-    assert State(plan).training(child) is None
+    assert State(plan).training_reason(child) is None
     remove(plan.folder.run(parent))
     monkeypatch.setattr(Step, "__call__", lambda *_: None)
-    runs.train(plan, parent)
-    assert "other weights" in State(plan).training(child)
-    runs.train(plan, child)
-    first, second = (State(plan).record(run) for run in (parent, child))
+    tiny.train(plan, parent)
+    assert "other weights" in State(plan).training_reason(child)
+    tiny.train(plan, child)
+    first, second = (State(plan).result(run).record for run in (parent, child))
     assert second["start_sha256"] == first["weights_sha256"]
 
 
 def test_a_study_refuses_a_download_that_has_changed(tmp_path):
     plan = tiny.plan(tmp_path, tiny.config())
     for name, checksum in [("one/model", "a"), ("other/model", "b"), ("one/model", "a")]:
-        pin(plan, name, checksum)
+        pin(plan.folder, name, checksum)
     with pytest.raises(TabencError, match="one/model has changed"):
-        pin(plan, "one/model", "b")
+        pin(plan.folder, "one/model", "b")

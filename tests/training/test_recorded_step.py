@@ -14,7 +14,6 @@ from tabenc.config.execution import Execution
 from tabenc.config.run import Model, Recipe
 from tabenc.config.sources import Synthetic
 from tabenc.config.spec import RunSpec
-from tabenc.pipeline import runs
 from tabenc.training.batches import Part
 from tabenc.training.step import learning_rate
 from tabenc.training.tuned import GraphedStep
@@ -105,15 +104,15 @@ def test_a_run_with_graphs_resumes_to_the_weights_of_a_plain_run(tmp_path, monke
     config["execution"]["cuda_graphs"] = True
     stopped = tiny.plan(tmp_path / "stopped", config)
     (run,) = plain.study.runs()
-    runs.train(plain, run)
+    tiny.train(plain, run)
 
     captures, capture = [], GraphedStep._capture
     monkeypatch.setattr(GraphedStep, "_capture", lambda *a: captures.append(1) or capture(*a))
     for last in (7, 12):
         with monkeypatch.context() as patch, pytest.raises(Stopped, match=f"step {last}"):
             patch.setattr(Watch, "report", tiny.stop_at(last))
-            runs.train(stopped, run)
-    runs.train(stopped, run)
+            tiny.train(stopped, run)
+    tiny.train(stopped, run)
     assert len(captures) >= 3
 
     def found(folder):

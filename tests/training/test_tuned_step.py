@@ -10,8 +10,7 @@ from tabenc.config.execution import Execution
 from tabenc.config.run import Model, Recipe
 from tabenc.config.sources import Synthetic
 from tabenc.config.spec import RunSpec
-from tabenc.pipeline import runs
-from tabenc.pipeline.single import PAPER
+from tabenc.pipeline.commands.single import PAPER
 from tabenc.training.batches import Batches
 from tabenc.training.tuned import GraphedStep, step_for
 from tabenc.training.watch import Stopped, Watch
@@ -70,12 +69,12 @@ def test_an_interrupted_run_resumes(tmp_path, monkeypatch):
     config["execution"]["cuda_graphs"] = True
     alone, stopped = (tiny.plan(tmp_path / name, config) for name in ("alone", "stopped"))
     (run,) = alone.study.runs()
-    runs.train(alone, run)
+    tiny.train(alone, run)
 
     with monkeypatch.context() as patch, pytest.raises(Stopped, match="step 33"):
         patch.setattr(Watch, "report", tiny.stop_at(33))
-        runs.train(stopped, run)
-    runs.train(stopped, run)
+        tiny.train(stopped, run)
+    tiny.train(stopped, run)
     expected, found = (
         [line["loss"] for line in tiny.lines(p.folder.run(run) / "metrics.jsonl") if "loss" in line]
         for p in (alone, stopped)
@@ -93,6 +92,6 @@ def test_bart_base_passes_90_percent_within_8000_steps(tmp_path, monkeypatch, cu
     plan = tiny.plan(tmp_path, {"experiments": {"a": run}, "execution": execution})
     monkeypatch.setattr(Watch, "report", tiny.stop_at(8001))
     with pytest.raises(Stopped):
-        runs.train(plan, *plan.study.runs())
+        tiny.train(plan, *plan.study.runs())
     lines = tiny.lines(plan.folder.run(*plan.study.runs()) / "metrics.jsonl")
     assert max(line.get("validation_accuracy", 0) for line in lines) > 90

@@ -1,37 +1,34 @@
 # The inputs and resources of the rules.
 
 from tabenc.config.experiment import RunId
-from tabenc.pipeline.schedule import growth, minutes
-from tabenc.pipeline.start import TRIGGER
-from tabenc.pipeline.state import stamp_path, step_change
-from tabenc.pipeline.weights import weights_to_drop
+from tabenc.pipeline.workflow.costs import cost, growth, minutes
 
 
 def stamp(*step):
-    return str(stamp_path(plan, *step))
+    return str(folder.stamp(*step))
 
 
 def run_of(wildcards):
     return RunId.parse(RUN.format_map(wildcards))
 
 
-def when(due, *gates):
-    """An input that is newer than every output, and that counts only if the job is due.
+def needs(stage):
+    """An input function: the job's key file, and for a run what it is made from."""
 
-    The library decides that from contents, so times, comments and `.snakemake/` do not matter.
-    The job waits for its gates. They too count if it is due: Snakemake never looks at the other
-    inputs of a job that follows one that will run, even when the link between them is ancient.
-    """
-    return [path if due else ancient(path) for path in (TRIGGER, *gates)]
+    def inputs(wildcards):
+        if frozen:  # the start has waited for them
+            return []
+        names = [run_of(wildcards)] if stage in ("train", "evaluate") else wildcards
+        paths, done = links().inputs(stage, *names)
+        return list(map(ancient, paths)) if done else paths
 
-
-def when_changed(stage, *gates):
-    return lambda wildcards: when(step_change(plan, stage, *wildcards), *gates)
+    return inputs
 
 
 def launch(wildcards, input):
-    """Snakemake reruns nothing for the change of a parameter whose function takes `input`."""
-    return copy / freeze.LAUNCH
+    """The script that starts a job from the frozen library."""
+    # It takes `input` since Snakemake reruns nothing for the change of such a parameter.
+    return copy.launcher
 
 
 def growing(amount):
@@ -48,30 +45,27 @@ def splits_of(wildcards):
     return [stamp("generate", wildcards.experiment, split) for split in splits]
 
 
-def parent_of(wildcards):
-    parent = study.parent(run_of(wildcards))
-    return [folder.run(parent) / "run.json"] if parent else []
+def cost_of(wildcards):
+    return cost(state, wildcards.experiment, run_of(wildcards).variant)
 
 
 def memory(wildcards, attempt):
-    return round(schedule.cost(run_of(wildcards)).memory_mb * growth(attempt))
+    return round(cost_of(wildcards).memory_mb * growth(attempt))
 
 
 def time_limit(stage):
     def limit(wildcards, attempt):
-        run = run_of(wildcards)
-        schedule.note_submission(stage, run)
-        return minutes(getattr(schedule.cost(run), f"{stage}_seconds"), attempt)
+        return minutes(getattr(cost_of(wildcards), f"{stage}_seconds"), attempt)
 
     return limit
 
 
 def evaluations_of(wildcards):
-    return [folder.run(run) / "evaluation.json" for run in study.runs(wildcards.experiment)]
+    return [] if frozen else links().evaluations(wildcards.experiment)
 
 
 def published(item, path):
-    """For `snakemake --report`."""
+    """The path, marked with its caption and labels for `snakemake --report`."""
     return report(
         path,
         caption=str(item.caption_file(folder).resolve()),

@@ -3,7 +3,7 @@
 
 rule download:
     input:
-        due=when_changed("download"),
+        needs("download"),
     output:
         stamp("download", "{dataset}"),
     log:
@@ -21,9 +21,10 @@ rule download:
 rule generate:
     input:
         archive_of,
-        due=when_changed("generate"),
+        needs("generate"),
     output:
         stamp("generate", "{experiment}", "{split}"),
+        folder.examples("{experiment}", "{split}"),
     log:
         folder.home / "logs/generate/{experiment}/{split}.log",
     localrule: True
@@ -39,7 +40,7 @@ rule generate:
 rule check:
     input:
         splits_of,
-        due=when_changed("check"),
+        needs("check"),
     output:
         stamp("check", "{experiment}"),
     log:

@@ -1,35 +1,27 @@
 # Check the config, and plan the study.
 
+from tabenc.pipeline import require_rules
+
+require_rules(2)
+
 from pathlib import Path
 
-from snakemake.settings.types import DeploymentMethod
-
-from tabenc.pipeline import gpus
 from tabenc.config.experiment import NAME
 from tabenc.core.errors import exit_on_error
-from tabenc.pipeline import freeze
 from tabenc.pipeline.plan import Plan
-from tabenc.pipeline.schedule import Schedule
-from tabenc.pipeline.start import start
+from tabenc.pipeline.state import State
+from tabenc.pipeline.workflow.start import make_plan
 
 WORKFLOW = Path(str(workflow.current_basedir)).resolve().parent
 
 with exit_on_error():
     if frozen:
-        copy = Path(frozen)
-        plan = Plan.read(copy / freeze.PLAN)
+        plan = Plan.read(Path(frozen["plan"]))
     else:
-        in_conda = DeploymentMethod.CONDA in workflow.deployment_settings.deployment_method
-        python = "python" if in_conda else sys.executable
-        plan = start(config, [Path(path) for path in workflow.overwrite_configfiles or ()])
-        copy = freeze.freeze(plan, WORKFLOW / "scripts", python, workflow.output_settings.dryrun)
-        os.environ[FROZEN] = str(copy.resolve())
-    schedule = Schedule(plan)
-    for line in () if frozen else schedule.warnings():
-        logger.warning(line)
+        plan = make_plan(config, list(map(Path, workflow.config_settings.configfiles)))
 
-study, folder = plan.study, plan.folder
-READY = folder.state / "ready"
+study, folder, state = plan.study, plan.folder, State(plan)
+READY = folder.ready
 RUN = "{experiment}/{encoding}/seed{seed}"
 
 
@@ -39,9 +31,3 @@ wildcard_constraints:
     seed=r"\d+",
     split=f"train|validation|test/{NAME}",
     dataset="wikisql|wtq",
-
-
-onstart:
-    if workflow.local_exec and study.device == "gpu" and not gpus.visible():
-        if any(stage_of(job.rule) for job in workflow.dag.needrun_jobs()):
-            sys.exit(f"error: {gpus.NO_GPU}")

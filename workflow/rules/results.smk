@@ -8,10 +8,10 @@ FIGURES = [path for item in catalogue.ITEMS for path in item.files(folder)]
 rule score:
     input:
         evaluations_of,
-        due=when_changed("score", READY),
+        needs("score"),
     output:
         stamp("score", "{experiment}"),
-        directory(folder.root / "scoring/{experiment}"),
+        directory(folder.scoring("{experiment}")),
     log:
         folder.home / "logs/score/{experiment}.log",
     conda:
@@ -29,12 +29,12 @@ rule score:
 rule analyse:
     input:
         [stamp("score", experiment) for experiment in study.experiments],
-        [folder.root / "scoring" / experiment for experiment in study.experiments],
-        READY,  # not ancient: whatever follows the gate is then looked at; see `when`
-        due=when_changed("analyse"),
+        [folder.scoring(experiment) for experiment in study.experiments],
+        READY,
+        needs("analyse"),
     output:
         stamp("analyse"),
-        directory(folder.root / "statistics"),
+        directory(folder.statistics),
         report(folder.scores, caption="../report/scores.rst", category="Data"),
         report(folder.anova, caption="../report/anova.rst", category="Data"),
     log:
@@ -54,8 +54,8 @@ rule analyse:
 rule figures:
     input:
         stamp("analyse"),
-        folder.root / "statistics",
-        due=when_changed("figures"),
+        folder.statistics,
+        needs("figures"),
     output:
         stamp("figures"),
         catalogue.index(folder),
@@ -78,7 +78,7 @@ rule write_report:
     input:
         stamp("figures"),
         catalogue.index(folder),
-        due=when_changed("report"),
+        needs("report"),
     output:
         stamp("report"),
         report(folder.report, caption="../report/report.rst", category="Report"),

@@ -6,8 +6,7 @@ GPUS = 0 if study.device == "cpu" else 1
 # Checkpoints and the model are not declared: Snakemake deletes the outputs of a job that fails.
 rule train:
     input:
-        parent_of,
-        due=lambda wildcards: when(schedule.training(run_of(wildcards)), READY),
+        needs("train"),
     output:
         folder.run(RUN) / "run.json",
     log:
@@ -29,8 +28,7 @@ rule train:
 # One job for all test sets; it decodes only those whose predictions are not current.
 rule evaluate:
     input:
-        folder.run(RUN) / "run.json",
-        due=lambda wildcards: when(schedule.evaluation(run_of(wildcards)), READY),
+        needs("evaluate"),
     output:
         folder.run(RUN) / "evaluation.json",
     log:
@@ -53,7 +51,7 @@ rule evaluate:
 # Of the runs that were tested before `keep_weights` was narrowed.
 rule drop_weights:
     input:
-        due=lambda wildcards: when(weights_to_drop(plan)),
+        needs("drop_weights"),
     output:
         touch(folder.state / "weights-dropped"),
     log:

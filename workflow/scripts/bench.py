@@ -1,5 +1,5 @@
 from tabenc.cli import app
-from tabenc.pipeline.job import job
+from tabenc.pipeline.jobs.script import job
 
 with job() as (plan, (subject, out)):
     device = "cpu" if plan.study.device == "cpu" else "auto"

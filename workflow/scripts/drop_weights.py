@@ -1,5 +1,5 @@
-from tabenc.pipeline import weights
-from tabenc.pipeline.job import job
+from tabenc.pipeline.jobs import weights
+from tabenc.pipeline.jobs.script import job
 
 with job() as (plan, _):
     weights.drop_weights(plan)

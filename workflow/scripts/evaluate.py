@@ -1,6 +1,7 @@
 from tabenc.config.experiment import RunId
-from tabenc.pipeline import evaluation
-from tabenc.pipeline.job import job
+from tabenc.pipeline.jobs import specs
+from tabenc.pipeline.jobs.evaluate import evaluate
+from tabenc.pipeline.jobs.script import job
 
 with job() as (plan, (run,)):
-    evaluation.evaluate(plan, RunId.parse(run))
+    evaluate(specs.evaluation(plan, RunId.parse(run)))

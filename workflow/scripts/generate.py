@@ -1,5 +1,5 @@
-from tabenc.pipeline import data
-from tabenc.pipeline.job import job
+from tabenc.pipeline.jobs import data
+from tabenc.pipeline.jobs.script import job
 
 with job() as (plan, arguments):
     data.generate(plan, *arguments)

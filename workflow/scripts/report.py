@@ -1,5 +1,5 @@
-from tabenc.pipeline import results
-from tabenc.pipeline.job import job
+from tabenc.pipeline.jobs import results
+from tabenc.pipeline.jobs.script import job
 
 with job() as (plan, arguments):
     results.report(plan, *arguments)

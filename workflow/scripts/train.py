@@ -1,7 +1,9 @@
 from tabenc.config.experiment import RunId
-from tabenc.pipeline import evaluation, runs
-from tabenc.pipeline.job import job
+from tabenc.pipeline.jobs import specs
+from tabenc.pipeline.jobs.evaluate import evaluate_ahead
+from tabenc.pipeline.jobs.script import job
+from tabenc.pipeline.jobs.train import train
 
 with job() as (plan, (run,)):
-    runs.train(plan, RunId.parse(run))
-    evaluation.evaluate_ahead(plan, RunId.parse(run))
+    train(specs.training(plan, RunId.parse(run)))
+    evaluate_ahead(specs.evaluation(plan, RunId.parse(run)))

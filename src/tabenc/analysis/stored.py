@@ -21,7 +21,7 @@ class Results(Scored):
         self._read = self._read or {}
         if name not in self._read:
             text = [*self.factors(), "group", "level", "first", "second", "others", "note"]
-            self._read[name] = read_frame(self.folder.root / "statistics" / f"{name}.csv", text)
+            self._read[name] = read_frame(self.folder.statistics / f"{name}.csv", text)
         return self._read[name]
 
     def at(self, name: str, place: Place) -> pd.DataFrame:

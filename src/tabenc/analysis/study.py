@@ -11,7 +11,8 @@ from tabenc.analysis.intervals import holm
 from tabenc.analysis.speed import steps_to_threshold
 from tabenc.analysis.stored import Results
 from tabenc.config.experiment import RunId
-from tabenc.config.study import Folder, Study
+from tabenc.config.folder import Folder
+from tabenc.config.study import Study
 from tabenc.scoring.stored import MODEL, Scored, stack, where, write_frame
 
 PLACE = ["experiment", "test_set"]
@@ -61,7 +62,7 @@ def analyse(study: Study, folder: Folder) -> None:
 
 def _write(folder: Folder, tables: Mapping[str, pd.DataFrame]) -> None:
     for name, table in tables.items():
-        write_frame(folder.root / "statistics" / f"{name}.csv", table)
+        write_frame(folder.statistics / f"{name}.csv", table)
 
 
 def _test_set(scored: Scored, scores: pd.DataFrame, experiment: str, test_set: str) -> Tables:

@@ -79,7 +79,7 @@ def train(
 
     Example: tabenc train TAPAS --set recipe.steps=1000 --out runs/tapas
     """
-    from tabenc.pipeline import single
+    from tabenc.pipeline.commands import single
 
     if train_file and not validation:
         raise TabencError("--train needs --validation, the examples that pick the best checkpoint")

@@ -35,10 +35,21 @@ def init(folder: Path) -> None:
 
     Example: tabenc init my-study
     """
-    from tabenc.pipeline.template import copy_template
+    from tabenc.pipeline.commands.template import copy_template
 
     copy_template(folder)
     print(f"cd {shlex.quote(str(folder))} && snakemake --configfile presets/quick.yaml --cores all")
+
+
+@app.command()
+def upgrade(folder: Annotated[Path, typer.Argument()] = Path()) -> None:
+    """Bring a folder of an earlier `tabenc init` up to date, keeping your config and edits.
+
+    Example: tabenc upgrade my-study
+    """
+    from tabenc.pipeline.commands.upgrade import upgrade
+
+    print("\n".join(upgrade(folder)) or "already up to date")
 
 
 @app.command()
@@ -53,7 +64,9 @@ def status(
 
     Example: tabenc status --configfile presets/quick.yaml
     """
-    from tabenc.pipeline.status import STATES, statuses
+    from tabenc.pipeline.commands.prune import readable, unwanted
+    from tabenc.pipeline.commands.status import STATES, statuses
+    from tabenc.pipeline.workflow.notices import runs
 
     plan = _plan(configfile, config)
     found = statuses(plan)
@@ -61,6 +74,11 @@ def status(
     for one in sorted(found, key=lambda one: STATES.index(one.state)):
         if every or one.detail:
             print(f"{one.state:9} {one.run!s:{width}}  {one.detail}".rstrip())
+    if old := unwanted(plan):
+        print(
+            f"The config no longer asks for {runs(len(old))} ({readable(sum(old.values()))}); "
+            "`tabenc prune` deletes them."
+        )
     counts = Counter(one.state for one in found)
     print(f"{plan.folder.name}: " + ", ".join(f"{counts[state]} {state}" for state in STATES))
 
@@ -71,7 +89,7 @@ def plan(configfile: ConfigFiles = None, config: Settings = None) -> None:
 
     Example: tabenc plan --config device=cpu
     """
-    from tabenc.pipeline.estimate import describe
+    from tabenc.pipeline.commands.estimate import describe
 
     print(describe(_plan(configfile, config)))
 
@@ -86,13 +104,37 @@ def accept(
 
     Example: tabenc accept --reason "renamed a variable"
     """
-    from tabenc.pipeline.accept import accept
+    from tabenc.pipeline.commands.accept import accept
+    from tabenc.pipeline.workflow.notices import runs
 
     outcomes = accept(_plan(configfile, config), reason)
     for outcome, count in outcomes.items():
-        print(f"{count} run{'s' * (count > 1)} {outcome}")
+        print(f"{runs(count)} {outcome}")
     if not outcomes:
         print("no run is out of date")
+
+
+@app.command()
+def prune(
+    configfile: ConfigFiles = None,
+    config: Settings = None,
+    dry_run: Annotated[bool, Option("--dry-run", "-n", help="List them, and delete none.")] = False,
+) -> None:
+    """Delete the runs that the config no longer asks for.
+
+    Example: tabenc prune --dry-run
+    """
+    from tabenc.pipeline.commands.prune import prune, readable, unwanted
+    from tabenc.pipeline.workflow.notices import runs
+
+    plan = _plan(configfile, config)
+    old = unwanted(plan)
+    for folder, size in old.items():
+        if not dry_run:
+            prune(plan, folder)
+        print(f"{readable(size):>10}  {folder}")
+    verb = "would delete" if dry_run else "deleted"
+    print(f"{verb} {runs(len(old))} ({readable(sum(old.values()))})")
 
 
 @app.command()
@@ -101,6 +143,6 @@ def report(configfile: ConfigFiles = None, config: Settings = None) -> None:
 
     Example: tabenc report --configfile presets/small.yaml
     """
-    from tabenc.pipeline.results import report_so_far
+    from tabenc.pipeline.jobs.results import report_so_far
 
     print(report_so_far(_plan(configfile, config)))

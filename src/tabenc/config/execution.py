@@ -8,11 +8,13 @@ from tabenc.config.grid import Encodings, Grid
 from tabenc.config.section import Section
 
 Device = Literal["gpu", "cpu", "auto"]
+Precision = Literal["auto", "fp32", "bf16"]
 BATCH_TOKENS = 32768
 
 
 class Execution(Section):
     attention: Literal["auto", "dense", "sparse"] = "auto"
+    precision: Precision = Field("auto", description="auto: that of the experiment's other runs.")
     # Off until `make test-gpu` has passed on a GPU.
     cuda_graphs: bool = Field(False, description="Replay each step from a graph.")
     compile: bool | Literal["auto"] = Field("auto", description="With graphs. auto: long runs.")

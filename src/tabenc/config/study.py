@@ -1,4 +1,4 @@
-"""A study: its experiments, their runs, and where its files are."""
+"""A study: its experiments and their runs."""
 
 from functools import cached_property
 from pathlib import Path
@@ -110,38 +110,3 @@ class Study(Extended):
 
     def settings(self, run: RunId) -> Experiment:
         return self.experiments[run.experiment].at(run.variant)
-
-
-class Folder:
-    """Where a study's files are. Its data and runs are under `home`, which is usually `root`."""
-
-    def __init__(self, root: Path, home: Path | None = None) -> None:
-        self.root = root
-        self.home = home or root
-        self.name = self.home.name
-        self.benchmarks = self.home / "benchmarks"
-        self.state = self.home / "state"
-        self.scores = root / "scores.csv"
-        self.anova = root / "anova.csv"
-        self.report = root / "report.html"
-        self.figures = root / "figures"
-        self.tables = root / "tables"
-
-    def examples(self, experiment: str, split: str) -> Path:
-        """`split` is `train`, `validation` or `test/<name>`."""
-        return self.home / "data" / experiment / f"{split}.jsonl.gz"
-
-    def download(self, dataset: str) -> Path:
-        return self.home / "downloads" / f"{dataset}.archive"
-
-    def test_set(self, experiment: str, name: str) -> Path:
-        return self.examples(experiment, f"test/{name}")
-
-    def run(self, run: RunId | str) -> Path:
-        return self.home / "runs" / str(run)
-
-    def log(self, run: RunId | str, job: str) -> Path:
-        return self.home / "logs" / job / f"{run}.log"
-
-    def predictions(self, run: RunId, test_set: str) -> Path:
-        return self.run(run) / "predictions" / f"{test_set}.jsonl"

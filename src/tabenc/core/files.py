@@ -1,4 +1,4 @@
-"""Atomic writes and checksums."""
+"""Atomic writes, JSON records and checksums."""
 
 import hashlib
 import json
@@ -11,6 +11,10 @@ from pathlib import Path
 from typing import Any
 
 from tabenc.core.errors import TabencError
+
+
+class DamagedError(TabencError):
+    """A file was cut short, or is otherwise not what was written."""
 
 
 @contextmanager
@@ -42,6 +46,22 @@ def remove(path: Path) -> None:
         path.unlink(missing_ok=True)
 
 
+def visible_files(path: Path) -> Iterator[Path]:
+    """The file, or a folder's files in order, without caches and editors' scratch files."""
+    for file in sorted(path.rglob("*")) if path.is_dir() else [path]:
+        parts = file.relative_to(path).parts
+        hidden = any(part.startswith((".", "#", "__pycache__")) for part in parts)
+        if file.is_file() and not hidden and not file.name.endswith("~"):
+            yield file
+
+
+def copy_file(source: Path, target: Path) -> None:
+    """Copy atomically. A target that has those bytes already is left alone."""
+    if not (target.is_file() and target.read_bytes() == source.read_bytes()):
+        with atomic(target) as scratch:
+            shutil.copyfile(source, scratch)
+
+
 def write_text(path: Path, text: str) -> None:
     with atomic(path) as scratch:
         scratch.write_text(text, encoding="utf-8")
@@ -55,14 +75,14 @@ def read_json(path: Path) -> Any:
     try:
         return json.loads(path.read_bytes())
     except ValueError as error:
-        raise TabencError(f"{path} is not JSON ({error}); restore or delete it") from None
+        raise DamagedError(f"{path} is not JSON ({error}); restore or delete it") from None
 
 
 def read_record(path: Path, newest_format: int) -> dict[str, Any]:
     """A JSON object that names its format's version, unless a later release wrote it."""
     record = read_json(path)
     if not isinstance(record, dict):
-        raise TabencError(f"{path} is not a JSON object; restore or delete it")
+        raise DamagedError(f"{path} is not a JSON object; restore or delete it")
     if record.get("format", 0) > newest_format:
         raise TabencError(f"{path} has format {record['format']}; upgrade tabenc to read it")
     return record

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Literal, NamedTuple
 
-from tabenc.config.study import Folder
+from tabenc.config.folder import Folder
 
 FORMAT = 1  # of the index
 SUFFIXES = {"figure": (".svg", ".pdf", ".csv"), "table": (".csv", ".tex")}
@@ -32,6 +32,12 @@ class Item(NamedTuple):
 def index(folder: Folder) -> Path:
     """What the page shows of each item."""
     return folder.figures / "index.json"
+
+
+def every_file(folder: Folder) -> list[Path]:
+    """All that the figures stage writes."""
+    files = (file for item in ITEMS for file in (*item.files(folder), item.caption_file(folder)))
+    return [index(folder), *files]
 
 
 RANKING, FACTORS, MODELS = "Ranking", "Factors", "Published models"

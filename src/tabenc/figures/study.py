@@ -9,7 +9,8 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from tabenc.analysis.stored import Results
-from tabenc.config.study import Folder, Study
+from tabenc.config.folder import Folder
+from tabenc.config.study import Study
 from tabenc.core.files import atomic, write_json, write_text
 from tabenc.figures import (
     catalogue,

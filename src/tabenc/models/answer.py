@@ -30,7 +30,7 @@ def answer(
     was_training = model.training
     model.eval()
     try:
-        with torch.no_grad(), arithmetic(model.device):
+        with torch.no_grad(), arithmetic(model.device, model.precision):
             for group in by_length(inputs, tokens, size):
                 batch = torch.from_numpy(model.reader.pad([inputs[i] for i in group]))
                 decoded = beam_search(model, batch.to(model.device), beams)

@@ -1,5 +1,6 @@
 """The device that a model runs on, and its arithmetic."""
 
+import logging
 import platform
 import re
 from collections.abc import Iterator
@@ -10,11 +11,13 @@ from typing import Any
 import torch
 from torch.nn.attention import SDPBackend, sdpa_kernel
 
+from tabenc.config.execution import Precision
 from tabenc.core.errors import TabencError
 
 # Not cuDNN. Some of its kernels round the dropout rate to sixteenths, and it takes no mask that
 # needs a gradient, so B0 and B1 would differ in their dropout. It also plans anew for every shape.
 BACKENDS = [SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]
+logger = logging.getLogger(__name__)
 
 
 def open_device(name: str) -> torch.device:
@@ -44,12 +47,33 @@ def has_bfloat16(device: torch.device) -> bool:
     return device.type == "cuda" and torch.cuda.get_device_capability(device) >= (8, 0)
 
 
+def resolve_precision(device: torch.device, precision: Precision) -> Precision:
+    """`fp32` or `bf16`. `auto` is bf16 on a GPU that has it, and fp32 elsewhere."""
+    if precision == "auto":
+        return "bf16" if has_bfloat16(device) else "fp32"
+    if precision == "bf16" and _cannot_use_bfloat16(device):
+        raise TabencError("this GPU has no bf16; set execution.precision to auto or fp32")
+    return precision
+
+
+def inherit_precision(device: torch.device, used: Precision) -> Precision:
+    """The precision that earlier work has used, or fp32 if the device cannot compute in it."""
+    if used == "bf16" and _cannot_use_bfloat16(device):
+        logger.warning("this GPU has no bf16, which earlier jobs used; this one uses fp32")
+        return "fp32"
+    return used
+
+
+def _cannot_use_bfloat16(device: torch.device) -> bool:
+    return device.type == "cuda" and not has_bfloat16(device)  # any CPU can, if slowly
+
+
 @contextmanager
-def arithmetic(device: torch.device) -> Iterator[None]:
-    """For every forward pass: bf16 on a GPU that has it, and full precision elsewhere."""
+def arithmetic(device: torch.device, precision: Precision = "auto") -> Iterator[None]:
+    """The context of every forward pass: its precision, and the attention kernels it may use."""
     cached = not torch.is_grad_enabled()  # a CUDA graph cannot hold on to cached casts
-    autocast = torch.autocast(device.type, torch.bfloat16, has_bfloat16(device), cached)
-    with autocast, sdpa_kernel(BACKENDS):
+    half = resolve_precision(device, precision) == "bf16"
+    with torch.autocast(device.type, torch.bfloat16, half, cached), sdpa_kernel(BACKENDS):
         yield
 
 

@@ -12,7 +12,7 @@ from torch.nn.functional import scaled_dot_product_attention
 from transformers import AttentionInterface, EncoderDecoderCache
 
 from tabenc.attention.choose import Attention, Kernel
-from tabenc.config.execution import BATCH_TOKENS, Execution
+from tabenc.config.execution import BATCH_TOKENS, Execution, Precision
 from tabenc.encoding.coordinates import Coordinates
 from tabenc.models.structure import Structure
 from tabenc.tokens.reader import IGNORED, Reader
@@ -34,6 +34,7 @@ class TableModel(nn.Module, ABC):
         self.backbone = backbone
         self.reader = reader
         self.kernel: Kernel = "auto"
+        self.precision: Precision = "auto"
         self.batch_tokens = BATCH_TOKENS
         self.heads: int = backbone.config.num_attention_heads
         self.structure = Structure(
@@ -69,6 +70,7 @@ class TableModel(nn.Module, ABC):
 
     def run_as(self, execution: Execution) -> None:
         self.kernel, self.batch_tokens = execution.attention, execution.batch_tokens
+        self.precision = execution.precision
 
     def encode(self, tokens: Tensor) -> Memory:
         """`tokens` has the five planes that `Reader.pad` makes."""

@@ -1,67 +1,90 @@
-"""What each job of a study should be made from.
-
-A job's *basis* is its settings, the checksums of the user's files, and the fingerprints of the code
-that it uses. The basis is stored with what the job makes, which is current while the two agree.
-"""
+"""What a study asks for: the basis of each of its results, from the config, files and code."""
 
 import re
 import time
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
-from typing import Any, TypedDict
+from typing import Any, NamedTuple
 
 from tabenc import plugins
 from tabenc.config.experiment import NAME, RunId
+from tabenc.config.folder import Folder
 from tabenc.config.load import DEFAULT
 from tabenc.config.sources import Archive, Dataset, File, Source, Synthetic
-from tabenc.config.study import Extended, Folder, Study
+from tabenc.config.study import Extended, Study
 from tabenc.core.errors import TabencError
 from tabenc.core.files import digest, read_record
 from tabenc.encoding.grid import Encoding
-from tabenc.pipeline.code import fingerprints, of_stage
-from tabenc.pipeline.inputs import checksums
+from tabenc.figures import catalogue
+from tabenc.pipeline.identity.basis import Basis
+from tabenc.pipeline.identity.checksums import checksums
+from tabenc.pipeline.identity.code import Fingerprints, of_stages
+from tabenc.pipeline.store.keys import KeyFile
+from tabenc.pipeline.store.predictions import TestSet
+from tabenc.pipeline.store.runs import EVALUATION, RunFolder
+from tabenc.pipeline.store.steps import Step
 
-FORMAT = 1
+FORMAT = 2
+RUN_RULES = ("train", "evaluate")
 
 
-class Basis(TypedDict):
-    settings: dict[str, Any]
-    code: dict[str, str]
-
-
-def open_study(config: dict[str, Any], origin: object) -> tuple[Study, dict[str, str]]:
+def open_study(config: dict[str, Any], origin: object) -> tuple[Study, Fingerprints]:
     """The checked config, and a fingerprint of each thing that its extensions define."""
     files = Extended.check({"extensions": config.get("extensions", ())}, origin).extensions
     defined = plugins.load(files)
     return Study.check(config, origin), defined
 
 
+class Forced(frozenset[str]):
+    """The jobs that the user forces: `train` for all of that rule's, or `train RUN` for one."""
+
+    def has(self, rule: str, run: RunId | None = None) -> bool:
+        return bool(self) and (rule in self or f"{rule} {run}" in self)
+
+
+class PlannedTestSet(NamedTuple):
+    name: str
+    decoding: Basis
+    examples: Step  # which generates them
+
+    def wanted(self) -> TestSet:
+        """The predictions that it needs, given the examples that are on disk now."""
+        checksum = None if self.examples.stale_reason() else self.examples.record()["sha256"]
+        return TestSet(self.name, self.decoding, digest(self.examples.basis), checksum)
+
+
 @dataclass(frozen=True, eq=False)
 class Plan:
     study: Study
     folder: Folder
-    code: dict[str, str]
+    code: dict[str, Fingerprints]  # by stage
+    defined: Fingerprints  # by the extensions, as in `mask M7`
     checksums: dict[str, str]
-    time: float  # when it was last asked for; a job never discards the work of a later plan
+    time: float
+    forced: Forced = field(default_factory=Forced)
+    keys: tuple[str, ...] = ()  # the key files that `select` is to write
 
     @classmethod
     def make(cls, config: dict[str, Any], origin: Path, folder: Folder | None = None) -> "Plan":
-        """From the files and the code as they are now. Raises on any mistake in the config."""
+        """A plan from the files and the code as they are now. Raises on a mistake in the config."""
         study, defined = open_study(config, origin.name)
         name = study.name or ("paper" if origin.name == DEFAULT.name else origin.stem)
         if not re.fullmatch(NAME, name):
             raise TabencError(f"{origin}: a study's name has only letters, digits, _ . and -")
         folder = folder or Folder(Path("results", name))
-        return cls(study, folder, fingerprints() | defined, checksums(study), time.time())
+        return cls(study, folder, of_stages(), defined, checksums(study), time.time())
 
     @classmethod
     def read(cls, path: Path) -> "Plan":
+        """The plan of a file that holds its `record`."""
         record = read_record(path, FORMAT)
-        study, _ = open_study(record["study"], path)
-        folder, asked = Folder(Path(record["folder"])), path.stat().st_mtime
-        return cls(study, folder, record["code"], record["checksums"], asked)
+        study, defined = open_study(record["study"], path)
+        if defined != record["defined"]:
+            raise TabencError("an extension was edited while the workflow started; start again")
+        made = study, Folder(Path(record["folder"])), record["code"], defined, record["checksums"]
+        return cls(*made, record["time"], Forced(record["forced"]), tuple(record["keys"]))
 
     def record(self) -> dict[str, Any]:
         return {
@@ -69,7 +92,11 @@ class Plan:
             "study": self.study.model_dump(mode="json"),
             "folder": str(self.folder.root),
             "code": self.code,
+            "defined": self.defined,
             "checksums": self.checksums,
+            "time": self.time,
+            "forced": sorted(self.forced),
+            "keys": self.keys,
         }
 
     def archive(self, dataset: str) -> Archive:
@@ -81,89 +108,144 @@ class Plan:
             return source.dataset
         return None
 
-    def source(self, source: Source) -> Basis:
-        """A file counts by its contents, so moving or touching it changes nothing."""
+    @cache  # noqa: B019 (a process has one plan)
+    def key(self, rule: str, run: RunId) -> KeyFile:
+        """The key file of a run's `train` or `evaluate` job."""
+        basis = self.training(run)
+        if rule == "evaluate":
+            settings = {"run": digest(basis), "test_sets": self._tests_key(run.experiment)}
+            basis = {"settings": settings, "code": {}}
+        return KeyFile(RunFolder(self.folder.run(run)).records / rule, basis)
+
+    @cache  # noqa: B019
+    def training(self, run: RunId) -> Basis:
+        """The basis of a run's model."""
+        shared = self._shared_training(run._replace(encoding="", seed=0))
+        settings = {"encoding": run.encoding, "seed": run.seed, **shared["settings"]}
+        mask = self._defined("mask", [Encoding.parse(run.encoding).M])
+        return {"settings": settings, "code": shared["code"] | mask}
+
+    def decoding(self, experiment: str) -> Basis:
+        """The basis of predictions, beside the weights and the examples that they are of."""
+        settings = self.study.experiments[experiment].decoding.model_dump(mode="json")
+        return {"settings": {"decoding": settings}, "code": self.code["evaluate"]}
+
+    def test_sets(self, experiment: str) -> list[PlannedTestSet]:
+        decoding = self.decoding(experiment)
+        return [
+            PlannedTestSet(name, decoding, self.step("generate", experiment, f"test/{name}"))
+            for name in self.study.experiments[experiment].data.test
+        ]
+
+    def steps(self) -> Iterator[Step]:
+        """Every job that belongs to no run."""
+        experiments = self.study.experiments
+        splits = {(e, s): x for e in experiments for s, x in experiments[e].data.splits.items()}
+        for dataset in dict.fromkeys(filter(None, map(self.downloaded, splits.values()))):
+            yield self.step("download", dataset)
+        yield from (self.step("generate", *split) for split in splits)
+        yield from (self.step(stage, name) for stage in ("check", "score") for name in experiments)
+        yield from map(self.step, ("analyse", "figures", "report"))
+
+    @cache  # noqa: B019
+    def step(self, stage: str, *names: str) -> Step:
+        """A job that belongs to no run, named as in ("generate", experiment, split)."""
+        folder, measured = self.folder, []
+        match stage:
+            case "download":
+                outputs = [folder.download(*names)]
+            case "generate":
+                outputs = [folder.examples(*names)]
+            case "score":
+                outputs = [folder.scoring(*names)]
+                measured = [folder.run(run) / EVALUATION for run in self.study.runs(*names)]
+            case "analyse":
+                outputs = [folder.statistics, folder.scores, folder.anova]
+                measured = [folder.benchmarks / "attention.csv"]
+            case "figures":
+                outputs = catalogue.every_file(folder)
+            case "report":
+                outputs = [folder.report]
+            case _:
+                outputs = []
+        basis = self._step_basis(stage, *names)
+        return Step(folder, (stage, *names), basis, tuple(outputs), tuple(measured))
+
+    def _source(self, source: Source) -> Basis:
+        """The basis of some examples. A file counts by its contents, so it may be moved."""
         settings = source.model_dump(mode="json")
         if isinstance(source, Synthetic):
-            code = self._code("synthetic") | self._defined("template", source.templates or ())
+            code = self.code["synthetic"] | self._defined("template", source.templates or ())
             return {"settings": settings, "code": code}
         if isinstance(source, File):
             kind, settings["file"] = "file", self.checksums[str(source.file)]
         else:
             kind, location = source.dataset, self.archive(source.dataset).location
             settings["archive"] = self.checksums.get(location, location)
-        code = self._code(kind) | (self._code("shuffle") if source.shuffle else {})
+        code = self.code[kind] | (self.code["shuffle"] if source.shuffle else {})
         return {"settings": settings, "code": code}
 
-    def run(self, run: RunId) -> Basis:
-        shared = self._training(run._replace(encoding="", seed=0))
-        settings = {"encoding": run.encoding, "seed": run.seed, **shared["settings"]}
-        mask = self._defined("mask", [Encoding.parse(run.encoding).M])
-        return {"settings": settings, "code": shared["code"] | mask}
-
-    @cache  # noqa: B019 (a process has one plan)
-    def _training(self, run: RunId) -> Basis:
-        """What does not depend on the encoding or the seed."""
+    @cache  # noqa: B019
+    def _shared_training(self, run: RunId) -> Basis:
+        """The part of a run's basis that does not depend on its encoding or its seed."""
         experiment = self.study.settings(run)
         data, model = experiment.data, experiment.model.model_dump(mode="json")
         for key in ("backbone", "tokenizer"):
             model[key] = self.checksums.get(model[key], model[key])
-        parts = {"train": self.source(data.train), "validation": self.source(data.validation)}
+        parts = {"train": self._source(data.train), "validation": self._source(data.validation)}
         for number, lesson in enumerate(data.curriculum):
-            parts[f"lesson {number + 1} ({lesson.steps} steps)"] = self.source(lesson.train)
+            parts[f"lesson {number + 1} ({lesson.steps} steps)"] = self._source(lesson.train)
         if parent := self.study.parent(run):
-            parts["init_from"] = self._training(parent)
+            parts["init_from"] = self._shared_training(parent)
         settings = {"model": model, "recipe": experiment.recipe.model_dump(mode="json")}
-        code = self._code("train")
+        code = dict(self.code["train"])
         for key, part in parts.items():
             settings[key] = part["settings"]
             code |= part["code"]
         return {"settings": settings, "code": code}
 
     @cache  # noqa: B019
-    def evaluation(self, name: str) -> Basis:
-        """Predictions also record which weights and which examples they are of."""
-        settings = self.study.experiments[name].decoding.model_dump(mode="json")
-        return {"settings": {"decoding": settings}, "code": self._code("evaluate")}
+    def _tests_key(self, experiment: str) -> str:
+        sets = self.test_sets(experiment)
+        return digest([[one.name, one.decoding, one.examples.basis] for one in sets])
 
-    @cache  # noqa: B019
-    def step(self, stage: str, *names: str) -> Basis:
-        """The basis of a job that is no run, named as in ("generate", experiment, split)."""
+    def _step_basis(self, stage: str, *names: str) -> Basis:
         if stage == "download":
             return {"settings": self.archive(*names).model_dump(), "code": {}}
         if stage == "generate":
-            return self.source(self.study.experiments[names[0]].data.splits[names[1]])
-        code = self._code(stage)
+            return self._source(self.study.experiments[names[0]].data.splits[names[1]])
+        code = dict(self.code[stage])
         if stage == "score":
             code |= self._defined("metric", self.study.experiments[names[0]].metrics)
         if stage == "figures":  # they draw every mask
-            code |= {key: value for key, value in self.code.items() if key.startswith("mask ")}
-        return {"settings": self._settings(stage, *names), "code": code}
+            code |= {key: value for key, value in self.defined.items() if key.startswith("mask ")}
+        return {"settings": self._step_settings(stage, *names), "code": code}
 
-    def _settings(self, stage: str, name: str = "") -> dict[str, Any]:
+    def _step_settings(self, stage: str, name: str = "") -> dict[str, Any]:
+        def key(*step: str) -> str:
+            return digest(self.step(*step).basis)
+
         study = self.study
         if stage == "analyse":
-            scores = [[e, digest(self.step("score", e))] for e in study.experiments]
+            scores = [[experiment, key("score", experiment)] for experiment in study.experiments]
             return {"scores": scores, "analysis": study.analysis.model_dump(mode="json")}
         if stage == "figures":
-            return {"statistics": digest(self.step("analyse")), "title": study.title}
+            return {"statistics": key("analyse"), "title": study.title}
         if stage == "report":
-            return {"figures": digest(self.step("figures"))}
+            return {"figures": key("figures")}
         experiment, runs = study.experiments[name], study.runs(name)
-        data = [[s, digest(self.step("generate", name, s))] for s in experiment.data.splits]
+        data = [[split, key("generate", name, split)] for split in experiment.data.splits]
         if stage == "check":
             markers = sorted({encoding.T for encoding in experiment.encodings.select()})
             variants = (RunId(name, "", 0, variant) for variant in experiment.variants)
-            models = [self._training(one)["settings"]["model"] for one in variants]
-            stream = digest(self.source(experiment.data.train))
+            models = [self._shared_training(one)["settings"]["model"] for one in variants]
+            stream = digest(self._source(experiment.data.train))
             return {"data": data, "train": stream, "models": models, "T": markers}
-        bases = digest([runs, list(map(self.run, runs)), self.evaluation(name)])
+        bases = digest([runs, list(map(self.training, runs)), self.decoding(name)])
         factors, metrics = list(experiment.factors), list(experiment.metrics)
         return {"data": data, "runs": bases, "factors": factors, "metrics": metrics}
 
-    def _code(self, stage: str) -> dict[str, str]:
-        return of_stage(self.code, stage)
-
-    def _defined(self, kind: str, names: Iterable[str]) -> dict[str, str]:
-        """The fingerprints of those that come from an extension."""
-        return {key: self.code[key] for name in names if (key := f"{kind} {name}") in self.code}
+    def _defined(self, kind: str, names: Iterable[str]) -> Fingerprints:
+        """The fingerprints of those of `names` that come from an extension."""
+        keys = (f"{kind} {name}" for name in names)
+        return {key: self.defined[key] for key in keys if key in self.defined}

@@ -1,159 +1,94 @@
-"""What is on disk, compared with the plan. Contents decide, and never modification times."""
+"""Which of the results that a plan asks for exist, and where. Contents decide, and never times."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from functools import cache
-from pathlib import Path
-from typing import Any
+from typing import NamedTuple
 
 from tabenc.config.experiment import RunId
-from tabenc.core.errors import TabencError
-from tabenc.core.files import digest, read_record, sha256, write_json
-from tabenc.pipeline.plan import Basis, Plan
-
-FORMAT = 1
-RUN, EVALUATION = "run.json", "evaluation.json"
-NEW = "not made yet"
+from tabenc.pipeline.identity.basis import NEW, stale_reason
+from tabenc.pipeline.plan import Plan
+from tabenc.pipeline.store.predictions import Predictions, TestSet
+from tabenc.pipeline.store.records import Record
+from tabenc.pipeline.store.runs import EVALUATION, RUN, RunFolder, made_from
 
 
-def stored(path: Path) -> dict[str, Any]:
-    """A record, or nothing if there is none."""
-    return read_record(path, FORMAT) if path.is_file() else {}
+class Result(NamedTuple):
+    """A run as the plan asks for it."""
 
-
-def change(old: Basis | None, new: Basis) -> str | None:
-    """Why what was made from `old` is out of date, or None if it is current."""
-    if old is None:
-        return NEW
-    if old == new:
-        return None
-    reasons = list(_differences(old["settings"], new["settings"]))
-    if edited := edited_files(old, new):
-        more = f" and {len(edited) - 3} more" if len(edited) > 3 else ""
-        reasons.append(f"the code of {', '.join(edited[:3])}{more} was edited")
-    return "; ".join(reasons)
-
-
-def edited_files(old: Basis, new: Basis) -> list[str]:
-    return sorted({path for path, _ in old["code"].items() ^ new["code"].items()})
-
-
-def _differences(old: Any, new: Any, key: str = "") -> Iterator[str]:
-    if isinstance(old, dict) and isinstance(new, dict):
-        for name in old | new:
-            if name not in old or name not in new:
-                yield f"{key}{name} was {'added' if name in new else 'removed'}"
-            else:
-                yield from _differences(old[name], new[name], f"{key}{name}.")
-    elif old != new:
-        short = max(len(str(old)), len(str(new))) < 40
-        yield f"{key[:-1]} changed" + (f" from {old} to {new}" if short else "")
-
-
-def stamp_path(plan: Plan, *step: str) -> Path:
-    return plan.folder.state / f"{'/'.join(step)}.json"
-
-
-def step_change(plan: Plan, *step: str) -> str | None:
-    if step[0] == "generate" and not plan.folder.examples(*step[1:]).exists():
-        return NEW
-    if step[0] == "download" and not plan.folder.download(*step[1:]).exists():
-        return NEW
-    record = stored(stamp_path(plan, *step))
-    if reason := change(record.get("basis"), plan.step(*step)):
-        return reason
-    return None if record["measured"] == _measured(plan, *step) else "its inputs were made again"
-
-
-def _measured(plan: Plan, stage: str, *names: str) -> str:
-    """The checksum of the inputs that can come out otherwise from the same basis, as on a GPU."""
-    paths = [plan.folder.benchmarks / "attention.csv"] if stage == "analyse" else []
-    if stage == "score":
-        paths = [plan.folder.run(run) / EVALUATION for run in plan.study.runs(*names)]
-    return digest([sha256(path) for path in paths if path.is_file()])
-
-
-@contextmanager
-def stamping(plan: Plan, *step: str) -> Iterator[dict[str, Any]]:
-    """Do a step in this block. It is current only if the block ends, and may add to the record."""
-    path = stamp_path(plan, *step)
-    record: dict[str, Any] = {"format": FORMAT, "basis": plan.step(*step)}
-    record["measured"] = _measured(plan, *step)
-    path.unlink(missing_ok=True)
-    yield record
-    write_json(path, record)
-
-
-def require(reason: str | None, what: object) -> None:
-    """A job never builds on an input that belongs to another version of the study."""
-    if reason:
-        raise TabencError(f"{what} is out of date ({reason}); start the workflow again")
-
-
-def pin(plan: Plan, name: str, checksum: str) -> None:
-    """Runs know a download by its name or address, so a study must always get the same from it."""
-    path = plan.folder.state / "pins" / f"{digest(name)}.json"
-    if not path.exists():
-        write_json(path, {"format": FORMAT, "name": name, "sha256": checksum})
-    elif stored(path)["sha256"] != checksum:
-        raise TabencError(
-            f"{name} has changed since this study first used it. Keep a copy of the version that "
-            "you want, and name its path in the config"
-        )
+    folder: RunFolder  # the run's own, or else where it lies in the store
+    record: Record  # empty until it has finished
+    published: bool = False  # it is in the run's own folder, with a whole run.json
 
 
 class State:
-    """The runs as they are now. Each file is read once."""
+    """The runs as they are now. What has been asked once is not read again."""
 
     def __init__(self, plan: Plan) -> None:
         self.plan = plan
-        self.record = cache(self._record)
-        self.examples = cache(self._examples)
+        self.result = cache(self._result)
+        self.test_sets = cache(self._test_sets)
+        self.step_reason = cache(lambda name: plan.step(*name).stale_reason())
+        self.unpublished_predictions = cache(self._unpublished_predictions)
 
-    def _record(self, run: RunId) -> dict[str, Any]:
-        return stored(self.plan.folder.run(run) / RUN)
+    def own_folder(self, run: RunId) -> RunFolder:
+        return RunFolder(self.plan.folder.run(run))
 
-    def _examples(self, experiment: str, test_set: str) -> str | None:
-        """The checksum of a test set's file, if that is current."""
-        step = ("generate", experiment, f"test/{test_set}")
-        return (
-            None
-            if step_change(self.plan, *step)
-            else stored(stamp_path(self.plan, *step))["sha256"]
-        )
+    def folders(self, run: RunId) -> list[RunFolder]:
+        """The run's own folder, then those of its results in the store."""
+        stored = sorted(self.plan.folder.stored(run).glob("[!.]*/"))
+        return [self.own_folder(run), *map(RunFolder, stored)]
 
-    def training(self, run: RunId) -> str | None:
-        """Why the run must be trained, if it must."""
-        return self.training_change(run, self.record(run))
+    def was_deleted(self, folder: RunFolder) -> bool:
+        """Whether `snakemake --delete-all-output` has removed the run from its own folder.
 
-    def training_change(self, run: RunId, record: dict[str, Any]) -> str | None:
-        if reason := change(record.get("basis"), self.plan.run(run)):
-            return reason
+        A job that starts or fails loses only its own output, and so never all of these.
+        """
+        outputs = (folder.path / RUN, folder.path / EVALUATION, self.plan.folder.ready)
+        return not any(path.exists() for path in outputs) and bool(folder.record())
+
+    def other_run(self, run: RunId) -> Record:
+        """The record of a run with other settings or code in this one's folder, if there is one."""
+        held = self.own_folder(run).contents()
+        return {} if made_from(held, self.plan.training(run)) else held
+
+    def training_reason(self, run: RunId) -> str | None:
+        """Why the run must be trained, or None if it has been."""
+        record = self.result(run).record
+        if not record:
+            return stale_reason(self.other_run(run).get("basis"), self.plan.training(run))
         parent = self.plan.study.parent(run)
-        if parent and record["start_sha256"] != self.record(parent).get("weights_sha256"):
+        if parent and record["start_sha256"] != self.result(parent).record.get("weights_sha256"):
             return "the run that it starts from has other weights, or none yet"
         return None
 
-    def evaluation(self, run: RunId) -> str | None:
-        """Why the run must be evaluated, if it must."""
-        record = stored(self.plan.folder.run(run) / EVALUATION)
-        if self.training(run) or not record:
+    def evaluation_reason(self, run: RunId) -> str | None:
+        """Why the run must be evaluated, or None if it has all the predictions that it needs."""
+        if self.training_reason(run) or not (self.result(run).folder.path / EVALUATION).exists():
             return NEW
-        return next(iter(self.test_sets(run, record).values()), None)
+        reason, predictions = self.unpublished_predictions(run), self.predictions(run)
+        if not reason or all(predictions.find(self.test_sets(run.experiment)).values()):
+            return None
+        return reason if predictions.kept() or "cut short" in reason else NEW
 
-    def test_sets(self, run: RunId, record: dict[str, Any]) -> dict[str, str]:
-        """Those that the evaluation `record` lacks, each with the reason."""
-        if self.record(run)["status"] == "diverged":
-            return {}
-        reasons = {}
-        for name in self.plan.study.experiments[run.experiment].data.test:
-            done = record.get("test_sets", {}).get(name)
-            if not done or not self.plan.folder.predictions(run, name).exists():
-                reasons[name] = f"test set {name} has no predictions"
-            elif done["weights_sha256"] != self.record(run)["weights_sha256"]:
-                reasons[name] = "the run was trained again"
-            elif done["examples_sha256"] != self.examples(run.experiment, name):
-                reasons[name] = f"test set {name} changed"
-            elif reason := change(done["basis"], self.plan.evaluation(run.experiment)):
-                reasons[name] = reason
-        return reasons
+    def is_published(self, run: RunId) -> bool:
+        """Whether the run's own folder shows it, trained and tested."""
+        trained = self.result(run).published and not self.training_reason(run)
+        return trained and not self.unpublished_predictions(run)
+
+    def predictions(self, run: RunId) -> Predictions:
+        return Predictions(*self.result(run)[:2])
+
+    def _result(self, run: RunId) -> Result:
+        basis, own = self.plan.training(run), self.own_folder(run)
+        if made_from(record := own.published(), basis):
+            return Result(own, record, published=True)
+        folders = self.folders(run)[self.was_deleted(own) :]
+        for folder in folders:
+            if made_from(record := folder.record(), basis):
+                return Result(folder, record)
+        return Result(next((one for one in folders if made_from(one.begun(), basis)), own), {})
+
+    def _unpublished_predictions(self, run: RunId) -> str | None:
+        return self.predictions(run).unpublished_reason(self.test_sets(run.experiment))
+
+    def _test_sets(self, experiment: str) -> list[TestSet]:
+        return [test_set.wanted() for test_set in self.plan.test_sets(experiment)]

@@ -10,7 +10,8 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from tabenc.analysis.claims import RULES
 from tabenc.analysis.stored import Results
-from tabenc.config.study import Folder, Study
+from tabenc.config.folder import Folder
+from tabenc.config.study import Study
 from tabenc.core.errors import TabencError
 from tabenc.core.files import read_json, write_text
 from tabenc.figures import catalogue

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from tabenc.config.experiment import Experiment, RunId
+from tabenc.config.folder import Folder
 from tabenc.config.sources import Source, Synthetic
-from tabenc.config.study import Folder
 from tabenc.core.errors import TabencError
 from tabenc.core.files import read_json, sha256
 from tabenc.data.examples import read_examples

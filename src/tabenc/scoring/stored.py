@@ -9,7 +9,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from tabenc.config.study import Folder, Study
+from tabenc.config.folder import Folder
+from tabenc.config.study import Study
 from tabenc.core.errors import TabencError
 from tabenc.core.files import atomic, read_json
 from tabenc.encoding.grid import LEVELS
@@ -56,7 +57,7 @@ class Scored:
     def __init__(self, study: Study, folder: Folder) -> None:
         self.study = study
         self.folder = folder
-        self._roots = {name: folder.root / "scoring" / name for name in study.experiments}
+        self._roots = {name: folder.scoring(name) for name in study.experiments}
         for name, root in self._roots.items():
             manifest = read_json(root / "scoring.json")
             planned = [str(run) for run in study.runs(name)]

@@ -9,14 +9,15 @@ import numpy as np
 import pandas as pd
 
 from tabenc.config.experiment import RunId
-from tabenc.config.study import Folder, Study
+from tabenc.config.folder import Folder
+from tabenc.config.study import Study
 from tabenc.core.errors import TabencError
 from tabenc.core.files import atomic, read_record, write_json
 from tabenc.encoding.grid import FACTORS
 from tabenc.scoring.answers import TestSet
 from tabenc.scoring.stored import FINISHED, FORMAT, MISSING, RUN, Scored, write_frame
 
-RUN_FORMAT = 1  # the newest run.json that this stage reads
+RUN_FORMAT = 2  # the newest run.json that this stage reads
 NAMES = ["experiment", "encoding", *FACTORS, "seed"]
 # Runs and scores also get a column for each swept setting, so none here has a setting's name.
 COLUMNS = {

@@ -45,8 +45,16 @@ class Progress:
 
 class Trainer:
     def __init__(
-        self, spec: RunSpec, execution: Execution, device: torch.device, folder: Path, watch: Watch
+        self,
+        spec: RunSpec,
+        execution: Execution,
+        device: torch.device,
+        folder: Path,
+        work: Path,
+        watch: Watch,
     ) -> None:
+        """The curves and the model go into `folder`, and the checkpoints into `work`."""
+        self.work = work
         self.spec, self.recipe, self.execution = spec, spec.recipe, execution
         self.folder, self.watch, self.on_gpu = folder, watch, device.type == "cuda"
         self.clock = self.saved_at = time.monotonic()
@@ -64,7 +72,7 @@ class Trainer:
         self.validation = Validation(self.model, spec.validation, self.recipe.validation_beams)
         self.progress = Progress(torch.get_num_threads())
         self.best: dict[str, Tensor] = {}
-        if saved := checkpoints.load(watch.work):
+        if saved := checkpoints.load(work):
             self._resume(saved)
         self.curves = Curves(folder, self.progress.metrics)
 
@@ -89,7 +97,7 @@ class Trainer:
         batches = self.batches.starting_at(progress.step)
         with tqdm(total=recipe.steps, initial=progress.step, unit="step", disable=None) as bar:
             while True:
-                self.watch.report(progress.step, recipe.steps)
+                self.watch.report(progress.step, recipe.steps, self.work)
                 last = progress.step == recipe.steps
                 validate = last or progress.step % recipe.validate_every == 0
                 log = validate or progress.step % recipe.log_every == 0
@@ -158,12 +166,12 @@ class Trainer:
             "random": torch.get_rng_state(),
             "gpu_random": torch.cuda.get_rng_state() if self.on_gpu else None,
         }
-        checkpoints.save(self.watch.work, self.progress.step, state)
+        checkpoints.save(self.work, self.progress.step, state)
         self.saved_at = time.monotonic()
 
     def _resume(self, saved: dict[str, Any]) -> None:
         self.progress, self.best = Progress(**saved["progress"]), saved["best"]
-        store.restore(self.model, saved["weights"], self.watch.work)
+        store.restore(self.model, saved["weights"], self.work)
         self.step.load_state_dict(saved["optimizer"])
         torch.set_rng_state(saved["random"])
         if not self.on_gpu:

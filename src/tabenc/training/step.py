@@ -55,7 +55,7 @@ class Step:
     def _update(self, parts: list[Part]) -> None:
         labelled = sum((part.labels != IGNORED).sum() for part in parts)
         for tokens, labels in parts:
-            with arithmetic(self.model.device):
+            with arithmetic(self.model.device, self.model.precision):
                 logits = self.model(tokens, labels)
             loss = self.loss(logits, labels, self.recipe.label_smoothing) / labelled
             loss.backward()

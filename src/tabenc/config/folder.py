@@ -1,0 +1,58 @@
+"""Where a study's files are."""
+
+from pathlib import Path
+
+from tabenc.config.experiment import RunId
+
+
+class Folder:
+    """A study's paths. Its data and runs are under `home`, which is usually `root`."""
+
+    def __init__(self, root: Path, home: Path | None = None) -> None:
+        self.root = root
+        self.home = home or root
+        self.name = self.home.name
+        self.benchmarks = self.home / "benchmarks"
+        self.state = self.home / "state"
+        self.ready = self.state / "ready"  # all data has passed its check
+        self.store = self.home / "store"  # runs of settings that the config no longer has
+        self.statistics = root / "statistics"
+        self.scores = root / "scores.csv"
+        self.anova = root / "anova.csv"
+        self.report = root / "report.html"
+        self.figures = root / "figures"
+        self.tables = root / "tables"
+
+    def examples(self, experiment: str, split: str) -> Path:
+        """`split` is `train`, `validation` or `test/<name>`."""
+        return self.home / "data" / experiment / f"{split}.jsonl.gz"
+
+    def download(self, dataset: str) -> Path:
+        return self.home / "downloads" / f"{dataset}.archive"
+
+    def test_set(self, experiment: str, name: str) -> Path:
+        return self.examples(experiment, f"test/{name}")
+
+    def run(self, run: RunId | str) -> Path:
+        return self.home / "runs" / str(run)
+
+    def experiment(self, name: str) -> Path:
+        """The folder of its runs."""
+        return self.home / "runs" / name
+
+    def stored(self, run: RunId | str) -> Path:
+        """The folder of the run's other results, each under its key."""
+        return self.store / str(run)
+
+    def stamp(self, *step: str) -> Path:
+        """The record of a job that is no run's, named as in ("generate", experiment, split)."""
+        return self.state / f"{'/'.join(step)}.json"
+
+    def scoring(self, experiment: str) -> Path:
+        return self.root / "scoring" / experiment
+
+    def log(self, run: RunId | str, job: str) -> Path:
+        return self.home / "logs" / job / f"{run}.log"
+
+    def predictions(self, run: RunId, test_set: str) -> Path:
+        return self.run(run) / "predictions" / f"{test_set}.jsonl"

@@ -1,0 +1,45 @@
+"""A result's basis, which is all that determines it. Its key is a hash of that."""
+
+from collections.abc import Iterator
+from typing import Any, TypedDict
+
+NEW = "not made yet"
+
+
+class Basis(TypedDict):
+    settings: dict[str, Any]  # a user's file is here as its checksum
+    code: dict[str, str]  # fingerprints, as `code.of_stages` and the extensions give them
+
+
+def stale_reason(old: Basis | None, new: Basis) -> str | None:
+    """Why what was made from `old` is out of date, or None if it is current."""
+    if old is None:
+        return NEW
+    if old == new:
+        return None
+    reasons = list(_differences(old["settings"], new["settings"]))
+    if edited := edited_files(old, new):
+        reasons.append(f"the code of {first_few(edited)} was edited")
+    return "; ".join(reasons)
+
+
+def edited_files(old: Basis, new: Basis) -> list[str]:
+    """The modules, and the items of extensions, whose code differs."""
+    return sorted({path for path, _ in old["code"].items() ^ new["code"].items()})
+
+
+def first_few(names: list[str]) -> str:
+    """As in `a, b, c and 4 more`."""
+    return ", ".join(names[:3]) + (f" and {len(names) - 3} more" if len(names) > 3 else "")
+
+
+def _differences(old: Any, new: Any, key: str = "") -> Iterator[str]:
+    if isinstance(old, dict) and isinstance(new, dict):
+        for name in old | new:
+            if name not in old or name not in new:
+                yield f"{key}{name} was {'added' if name in new else 'removed'}"
+            else:
+                yield from _differences(old[name], new[name], f"{key}{name}.")
+    elif old != new:
+        short = max(len(str(old)), len(str(new))) < 40
+        yield f"{key[:-1]} changed" + (f" from {old} to {new}" if short else "")

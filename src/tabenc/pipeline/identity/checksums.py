@@ -1,0 +1,77 @@
+"""Check the names and paths in a config, and take the checksums of the files that it names."""
+
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from tabenc.config.sources import Archive, Dataset, File, Source
+from tabenc.config.study import Study
+from tabenc.core.errors import TabencError
+from tabenc.core.files import sha256, sha256_of, visible_files
+from tabenc.core.hub import CONFIG, TOKENIZER, WEIGHTS
+from tabenc.data import synthetic
+from tabenc.data.datasets.download import verify
+from tabenc.data.examples import referenced_files
+from tabenc.scoring.metrics import METRICS
+
+
+def checksums(study: Study) -> dict[str, str]:
+    """The checksum of each file and folder that the config names, by its path as spelt there."""
+    found: dict[str, str] = {}
+    for name, experiment in study.experiments.items():
+        data, models = experiment.data, [experiment.at(one).model for one in experiment.variants]
+        lessons = {f"curriculum.{n}.train": one.train for n, one in enumerate(data.curriculum)}
+        for split, source in {"train": data.train, **data.splits, **lessons}.items():
+            with _under(f"experiments.{name}.data.{split.replace('/', '.')}"):
+                _add_source(found, study, source)
+        names = {name for model in models for name in (model.backbone, model.tokenizer_name)}
+        for folder in sorted(names.difference(found)):
+            if Path(folder).is_dir():
+                found[folder] = of_model(Path(folder))
+        for metric in experiment.metrics:
+            if metric not in METRICS:
+                raise TabencError(
+                    f"experiments.{name}.metrics: {metric!r} is not one of {', '.join(METRICS)}"
+                )
+    return found
+
+
+def _add_source(found: dict[str, str], study: Study, source: Source) -> None:
+    if isinstance(source, File):
+        if str(source.file) not in found:
+            found[str(source.file)] = of_examples(source.file)
+    elif isinstance(source, Dataset):
+        archive = getattr(study, source.dataset)
+        if not archive.remote and archive.location not in found:
+            found[archive.location] = of_archive(archive)
+    else:
+        synthetic.check(source)
+
+
+def of_examples(path: Path) -> str:
+    """The checksum of an EXAMPLES file and of every table file that it names."""
+    if not path.is_file():
+        raise TabencError(f"{path}: no such file; paths start at the folder you run in")
+    tables = referenced_files(path)
+    return _of_files([path, *tables]) if tables else sha256(path)
+
+
+def of_model(folder: Path) -> str:
+    files = (folder / name for name in (CONFIG, TOKENIZER, WEIGHTS))
+    return _of_files(file for file in files if file.exists())
+
+
+def of_archive(archive: Archive) -> str:
+    return verify(archive) or _of_files(visible_files(Path(archive.location)))
+
+
+def _of_files(paths: Iterable[Path]) -> str:
+    return sha256_of([sha256(path) for path in paths])
+
+
+@contextmanager
+def _under(key: str) -> Iterator[None]:
+    try:
+        yield
+    except (TabencError, OSError) as error:
+        raise TabencError(f"{key}: {error}") from None

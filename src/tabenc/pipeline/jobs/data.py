@@ -1,0 +1,127 @@
+"""The jobs that come before any training: download, generate and check."""
+
+import logging
+from itertools import product
+from pathlib import Path
+
+from tabenc.config.folder import Folder
+from tabenc.config.sources import Archive, Dataset, File
+from tabenc.core.errors import TabencError
+from tabenc.core.files import digest, sha256
+from tabenc.core.hub import WEIGHTS, backbone_type, locate
+from tabenc.core.table import Example
+from tabenc.data.datasets import download as downloads
+from tabenc.data.examples import read_examples
+from tabenc.data.prepare import prepare
+from tabenc.data.synthetic import Generator
+from tabenc.pipeline.identity.checksums import of_archive, of_examples, of_model
+from tabenc.pipeline.plan import Plan
+from tabenc.pipeline.store.steps import pin, pinned
+from tabenc.tokens.reader import Reader
+
+logger = logging.getLogger(__name__)
+
+
+def download(plan: Plan, dataset: str) -> None:
+    with plan.step("download", dataset).stamping() as record:
+        archive, out = plan.archive(dataset), plan.folder.download(dataset)
+        first = pinned(plan.folder, archive.location)
+        wanted = first and (archive.sha256 or first).lower()
+        have_it = out.is_file() and sha256(out) == first == wanted
+        record["sha256"] = first if have_it else downloads.download(archive, out)
+        pin(plan.folder, archive.location, record["sha256"])
+
+
+def backbone_checksum(folder: Folder, backbone: str, planned: str | None) -> str:
+    """The checksum of its weights, which must be those that the study's other runs start from.
+
+    `planned` is the checksum of its folder when the workflow started, unless it is from the hub.
+    """
+    checksum = sha256(locate(backbone, WEIGHTS))
+    if planned:
+        _require_unchanged(backbone, planned, of_model(Path(backbone)))
+    else:
+        pin(folder, backbone, checksum)
+    return checksum
+
+
+def generate(plan: Plan, experiment: str, split: str) -> None:
+    source = plan.study.experiments[experiment].data.splits[split]
+    out = plan.folder.examples(experiment, split)
+    archive = plan.archive(source.dataset) if isinstance(source, Dataset) else None
+    with plan.step("generate", experiment, split).stamping() as record:
+        if dataset := plan.downloaded(source):
+            (downloading := plan.step("download", dataset)).require_current()
+            record["archive_sha256"] = downloading.record()["sha256"]
+            prepare(source, out, Archive(location=str(plan.folder.download(dataset))))
+        else:
+            prepare(source, out, archive)
+            if isinstance(source, File):
+                path = str(source.file)
+                _require_unchanged(path, plan.checksums[path], of_examples(source.file))
+            elif archive:
+                record["archive_sha256"] = plan.checksums[archive.location]
+                _require_unchanged(archive.location, record["archive_sha256"], of_archive(archive))
+        record["sha256"] = sha256(out)
+
+
+def _require_unchanged(path: str, planned: str, now: str) -> None:
+    if now != planned:
+        raise TabencError(f"{path} was edited after the workflow started; start it again")
+
+
+def check(plan: Plan, name: str) -> None:
+    """Fetch the backbone, and read every example as the models will, so no run fails on one."""
+    experiment = plan.study.experiments[name]
+    data, models = experiment.data, [experiment.at(one).model for one in experiment.variants]
+    with plan.step("check", name).stamping() as record:
+        for backbone in {model.backbone for model in models if not model.scratch}:
+            backbone_type(backbone)
+            backbone_checksum(plan.folder, backbone, plan.checksums.get(backbone))
+        # Only the markers and these settings change the tokens.
+        markers = {encoding.T: encoding for encoding in experiment.encodings.select()}
+        reading = {
+            (m.tokenizer_name, m.lowercase, m.max_tokens, m.overflow, m.max_answer_tokens): m
+            for m in models
+        }
+        readers = [Reader.load(*pair) for pair in product(markers.values(), reading.values())]
+        record["splits"] = {}
+        learnt: set[str] = set()
+        for split, source in {"train": data.train, **data.splits}.items():
+            where = f"experiments.{name}.data.{split.replace('/', '.')}"
+            if split in data.splits:
+                examples = read_examples(plan.folder.examples(name, split))
+            else:
+                assert not isinstance(source, File | Dataset)
+                stream = Generator(source)
+                examples = [stream[index] for index in range(500)]
+            record["splits"][split] = _survey(readers, examples, where)
+            if split == "train":
+                learnt = set(map(_identity, examples))
+            elif repeats := sum(_identity(example) in learnt for example in examples):
+                logger.warning("%s: %d examples are also in the training data", where, repeats)
+
+
+def _survey(readers: list[Reader], examples: list[Example], where: str) -> dict[str, object]:
+    surveys: dict[str, object] = {}
+    for reader in readers:
+        markers, settings = reader.encoding.T, reader.settings
+        try:
+            surveys[markers] = found = reader.survey(examples)
+        except TabencError as error:
+            raise TabencError(f"{where}, under {markers}: {error}") from None
+        if found["shortened"]:
+            logger.warning(
+                f"{where}: under {markers}, {found['shortened']} of {found['n']} tables lose rows "
+                f"to fit max_tokens ({settings.max_tokens})"
+            )
+    if found["long_answers"]:
+        logger.warning(
+            f"{where}: {found['long_answers']} of {found['n']} answers are longer than "
+            f"max_answer_tokens ({settings.max_answer_tokens}), so no model can give them"
+        )
+    return surveys
+
+
+def _identity(example: Example) -> str:
+    return digest([example.question, example.table.header, example.table.rows])

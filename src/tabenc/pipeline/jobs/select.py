@@ -1,0 +1,71 @@
+"""The job that puts the result which the config asks for into each run's folder.
+
+A run with other settings moves to the store, and comes back when the config asks for it again.
+"""
+
+import logging
+from itertools import chain, count
+from pathlib import Path
+
+from tabenc.config.experiment import RunId
+from tabenc.core.files import digest, remove
+from tabenc.pipeline.jobs.weights import dropping_key
+from tabenc.pipeline.plan import RUN_RULES, Plan
+from tabenc.pipeline.state import State
+from tabenc.pipeline.store.lock import taken_over
+from tabenc.pipeline.store.predictions import Predictions
+from tabenc.pipeline.store.runs import RunFolder
+
+logger = logging.getLogger(__name__)
+
+
+def select(plan: Plan) -> None:
+    """Write the plan's `keys`, each run's once its folder is ready for its jobs."""
+    state, wanted = State(plan), set(plan.keys)
+    for run in plan.study.runs():
+        keys = [key for rule in RUN_RULES if str((key := plan.key(rule, run)).path) in wanted]
+        if keys:
+            put_in_place(state, run)
+        for key in keys:
+            key.write()
+    for key in [*(step.key for step in plan.steps()), dropping_key(plan)]:
+        if str(key.path) in wanted:
+            key.write()
+
+
+def put_in_place(state: State, run: RunId) -> None:
+    """Make the run's folder hold whatever there is of the planned result, and no other."""
+    own, result = state.own_folder(run), state.result(run)
+    tested = not state.evaluation_reason(run)
+    if state.was_deleted(own):
+        with taken_over(own):
+            own.forget()
+            remove(own.model)
+    if result.folder.path != own.path:
+        _set_aside(own, state.plan.folder.stored(run))
+        own.path.parent.mkdir(parents=True, exist_ok=True)
+        result.folder.path.rename(own.path)
+    elif state.other_run(run):
+        _set_aside(own, state.plan.folder.stored(run))
+    if result.record:
+        with taken_over(own):
+            own.publish()
+            predictions = Predictions(own, result.record)
+            predictions.secure()
+            if tested:
+                predictions.publish(state.test_sets(run.experiment))
+
+
+def _set_aside(folder: RunFolder, store: Path) -> None:
+    """Move a folder into `store`, under its key. One with nothing but key files is deleted."""
+    with taken_over(folder):
+        held = folder.contents()
+        if not held and set(folder.path.iterdir()) <= {folder.records, folder.work}:
+            remove(folder.path)
+            return
+        key = digest(held.get("basis"))
+        names = chain([key], (f"{key}-{number}" for number in count(2)))
+        place = next(store / name for name in names if not (store / name).exists())
+        store.mkdir(parents=True, exist_ok=True)
+        folder.path.rename(place)
+    logger.info("moved %s to %s", folder.path, place)

@@ -1,0 +1,1 @@
+"""Where results lie, and the records that say what they were made from."""

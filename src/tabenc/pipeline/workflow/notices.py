@@ -1,0 +1,63 @@
+"""What a start says before any job: what it will do again and why, and what it will delete."""
+
+from collections import Counter
+from collections.abc import Iterator
+
+from tabenc.config.experiment import RunId
+from tabenc.core.hub import WEIGHTS
+from tabenc.pipeline.identity.basis import NEW, first_few
+from tabenc.pipeline.jobs.weights import keep_weights_mistake, unkept
+from tabenc.pipeline.state import State
+
+
+def notices(state: State) -> list[str]:
+    return [*_of_runs(state), *_of_damage(state), *_of_weights(state)]
+
+
+def runs(count: int) -> str:
+    """`1 run`, or `2 runs`."""
+    return f"{count:,} run{'s' * (count != 1)}"
+
+
+def _of_runs(state: State) -> Iterator[str]:
+    found = Counter((run.experiment, _of_run(state, run)) for run in state.plan.study.runs())
+    lines = [f"{name}: {runs(count)} {text}" for (name, text), count in found.items() if text]
+    yield from lines
+    if any("will be trained again" in line and "starts from" not in line for line in lines):
+        yield "The earlier runs are kept, and come back if you undo the change."
+    if any("the code of" in line for line in lines):
+        yield "If that edit changes no result, `tabenc accept` keeps these runs."
+
+
+def _of_run(state: State, run: RunId) -> str | None:
+    if reason := state.training_reason(run):
+        return None if reason == NEW else f"will be trained again: {reason}"
+    folder = state.result(run).folder
+    if (reason := state.evaluation_reason(run)) in (None, NEW):
+        in_store = folder.path != state.own_folder(run).path
+        return "will be taken back from the store" if in_store else None
+    if (folder.model / WEIGHTS).exists():
+        return f"will be evaluated again: {reason}"
+    return f"kept no weights, and {reason}; delete a run's folder to train it again"
+
+
+def _of_damage(state: State) -> Iterator[str]:
+    for step in state.plan.steps():
+        if state.step_reason(step.name) and (damaged := step.damaged()):
+            yield f"{first_few(list(map(str, damaged)))}: cut short or changed, and so made again"
+
+
+def _of_weights(state: State) -> Iterator[str]:
+    study = state.plan.study
+    if mistake := keep_weights_mistake(study):
+        yield f"execution.keep_weights {mistake}, so no weights are deleted; null keeps none"
+    doomed = [
+        str(run)
+        for run in sorted(unkept(study))
+        if state.training_reason(run) or state.result(run).folder.model.exists()
+    ]
+    if doomed:
+        yield (
+            f"execution.keep_weights: the weights of {runs(len(doomed))} will be deleted once "
+            f"tested: {first_few(doomed)}"
+        )

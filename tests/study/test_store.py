@@ -1,0 +1,131 @@
+"""Results that the config stops asking for, and asks for again. The jobs run without Snakemake."""
+
+import os
+import shutil
+from dataclasses import replace
+
+import pytest
+import tiny
+from finished_study import contents
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from tabenc.core.errors import TabencError
+from tabenc.core.files import read_json
+from tabenc.pipeline.commands.accept import accept
+from tabenc.pipeline.commands.prune import prune, unwanted
+from tabenc.pipeline.state import State
+from tabenc.pipeline.store.lock import taken_over
+
+
+def finish(plan):
+    """Do what a start would, and return the runs that had to be trained."""
+    tiny.select(plan)
+    trained = []
+    for run in plan.study.runs():
+        if State(plan).training_reason(run):
+            trained.append(run)
+            tiny.train(plan, run)
+        if State(plan).evaluation_reason(run):
+            tiny.evaluate(plan, run)
+        assert State(plan).is_published(run)
+    return trained
+
+
+def study(folder, rate=0.01, **changes):
+    recipe = {"steps": 2, "learning_rate": rate}
+    return tiny.plan(folder, tiny.config(recipe=recipe, **changes))
+
+
+def edited(plan, **stages):
+    return replace(plan, code=plan.code | {k: {f"{k}.py": v} for k, v in stages.items()})
+
+
+def only_run(plan):
+    return plan.folder.run(*plan.study.runs())
+
+
+@settings(max_examples=4)
+@given(st.lists(st.sampled_from([0.01, 0.02, 0.03, "delete", "prune"]), min_size=4, max_size=6))
+def test_a_run_is_trained_only_if_no_result_of_its_settings_is_left(tmp_path_factory, actions):
+    folder, rate, kept = tmp_path_factory.mktemp("history"), 0.01, set()
+    for action in [rate, *actions]:
+        if action == "delete":
+            shutil.rmtree(folder / "runs")
+            kept.remove(rate)
+        elif action == "prune":
+            plan = study(folder, rate)
+            for path in unwanted(plan):
+                prune(plan, path)
+            kept = {rate}
+        else:
+            rate = action
+        plan = study(folder, rate)
+        assert bool(finish(plan)) == (rate not in kept)
+        kept.add(rate)
+        assert read_json(only_run(plan) / "run.json")["spec"]["recipe"]["learning_rate"] == rate
+        assert len(unwanted(plan)) == len(kept) - 1
+
+
+@pytest.mark.parametrize(
+    "change", [{"decoding": {"beams": 2}}, {"data": {"test": {"in_domain": {"n": 5}}}}]
+)
+def test_undoing_a_change_of_the_test_needs_no_weights(tmp_path, change):
+    finish(first := study(tmp_path))
+    before = contents(only_run(first) / "predictions")
+    assert State(study(tmp_path, **change)).evaluation_reason(*first.study.runs())
+    finish(study(tmp_path, **change))
+    shutil.rmtree(only_run(first) / "model")
+    assert not State(first).evaluation_reason(*first.study.runs())
+    tiny.select(first)
+    assert contents(only_run(first) / "predictions") == before
+
+
+def test_an_edit_can_be_accepted_after_a_start_has_set_its_runs_aside_and_then_undone(tmp_path):
+    finish(first := study(tmp_path))
+    later = edited(first, train="1", evaluate="1")
+    tiny.select(later)
+    assert not (only_run(first) / "model").exists()
+    assert unwanted(later) == {}
+    assert list(accept(later, "").values()) == [1]
+    for plan in (later, first):
+        assert not State(plan).evaluation_reason(*plan.study.runs())
+        assert not finish(plan)
+
+
+def test_pruning_spares_a_users_copy_and_a_run_that_is_being_written(tmp_path):
+    finish(plan := study(tmp_path, seeds=[0, 1, 2]))
+    first, second, third = map(plan.folder.run, plan.study.runs())
+    shutil.copytree(second, second.with_name("seed1-backup"))
+    with taken_over(State(plan).own_folder(plan.study.runs()[2])):
+        assert list(unwanted(study(tmp_path))) == [second]
+    assert list(unwanted(study(tmp_path))) == [second, third]
+    assert unwanted(plan) == {}
+    assert first.exists()
+
+
+def test_a_copy_of_a_runs_folder_is_a_whole_result(tmp_path):
+    finish(plan := study(tmp_path / "here"))
+    elsewhere = study(tmp_path / "there")
+    shutil.rmtree(only_run(elsewhere))
+    shutil.copytree(only_run(plan), only_run(elsewhere), ignore=shutil.ignore_patterns("work"))
+    assert State(elsewhere).is_published(*plan.study.runs())
+
+
+def test_a_run_whose_every_record_is_damaged_is_named_and_not_trained_over(tmp_path):
+    finish(plan := study(tmp_path))
+    for record in only_run(plan).rglob("run.json"):
+        os.truncate(record, 50)
+    with pytest.raises(TabencError, match=r"seed0/run\.json is not JSON"):
+        tiny.select(plan)
+
+
+def test_no_run_starts_from_a_model_that_was_cut_short(tmp_path):
+    config = tiny.config()
+    config["experiments"]["b"] = tiny.experiment(init_from="a")
+    plan = tiny.plan(tmp_path, config)
+    parent, child = plan.study.runs()
+    tiny.train(plan, parent)
+    os.truncate(plan.folder.run(parent) / "model/model.safetensors", 5000)
+    with pytest.raises(TabencError, match=r"model\.safetensors was cut short"):
+        tiny.train(plan, child)

@@ -1,0 +1,67 @@
+"""The precision is no part of a run's identity, and the runs of an experiment share one."""
+
+import pytest
+import tiny
+import torch
+
+from tabenc.core.errors import TabencError
+from tabenc.core.files import read_json
+from tabenc.models import device as devices
+from tabenc.models.model import TableModel
+from tabenc.pipeline.state import State
+from tabenc.training.watch import Stopped, Watch
+
+
+def study(folder, precision):
+    config = tiny.config(seeds=[0, 1], recipe={"steps": 4})
+    config["experiments"]["b"] = tiny.experiment(recipe={"steps": 4})
+    return tiny.plan(folder, config | {"execution": {"precision": precision}})
+
+
+@pytest.fixture
+def used(monkeypatch):
+    """Train and test a run. Returns what it records, and the types that it computed in."""
+    seen, decode = set(), TableModel.decode
+
+    def watched(*arguments):
+        seen.add(
+            torch.get_autocast_dtype("cpu") if torch.is_autocast_enabled("cpu") else torch.float32
+        )
+        return decode(*arguments)
+
+    def run_it(plan, run):
+        seen.clear()
+        tiny.train(plan, run)
+        tiny.evaluate(plan, run)
+        return read_json(plan.folder.run(run) / "run.json")["precision"], seen
+
+    monkeypatch.setattr(TableModel, "decode", watched)
+    return run_it
+
+
+def test_under_auto_a_new_run_takes_its_experiments_precision(tmp_path, used):
+    plan = study(tmp_path, "bf16")
+    first, second, of_another_experiment = plan.study.runs()
+    assert used(plan, first) == ("bf16", {torch.bfloat16})
+    plan = study(tmp_path, "auto")
+    assert State(plan).is_published(first)
+    assert used(plan, second) == ("bf16", {torch.bfloat16})
+    assert used(plan, of_another_experiment) == ("fp32", {torch.float32})
+
+
+def test_a_resumed_run_keeps_its_precision(tmp_path, used, monkeypatch):
+    plan = study(tmp_path, "bf16")
+    run = plan.study.runs()[0]
+    with monkeypatch.context() as patch, pytest.raises(Stopped):
+        patch.setattr(Watch, "report", tiny.stop_at(2))
+        tiny.train(plan, run)
+    assert used(study(tmp_path, "fp32"), run)[0] == "bf16"
+
+
+def test_a_gpu_without_bf16(monkeypatch, caplog):
+    monkeypatch.setattr(devices, "has_bfloat16", lambda device: False)
+    gpu = torch.device("cuda")
+    assert devices.inherit_precision(gpu, "bf16") == "fp32"
+    assert "no bf16" in caplog.text
+    with pytest.raises(TabencError, match=r"execution\.precision"):
+        devices.resolve_precision(gpu, "bf16")

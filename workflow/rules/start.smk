@@ -1,0 +1,49 @@
+# Find the key files that are missing, and freeze the plan for the jobs.
+
+from dataclasses import replace
+from functools import cache
+
+from snakemake.settings.types import DeploymentMethod
+
+from tabenc.pipeline.jobs import gpus
+from tabenc.pipeline.workflow.freeze import Frozen, freeze
+from tabenc.pipeline.workflow.inputs import Links, keys_to_write
+from tabenc.pipeline.workflow.notices import notices
+from tabenc.pipeline.workflow.start import forced_jobs
+
+if frozen:
+    KEYS, copy = [], Frozen(Path(frozen["library"]), Path(frozen["plan"]))
+else:
+    in_conda = DeploymentMethod.CONDA in workflow.deployment_settings.deployment_method
+    with exit_on_error():
+        KEYS = keys_to_write(state)
+        for line in notices(state):
+            logger.warning(line)
+        for_jobs = replace(plan, keys=tuple(map(str, KEYS)))
+        copy = freeze(for_jobs, WORKFLOW / "scripts", "python" if in_conda else sys.executable)
+    paths = {"library": str(copy.library.resolve()), "plan": str(copy.plan)}
+    os.environ[FROZEN] = json.dumps(paths | {"process": PROCESS})
+
+
+@cache
+def links():
+    """What each job waits for. Only an input function can ask, when the targets are known."""
+    # Snakemake may start a finished run's job for reasons of its own, as after a kill, and does
+    # not tell the job why. So the plan says which jobs the user has forced: no other replaces a run.
+    stages = {  # by the rules' names, which a workflow that uses this one as a module may change
+        getattr(rules, stage).rule.name: stage
+        for stage in ("download", "generate", "check", "train", "evaluate", "score")
+    }
+    asked = workflow.dag_settings
+    named = {*asked.forcerun, *(asked.targets if asked.forcetargets else ())}
+    if forced := forced_jobs(plan, stages if asked.forceall else named, stages):
+        copy.write_plan(replace(for_jobs, forced=forced))
+    return Links(state, KEYS, forced, {stages.get(name) for name in asked.until})
+
+
+onstart:
+    asked = workflow.dag_settings
+    whole_study = not (frozen or asked.until or asked.omit_from or set(asked.targets) - {"all"})
+    if whole_study and workflow.local_exec and links().needs_a_device:
+        if study.device == "gpu" and not gpus.visible():
+            sys.exit(f"error: {gpus.NO_GPU}")
