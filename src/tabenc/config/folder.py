@@ -34,7 +34,7 @@ class Folder:
         return self.examples(experiment, f"test/{name}")
 
     def run(self, run: RunId | str) -> Path:
-        return self.home / "runs" / str(run)
+        return self.home / f"runs/{run}"
 
     def experiment(self, name: str) -> Path:
         """The folder of its runs."""

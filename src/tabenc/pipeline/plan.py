@@ -23,7 +23,7 @@ from tabenc.pipeline.identity.checksums import checksums
 from tabenc.pipeline.identity.code import Fingerprints, of_stages
 from tabenc.pipeline.store.keys import KeyFile
 from tabenc.pipeline.store.predictions import TestSet
-from tabenc.pipeline.store.runs import EVALUATION, RunFolder
+from tabenc.pipeline.store.runs import EVALUATION, RECORDS
 from tabenc.pipeline.store.steps import Step
 
 FORMAT = 2
@@ -113,9 +113,12 @@ class Plan:
         """The key file of a run's `train` or `evaluate` job."""
         basis = self.training(run)
         if rule == "evaluate":
-            settings = {"run": digest(basis), "test_sets": self._tests_key(run.experiment)}
+            settings = {
+                "run": self.key("train", run).path.stem,
+                "test_sets": self._tests_key(run.experiment),
+            }
             basis = {"settings": settings, "code": {}}
-        return KeyFile(RunFolder(self.folder.run(run)).records / rule, basis)
+        return KeyFile(self.folder.run(run) / f"{RECORDS}/{rule}", basis)
 
     @cache  # noqa: B019
     def training(self, run: RunId) -> Basis:

@@ -24,13 +24,11 @@ class State:
 
     def __init__(self, plan: Plan) -> None:
         self.plan = plan
+        self.own_folder = cache(lambda run: RunFolder(plan.folder.run(run)))
         self.result = cache(self._result)
         self.test_sets = cache(self._test_sets)
         self.step_reason = cache(lambda name: plan.step(*name).stale_reason())
         self.unpublished_predictions = cache(self._unpublished_predictions)
-
-    def own_folder(self, run: RunId) -> RunFolder:
-        return RunFolder(self.plan.folder.run(run))
 
     def folders(self, run: RunId) -> list[RunFolder]:
         """The run's own folder, then those of its results in the store."""

@@ -33,12 +33,11 @@ def _from_format_1(record: Record) -> Record:
     bases = [entry["basis"] for entry in entries if "basis" in entry]
     released = _files_of_format_1()
     for holder in [*bases, *record.get("accepted", ())]:
+        # A file that the release did not have was a stray, unless an edited file imports it.
         holder["code"] = {
             name: fingerprint
-            for name, fingerprint in holder["code"].items()
-            # A file that the release did not have was a stray, unless an edited file imports it.
-            if name.startswith(("mask ", "template "))
-            or released.get(name, fingerprint) != fingerprint
+            for name, fingerprint in sorted(holder["code"].items() - released.items())
+            if name in released or name.startswith(("mask ", "template "))
         }
     if record.get("hardware", {}).get("device") == "cpu":
         record["precision"] = "fp32"

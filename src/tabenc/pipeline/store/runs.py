@@ -12,12 +12,13 @@ from tabenc.pipeline.store import records
 from tabenc.pipeline.store.records import Record
 
 RUN, EVALUATION = "run.json", "evaluation.json"
+RECORDS = "records"  # the originals, and the key files
 
 
 class RunFolder:
     def __init__(self, path: Path) -> None:
         self.path = path
-        self.records = path / "records"  # the originals, and the key files
+        self.records = path / RECORDS
         self.work = path / "work"  # the lock and the checkpoints; no finished run needs it
 
     @property

@@ -97,9 +97,9 @@ class Links:
         if due := due or self.forced.has(rule, run):
             self._due.add((rule, run))
         self._add((rule, run), [key, self._ready, *after], done=published and not due)
-        # With `--until`, Snakemake reaches `select` only through the jobs of the rule that is named.
+        # With `--until`, Snakemake reaches `select` only through the jobs of the named rule.
         by_its_job = due or published or rule in self.until or "train" in self.until
-        self._products[rule, run] = self.plan.folder.run(run) / output if by_its_job else key
+        self._products[rule, run] = self.state.own_folder(run).path / output if by_its_job else key
 
     def _add(self, job: tuple[object, ...], paths: list[Path], done: bool) -> None:
         if done:  # or Snakemake would run it again once they have been made

@@ -1,5 +1,6 @@
 """The plan of a start, from the config and the command line that Snakemake has read."""
 
+import gc
 import os
 from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
@@ -12,6 +13,7 @@ from tabenc.pipeline.store.runs import EVALUATION, RUN
 
 def make_plan(config: dict[str, Any], files: Sequence[Path]) -> Plan:
     """The plan of the config that was read from `files`, or else from config.yaml."""
+    gc.set_threshold(100_000)  # a start makes millions of objects, and frees almost none
     for path in files or [DEFAULT]:
         if path.is_file():
             read_yaml(path)  # Snakemake's own reader lets a repeated key pass
