@@ -88,7 +88,7 @@ def examples_of(source):
         return list(Generator(source))
     sizes = np.random.default_rng(0).lognormal(2.3, 0.8, source.n).astype(int) + 1
     return [
-        Example(f"q{i}", Table(["a", "b"], [["x", "y"]] * size), "which one?", ["x"])
+        Example(f"q{i}", Table(["a", "b"], [["x", "y"]] * size), "which one?", [f"x{i}"])
         for i, size in enumerate(sizes)
     ]
 
@@ -99,6 +99,8 @@ def simulate(root, study, accuracy=like_the_paper, diverged=(), examples=example
     for name, experiment in study.experiments.items():
         sets = {test: examples(source) for test, source in experiment.data.test.items()}
         checksums = {}
+        validation = examples(experiment.data.validation.model_copy(update={"n": 20}))
+        write_examples(folder.examples(name, "validation"), validation)
         for test, questions in sets.items():
             write_examples(folder.test_set(name, test), questions)
             checksums[test] = {"examples_sha256": sha256(folder.test_set(name, test))}
@@ -147,7 +149,7 @@ def _train(path, experiment, final, diverged, noise):
         "format": 1,
         "status": "diverged" if diverged else "finished",
         "stopped": "nan" if diverged else "steps",
-        "data": {"train": {"shortened": 0}},
+        "data": {"train": {"shortened": 0}, "validation": {"n": 1000}},
         "hardware": {"name": "a pretend processor"},
         "parameters": 150_000 if experiment.model.scratch else 139_000_000,
         "steps": recipe.steps,

@@ -69,7 +69,7 @@ def test_the_largest_effect(tmp_path, level, verdict):
         return noise.normal(40 + 30 * (level in run.encoding), 5)
 
     results = analysed(
-        tmp_path, {"a": synthetic(20, "in_domain", encodings=SIXTEEN)}, planted, terms="main"
+        tmp_path, {"a": synthetic(200, "in_domain", encodings=SIXTEEN)}, planted, terms="main"
     )
     assert verdicts(results)["Positions matter most"] == verdict
 

@@ -38,6 +38,17 @@ def test_every_item_is_drawn(report):
     assert not pd.read_csv(folder.scores)["scaled_down"].any()
 
 
+def test_every_item_of_accuracy_names_its_shortcut(report):
+    folder, index = report
+    for stem in ("table3_values", "accuracies", "table4_models", "table7_m1", "table8_bias_mask"):
+        assert all("shortcut: " in str(block) for block in index[stem]["blocks"]), stem
+    for stem in ("ranking", "table3_grid", "figure4_mixability"):
+        assert "shortcut:" in text_of(folder, stem), stem
+    for stem in ("compute", "learning_curves", "templates"):
+        assert "shortcut" in (folder.figures / f"{stem}.svg").read_text(), stem
+    assert "No encoding has learnt" not in folder.report.read_text()
+
+
 def test_the_analysis_of_table_3(report):
     folder, index = report
     variance = pd.read_csv(folder.anova).query("experiment == 'wikisql'").set_index("term")

@@ -11,10 +11,11 @@ from tabenc.analysis.intervals import accuracy_of
 from tabenc.scoring.stored import MODEL, Scored, stack, where
 
 INTERVAL = ["value", "low", "high", "resampled", "units"]
-COLUMNS = [*MODEL, "seeds", *INTERVAL, "n", "shortened", "limit_baseline"]
+ESTIMATE = [*MODEL, "seeds", *INTERVAL, "n"]
+BESIDE = ["shortened", "limit_baseline", "shortcut", "hard_accuracy", "hard_n", "still_improving"]
 BREAKDOWN = ["facet", "group", "series", "n", *INTERVAL]
-BY_SIZE = ["rows", "columns", "n", *INTERVAL]
-BEST = "best encoding"
+BY_SIZE = ["rows", "columns", "n", *INTERVAL, "shortcut"]
+BEST, SHORTCUT = "best encoding", "shortcut"
 SIZE_BINS = np.array([1, 4, 6, 8, 12, 16, 24, 32, 64, 128, 256])
 MAX_SIZES = 12
 
@@ -33,8 +34,25 @@ def with_all(scored: Scored) -> pd.DataFrame:
     return stack(frames)
 
 
-def accuracies(
-    scores: pd.DataFrame, parts: Sequence[str], factors: Sequence[str], response: str = "accuracy"
+def accuracies(scores: pd.DataFrame, parts: Sequence[str], factors: Sequence[str]) -> pd.DataFrame:
+    """`estimates` of the accuracy, with what must stand beside each."""
+    found = estimates(scores, parts, factors, "accuracy")
+    scores = scores[scores["test_set"].isin(parts)]
+    sets, labels = scores.groupby("test_set"), found["label"]
+    shortened = scores.groupby(["label", "test_set"])["shortened"].max().groupby(level=0).sum()
+    hard = scores.groupby(["label", "test_set"])["hard_accuracy"].mean().unstack()
+    return found.assign(
+        shortened=labels.map(shortened),
+        limit_baseline=scores["limit_baseline"].max() if len(parts) == 1 else np.nan,
+        shortcut=sets["shortcut"].first().mean(),
+        hard_accuracy=labels.map(hard.mean(axis=1, skipna=False)),
+        hard_n=sets["hard_n"].first().sum(),
+        still_improving=labels.isin(where(scores, still_improving=True)["label"]),
+    )
+
+
+def estimates(
+    scores: pd.DataFrame, parts: Sequence[str], factors: Sequence[str], response: str
 ) -> pd.DataFrame:
     """For each label, the mean over seeds and over the test sets `parts`; best first."""
     scores = scores[scores["test_set"].isin(parts)]
@@ -45,22 +63,18 @@ def accuracies(
     for label, seeds in pd.Series(names).groupby(names).indices.items():
         estimate = accuracy_of(percent[seeds], sizes.tolist())
         rows.append({"label": label, "seeds": len(seeds)} | estimate._asdict())
-    found = pd.DataFrame(rows, columns=["label", *COLUMNS[len(MODEL) :]])
-    shortened = scores.groupby(["label", "test_set"])["shortened"].max().groupby(level=0).sum()
-    found["shortened"] = found["label"].map(shortened)
+    found = pd.DataFrame(rows, columns=["label", *ESTIMATE[len(MODEL) :]])
     found["n"] = sizes.sum()
-    if len(parts) == 1:
-        found["limit_baseline"] = scores["limit_baseline"].max()
     levels = scores[[*MODEL, *factors]].drop_duplicates()
     found = levels.merge(found, on="label")
     return found.sort_values(["value", "label"], ascending=[False, True], ignore_index=True)
 
 
 def breakdown(outcomes: dict[str, np.ndarray], ranking: pd.DataFrame) -> pd.DataFrame:
-    """By template, rows and columns: the best encoding, and the mean of each mask's encodings."""
+    """By template, rows and columns: the best encoding, the shortcut, and each mask's mean."""
     correct, labels = outcomes["correct"], outcomes["label"]
     best = correct[labels == ranking["label"].iloc[0]]
-    masks = {
+    series = {SHORTCUT: outcomes["shortcut"]} | {
         mask: np.mean([correct[labels == name].mean(axis=0) for name in names], axis=0)
         for mask, names in ranking.groupby("M")["label"]
     }
@@ -72,8 +86,8 @@ def breakdown(outcomes: dict[str, np.ndarray], ranking: pd.DataFrame) -> pd.Data
             percent = 100 * best[:, members].mean(axis=1, keepdims=True)
             rows.append(place | {"series": BEST} | accuracy_of(percent, [n])._asdict())
             rows += [
-                place | {"series": mask, "value": 100 * share[members].mean()}
-                for mask, share in masks.items()
+                place | {"series": name, "value": 100 * share[members].mean()}
+                for name, share in series.items()
             ]
     return pd.DataFrame(rows, columns=BREAKDOWN)
 
@@ -85,7 +99,8 @@ def by_size(outcomes: dict[str, np.ndarray], label: str) -> pd.DataFrame:
     rows = []
     for size, members in sizes.groupby(["rows", "columns"]).indices.items():
         estimate = accuracy_of(100 * correct[:, members].mean(1, keepdims=True), [len(members)])
-        rows.append((*size, len(members), *estimate[: len(INTERVAL)]))
+        shortcut = 100 * outcomes["shortcut"][members].mean()
+        rows.append((*size, len(members), *estimate[: len(INTERVAL)], shortcut))
     return pd.DataFrame(rows, columns=BY_SIZE)
 
 

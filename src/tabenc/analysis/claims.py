@@ -16,6 +16,7 @@ from tabenc.scoring.stored import where
 
 SUPPORTED, CONTRADICTED = "supported", "contradicted"
 UNDECIDED, NOT_TESTED = "undecided", "not tested"
+NOTHING_LEARNT = "No encoding has learnt the task, so the scores cannot tell."
 STRONG = 0.5  # a correlation
 PAPER_SPEEDUP = {"forward": 50, "backward": 16}
 
@@ -133,6 +134,8 @@ def _mixability(results: Results) -> Verdict:
 def _agreement(results: Results) -> Verdict:
     for row in where(results["correlation"], over="encodings").itertuples():
         verdict = SUPPORTED if row.low > STRONG else CONTRADICTED if row.high < STRONG else None
+        if not all(results.learnt(results.in_role(r)[0][0]) for r in ("structure", "wikisql")):
+            return Verdict(UNDECIDED, NOTHING_LEARNT)
         evidence = f"r = {row.value:.2f} [{row.low:.2f}, {row.high:.2f}] over {row.n} encodings."
         return Verdict(verdict or UNDECIDED, evidence.replace("-", "−"))
     return Verdict(NOT_TESTED, "Needs 4 encodings tested on both the structure set and WikiSQL.")
@@ -222,6 +225,8 @@ def verdicts(results: Results) -> pd.DataFrame:
     rows = []
     for claim in CLAIMS:
         verdict, evidence, place = claim.judge(results)
+        if place and not results.learnt(place[0]):
+            verdict, evidence = UNDECIDED, NOTHING_LEARNT
         rows.append(
             (claim.text, claim.section, claim.rule, verdict, evidence, *(place or ("", "")))
         )

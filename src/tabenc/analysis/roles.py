@@ -50,6 +50,11 @@ def headline(experiment: Experiment) -> str:
     return find(experiment, [ALL]) or next(iter(experiment.data.test))
 
 
+def learnt_on(experiment: Experiment) -> str:
+    """The test set that tells whether an encoding has learnt the task."""
+    return find(experiment, ["in_domain"]) or next(iter(experiment.data.test))
+
+
 def similarities(experiment: Experiment) -> dict[str, float]:
     """S of each test set, from high to low, if the experiment tests at several."""
     found: dict[float, str] = {}

@@ -85,6 +85,20 @@ class Results(Scored):
         values = self.at("accuracies", place)["limit_baseline"].dropna()
         return float(values.iloc[0]) if len(values) else None
 
+    def shortcut(self, place: Place) -> float:
+        """The accuracy of the best rule that does not do the task."""
+        return float(self.at("accuracies", place)["shortcut"].iloc[0])
+
+    def validation_shortcut(self, experiment: str) -> float:
+        rules = where(self.table("shortcuts"), experiment=experiment, split="validation")
+        return float(where(rules, metric=self.metric(experiment))["accuracy"].max())
+
+    def learnt(self, experiment: str) -> list[str]:
+        """The labels whose lead over the shortcut has a 95% interval above zero."""
+        place = experiment, roles.learnt_on(self.study.experiments[experiment])
+        rows = self.at("accuracies", place)
+        return rows.loc[rows["lead_low"] > 0, "label"].tolist()
+
     def benchmarks(self) -> pd.DataFrame | None:
         """The attention benchmark's speed-ups under its plainest settings, on one machine.
 

@@ -5,7 +5,16 @@ from itertools import product
 
 import pandas as pd
 
-from tabenc.analysis import accuracy, agreement, anova, contrasts, diagnostics, models, roles
+from tabenc.analysis import (
+    accuracy,
+    agreement,
+    anova,
+    contrasts,
+    diagnostics,
+    learning,
+    models,
+    roles,
+)
 from tabenc.analysis.claims import verdicts
 from tabenc.analysis.intervals import holm
 from tabenc.analysis.speed import steps_to_threshold
@@ -21,8 +30,8 @@ COLUMNS = {
     "anova": [*PLACE, "metric", *anova.COLUMNS, "omega2", "p_holm", "note"],
     "diagnostics": [*PLACE, "metric", *diagnostics.COLUMNS],
     "residuals": [*PLACE, "metric", "label", "M", "seed", "fitted", "residual", "normal_quantile"],
-    "accuracies": [*PLACE, *accuracy.COLUMNS],
-    "shuffles": [*PLACE, "original", *accuracy.COLUMNS[:-2]],
+    "accuracies": [*PLACE, *accuracy.ESTIMATE, *accuracy.BESIDE, *learning.COLUMNS],
+    "shuffles": [*PLACE, "original", *accuracy.ESTIMATE],
     "breakdown": [*PLACE, *accuracy.BREAKDOWN],
     "mixability": [*PLACE, "model", "variant", "similarity", *accuracy.BY_SIZE],
     "contrasts": [*PLACE, *contrasts.COLUMNS],
@@ -73,6 +82,9 @@ def _test_set(scored: Scored, scores: pd.DataFrame, experiment: str, test_set: s
     scores = where(scores, metric=scored.metric(experiment))
     own = where(scores, test_set=test_set)
     ranking = accuracy.accuracies(scores, roles.parts(settings, test_set), factors)
+    if test_set != roles.ALL:
+        outcomes = scored.outcomes(experiment, test_set)
+        ranking = ranking.join(learning.leads(outcomes), on="label")
     yield "accuracies", ranking
     family, pairs = contrasts.contrasts(
         contrasts.by_seed(own, factors),
@@ -85,11 +97,9 @@ def _test_set(scored: Scored, scores: pd.DataFrame, experiment: str, test_set: s
     if test_set == roles.ALL:
         return
 
-    outcomes = scored.outcomes(experiment, test_set)
     yield "breakdown", accuracy.breakdown(outcomes, ranking)
     if own["changed"].notna().any():
-        changes = accuracy.accuracies(own.assign(n=own["compared"]), [test_set], factors, "changed")
-        changes = changes.drop(columns=["shortened", "limit_baseline"])
+        changes = accuracy.estimates(own.assign(n=own["compared"]), [test_set], factors, "changed")
         yield "shuffles", changes.assign(original=own["original"].iloc[0])
     if (similarity := roles.similarities(settings).get(test_set)) is not None:
         for (model, encoding), variant in product(models.TAPAS_PAIR.items(), settings.variants):

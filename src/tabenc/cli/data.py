@@ -94,30 +94,45 @@ def score(
     predictions: Annotated[Path, Argument(help="A PREDICTIONS file, one line for each example.")],
     metric: Annotated[str, Option(help="multiset, set, wtq, or an extension's.")] = "multiset",
     as_json: Annotated[bool, Option("--json", help="Print one JSON object.")] = False,
+    validation: Annotated[
+        Path | None, Option(help="An EXAMPLES file like training's, for its commonest answer.")
+    ] = None,
     extensions: Extensions = None,
 ) -> None:
-    """Print the accuracy of predictions, in percent.
+    """Print the accuracy of predictions in percent, beside rules that do not do the task.
 
     Example: tabenc score test.jsonl predictions.jsonl --metric set
     """
     from tabenc.data.examples import read_examples
     from tabenc.data.predictions import read_predictions
     from tabenc.data.synthetic import limit_baseline
+    from tabenc.data.synthetic.baseline import limits_after_where
     from tabenc.scoring.metrics import METRICS, pair
+    from tabenc.scoring.shortcuts import Shortcuts, rules_for
 
     load_extensions(extensions)
     if metric not in METRICS:
         raise TabencError(f"--metric: unknown metric {metric!r}; choose from {', '.join(METRICS)}")
     gold = read_examples(examples)
     pairs = pair(gold, read_predictions(predictions), predictions)
-    correct = sum(METRICS[metric](example, found.prediction) for example, found in pairs)
+    verdicts = [METRICS[metric](example, found.prediction) for example, found in pairs]
+    seen = read_examples(validation) if validation else []
+    rules = rules_for(gold, seen, lambda: limits_after_where(seen))
+    shortcuts = Shortcuts.of(gold, rules, METRICS[metric])
+    correct, beside = sum(verdicts), shortcuts.beside(verdicts)
     shortened = sum(found.dropped_rows > 0 for _, found in pairs)
     accuracy, baseline = 100 * correct / len(gold), limit_baseline(gold, METRICS[metric])
     if as_json:
         result = {"accuracy": accuracy, "n": len(gold), "correct": correct, "metric": metric}
-        print(json.dumps(result | {"shortened": shortened, "limit_baseline": baseline}))
+        print(json.dumps(result | {"shortened": shortened, "limit_baseline": baseline} | beside))
         return
     print(f"accuracy: {accuracy:.2f}% ({correct} of {len(gold)}, {metric})")
+    if shortcuts.best:
+        print(f"shortcut: {beside['shortcut']:.2f}% ({shortcuts.best})")
+    else:
+        print("shortcut: none applies; --validation adds the commonest answer")
+    if beside["hard_n"]:
+        print(f"on the {beside['hard_n']} hard examples: {beside['hard_accuracy']:.2f}%")
     print(f"shortened inputs: {shortened}")
     if baseline is not None:
         print(f"a solver that ignores LIMIT after WHERE: {baseline:.2f}%")

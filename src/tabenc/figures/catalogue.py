@@ -53,6 +53,13 @@ ITEMS = [
     Item(RANKING, "figure", "ranking", "The best encodings",
          "Mean accuracy with a 95% bootstrap interval. The order is by test accuracy, so the "
          "leaders' figures are somewhat optimistic."),
+    Item(RANKING, "table", "shortcuts", "Rules that do not do the task",
+         "Accuracy in percent of each rule that applies; the best, in bold, is the test set's "
+         "shortcut. An example is hard if every rule gets it wrong."),
+    Item(RANKING, "table", "hard_examples", "Which encodings have learnt",
+         "Accuracy in percent, also on the examples that every shortcut gets wrong, and the lead "
+         "over the best one with its 95% interval over examples. A bold lead lies above zero: that "
+         "encoding has learnt. The CSV has every test set."),
     Item(RANKING, "figure", "table3_grid", "The grid of encodings",
          "Accuracy in percent, averaged over seeds. A dot marks an encoding that was not run, a "
          "cross one whose runs all diverged, and a blank one that is impossible.", "Table 3"),

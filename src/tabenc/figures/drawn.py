@@ -14,6 +14,7 @@ from tabenc.encoding.grid import possible
 from tabenc.scoring.stored import stack
 
 NONE = "–"
+IMPROVING = "†"
 A_RUN = "at least one finished run"
 
 
@@ -69,10 +70,16 @@ def confounding(results: Results, rows: pd.DataFrame, mean: str) -> str:
     return warning
 
 
-def with_baseline(results: Results, place: Place, label: str | None = None) -> str:
-    """The heading for a test set's scores, which on compositional data names the baseline."""
-    baseline, label = results.baseline(place), label or results.label(place)
-    return label if baseline is None else f"{label} (ignore-LIMIT: {baseline:.1f})"
+def with_shortcut(results: Results, place: Place, label: str | None = None) -> str:
+    """The heading for a test set's accuracies, which names what they must beat."""
+    shortcut, baseline = results.shortcut(place), results.baseline(place)
+    also = "" if baseline in (None, shortcut) else f"; ignore-LIMIT: {baseline:.1f}"
+    return f"{label or results.label(place)} (shortcut: {shortcut:.1f}{also})"
+
+
+def marked(row: Any) -> str:
+    """The name of a row of accuracies, marked if one of its runs was still improving."""
+    return spaced(row.label) + f" {IMPROVING}" * row.still_improving
 
 
 def spaced(label: str) -> str:
@@ -98,7 +105,8 @@ def bounds(row: Any, form: str = ".1f") -> str:
 
 def estimate(row: Any) -> str:
     """Such as `81.3 [79.0, 83.1] s`, where the letter says what was resampled."""
-    return f"{number(row.value)} {bounds(row)} {row.resampled[0]}"
+    mark = f" {IMPROVING}" * getattr(row, "still_improving", False)
+    return f"{number(row.value)} {bounds(row)} {row.resampled[0]}{mark}"
 
 
 def resampled(rows: pd.DataFrame) -> str:

@@ -22,7 +22,7 @@ from tabenc.figures.drawn import (
     number,
     p_value,
     resampled,
-    with_baseline,
+    with_shortcut,
 )
 from tabenc.scoring.stored import stack, where
 
@@ -132,14 +132,14 @@ def figure7_positions_embeddings(results: Results) -> Drawn:
             axes.scatter(at, own["value"], 10, colour, marker=marker, alpha=0.45, lw=0)
             means = own.groupby("PE")["value"].mean()
             axes.plot([shift, 1 + shift], means, color=colour, marker=marker, mec="white", ms=8)
-        if (baseline := results.baseline(place)) is not None:
-            axes.axhline(baseline, color=style.GREY, lw=0.8, ls=":")
+        axes.axhline(results.shortcut(place), **style.SHORTCUT)
         axes.set_xticks([0, 1], ["CPE", "TPE"])
         axes.set(xlim=(-0.45, 1.45), ylim=(-3, 103))
         axes.grid(axis="y")
-        style.title(axes, with_baseline(results, place))
+        style.title(axes, with_shortcut(results, place))
     style.label_rows(panels, "Accuracy (%)")
-    style.legend(figure, [style.key(e, colours[e], m, "-") for e, (_, m) in looks.items()])
+    keys = [style.key(e, colours[e], m, "-") for e, (_, m) in looks.items()]
+    style.legend(figure, [*keys, style.shortcut_key()])
     cells = data.groupby(["experiment", "test_set", "PE", "E"])["value"]
     data = data.assign(cell_mean=cells.transform("mean"))
     return Drawn(data, figure, note=note, warning=warning)
@@ -162,6 +162,7 @@ def table8_bias_mask(results: Results) -> Drawn:
     data = runs.groupby(["experiment", "test_set", "M", "B"])["accuracy"]
     data = data.agg(runs="size", mean="mean", variance="var").reset_index()
     data["variance"] /= 100**2
+    data["shortcut"] = results.shortcut((name, test_set))
     cells = {
         (row.M, row.B): [str(row.runs), number(row.mean), number(row.variance, ".4f")]
         for row in data.itertuples()
@@ -173,7 +174,7 @@ def table8_bias_mask(results: Results) -> Drawn:
     header = ["Mask", *(f"{b} {x}" for b in ("B0", "B1") for x in ("runs", "mean", "variance"))]
     return Drawn(
         data,
-        blocks=[Block(results.label((name, test_set)), header, rows)],
+        blocks=[Block(with_shortcut(results, (name, test_set)), header, rows)],
         note=f"{len(runs)} of {len(every)} runs have such a twin." * (len(runs) < len(every)),
         warning=confounding(results, runs, "a difference between masks"),
     )

@@ -16,6 +16,7 @@ from tabenc.figures.drawn import (
     in_variant,
     number,
     spaced,
+    with_shortcut,
 )
 from tabenc.scoring.stored import FINISHED, where
 
@@ -56,7 +57,8 @@ def shuffles(results: Results) -> Drawn:
             [spaced(row.label), estimate(row), number(before[row.label]), number(after[row.label])]
             for row in own.sort_values(["value", "label"]).itertuples()
         ]
-        title = f"{results.label(place)} against {original}, {own['n'].iloc[0]:,} questions"
+        twin = with_shortcut(results, (place[0], original), original)
+        title = f"{with_shortcut(results, place)} against {twin}, {own['n'].iloc[0]:,} questions"
         header = ["Encoding", "Answers changed", "Accuracy before", "Accuracy after"]
         blocks.append(Block(title, header, rows))
     return Drawn(data, blocks=blocks)

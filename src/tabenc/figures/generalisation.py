@@ -7,7 +7,7 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Rectangle
 
 from tabenc.analysis import roles
-from tabenc.analysis.accuracy import BEST
+from tabenc.analysis.accuracy import BEST, SHORTCUT
 from tabenc.analysis.models import TAPAS_PAIR
 from tabenc.analysis.stored import Place, Results
 from tabenc.config.sources import Synthetic
@@ -25,7 +25,7 @@ from tabenc.figures.drawn import (
     number,
     resampled,
     spaced,
-    with_baseline,
+    with_shortcut,
 )
 from tabenc.scoring.stored import stack, where
 
@@ -63,8 +63,8 @@ def figure4_mixability(results: Results) -> Drawn:
         axes.set_xticks(range(len(across)), map(str, across))
         axes.set_yticks(range(len(down)), map(str, down))
         axes.set(xlabel="Columns", ylabel="" if column else "Rows")
-        mean = np.average(rows["value"], weights=rows["n"])
-        axes.set_title(f"{model}, S = {similarity:g}: {mean:.1f}%")
+        mean, shortcut = np.average(rows[["value", "shortcut"]], 0, rows["n"])
+        axes.set_title(f"{model}, S = {similarity:g}: {mean:.1f}%\nshortcut: {shortcut:.1f}%")
         if seen:
             _frame(axes, np.isin(across, seen.columns), np.isin(down, seen.rows))
     style.colour_bar(figure, mesh, figure.axes)
@@ -125,6 +125,7 @@ def figure6_agreement(results: Results) -> Drawn:
     warning = confounding(results, shared, "a level's mean")
     data = data.assign(r_levels=levels.value, r_encodings=encodings.value)
     note = "The levels share their runs, so only r over encodings has an interval (Fisher's, 95%)."
+    note += f" The test sets are {' and '.join(with_shortcut(results, p) for p in places)}."
     if any(len(results.study.experiments[name].variants) > 1 for name in used):
         note += " An encoding counts once, with the mean of its variants."
     return Drawn(data, figure, note=note, warning=warning, experiments=used)
@@ -163,11 +164,13 @@ def table_sizes(results: Results) -> Drawn:
 def _series(results: Results, axes: Axes, place: Place, rows: pd.DataFrame, joined: bool) -> None:
     best, colours = where(rows, series=BEST), style.palette(results)
     at = np.arange(len(best), dtype=float)
-    masks = results.ordered("M", set(rows["series"]) - {BEST})
+    masks = results.ordered("M", set(rows["series"]) - {BEST, SHORTCUT})
     for index, mask in enumerate(masks):
         shift = 0 if joined else 0.5 * (index + 1) / len(masks) - 0.2
         values = where(rows, series=mask)["value"]
         axes.plot(at + shift, values, "o-" if joined else "o", color=colours[mask], ms=3.5, lw=1)
+    shortcut = where(rows, series=SHORTCUT)["value"].to_numpy(float)
+    axes.hlines(shortcut, at - 0.45, at + 0.45, **style.SHORTCUT)
     at -= 0 if joined else 0.25
     style.whiskers(axes, best, at, style.INK, upright=True)
     axes.scatter(at, best["value"], 55, "white", marker="*", ec=style.INK, zorder=4)
@@ -175,7 +178,7 @@ def _series(results: Results, axes: Axes, place: Place, rows: pd.DataFrame, join
     axes.set(xlim=(-0.6, len(best) - 0.4), ylim=(-4, 104))
     axes.grid(axis="y")
     leader = results.at("accuracies", place)["label"].iloc[0]
-    style.title(axes, f"{with_baseline(results, place)}, best: {spaced(leader)}")
+    style.title(axes, f"{with_shortcut(results, place)}, best: {spaced(leader)}")
 
 
 def _slant_if_crowded(axes: Axes) -> None:
@@ -187,10 +190,12 @@ def _slant_if_crowded(axes: Axes) -> None:
 
 def _finish(results: Results, figure: Figure, data: pd.DataFrame) -> Drawn:
     colours = style.palette(results)
-    masks = results.ordered("M", set(data["series"]) - {BEST})
+    masks = results.ordered("M", set(data["series"]) - {BEST, SHORTCUT})
     star = style.key(BEST, style.INK, "*")
     star.set(markerfacecolor="white", markersize=8)
-    style.legend(figure, [star, *(style.key(mask, colours[mask]) for mask in masks)])
+    style.legend(
+        figure, [star, style.shortcut_key(), *(style.key(m, colours[m]) for m in masks)], 9
+    )
     style.label_rows(figure.axes, "Accuracy (%)")
     encodings = stack([results.at("accuracies", place) for place, _ in by_place(data)])
     warning = confounding(results, encodings, "a mask's mean") if len(masks) > 1 else ""

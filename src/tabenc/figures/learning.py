@@ -12,7 +12,7 @@ from matplotlib.ticker import EngFormatter, MaxNLocator
 
 from tabenc.analysis.stored import Results
 from tabenc.figures import style
-from tabenc.figures.drawn import A_RUN, Drawn, Needs, by_place, with_baseline
+from tabenc.figures.drawn import A_RUN, Drawn, Needs, by_place, with_shortcut
 from tabenc.scoring.stored import FINISHED, MODEL, RUN, stack, where
 
 
@@ -77,9 +77,16 @@ def learning_curves(results: Results) -> Drawn:
             mean, marker = means[levels == level].mean(), "o" if len(steps) < 3 else ""
             axes.plot(steps, mean, color=colours[level], lw=2, marker=marker, label=_short(level))
         axes.axhline(threshold, color=style.GREY, lw=0.8, ls=":")
+        axes.axhline(results.validation_shortcut(name), **style.SHORTCUT)
         axes.set_xlim(0, steps.max() * 1.03)
         _legend_below(axes, max(1, 9 // (1 + levels.str.len().max())))
-    return Drawn(data, figure, note=f"The dotted line is the threshold, {threshold:g}%.")
+    shortcuts = {name: results.validation_shortcut(name) for name in data["experiment"].unique()}
+    return Drawn(
+        data.assign(shortcut=data["experiment"].map(shortcuts)),
+        figure,
+        note=f"The dotted line is the threshold, {threshold:g}%.",
+        warning="The dashed line is the best shortcut on the validation set.",
+    )
 
 
 def steps_to_threshold(results: Results) -> Drawn:
@@ -111,7 +118,8 @@ def compute(results: Results) -> Drawn:
     if not (places := results.headlines()):
         raise Needs(A_RUN)
     costs = results.runs[[*RUN, "M", "steps_taken", "training_seconds", "hardware"]]
-    data = stack([results.run_scores(place) for place in places]).merge(costs, on=RUN)
+    data = stack([results.run_scores(p).assign(shortcut=results.shortcut(p)) for p in places])
+    data = data.merge(costs, on=RUN)
     colours = style.palette(results)
     markers = dict(zip(data["hardware"].unique(), cycle(style.MARKERS)))
     figure, panels = style.panels(len(places), 2, 3.3)
@@ -125,10 +133,12 @@ def compute(results: Results) -> Drawn:
             axes.scatter(own["time"], own["accuracy"], area, shades, marker=marker, alpha=0.8, lw=0)
             front = own[own["accuracy"] == own["accuracy"].cummax()]
             axes.step(front["time"], front["accuracy"], where="post", color=style.GREY, lw=0.8)
+        axes.axhline(results.shortcut(place), **style.SHORTCUT)
         axes.set(xlabel=f"Training time ({unit})", ylabel="Accuracy (%)")
         axes.grid()
-        style.title(axes, with_baseline(results, place))
+        style.title(axes, with_shortcut(results, place))
     entries = [style.key(mask, colours[mask]) for mask in results.ordered("M", data["M"])]
+    entries.append(style.shortcut_key())
     if len(markers) > 1:
         entries += [style.key(name[:30], style.GREY, marker) for name, marker in markers.items()]
     style.legend(figure, entries, across=8 if len(markers) == 1 else 4)

@@ -20,7 +20,7 @@ from tabenc.figures.drawn import (
     in_variant,
     number,
     p_value,
-    with_baseline,
+    with_shortcut,
 )
 from tabenc.scoring.stored import FINISHED, where
 
@@ -57,7 +57,7 @@ def table4_models(results: Results) -> Drawn:
             [in_variant(*key), *(column.get(key, NONE) for column in cells)]
             for key in product(MODELS, dict.fromkeys(variants))
         ]
-        blocks.append(Block("", ["Model", *(with_baseline(results, p) for p, _ in chunk)], rows))
+        blocks.append(Block("", ["Model", *(with_shortcut(results, p) for p, _ in chunk)], rows))
     return Drawn(data, blocks=blocks, note="A dash marks a model with no finished run.")
 
 
@@ -70,7 +70,7 @@ def table7_m1(results: Results) -> Drawn:
     for (model, encoding), own in data.groupby(["model", "encoding"], sort=False):
         rows = [
             [
-                in_variant(with_baseline(results, (row.experiment, row.test_set)), row.variant),
+                in_variant(with_shortcut(results, (row.experiment, row.test_set)), row.variant),
                 row.resampled,
                 number(row.without_m1),
                 number(row.with_m1),

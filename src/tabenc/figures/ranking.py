@@ -19,10 +19,11 @@ from tabenc.figures.drawn import (
     by_place,
     estimate,
     gather,
+    marked,
     number,
     resampled,
     spaced,
-    with_baseline,
+    with_shortcut,
 )
 from tabenc.scoring.stored import DIVERGED, where
 
@@ -55,16 +56,16 @@ def ranking(results: Results) -> Drawn:
         masks |= set(rows["M"])
         style.whiskers(axes, rows, at, shades)
         axes.scatter(rows["value"], at, c=shades, s=24, zorder=4)
-        labels = [
-            f"{NAMES.get(r.encoding, '')}  {spaced(r.label)}".strip() for r in rows.itertuples()
-        ]
+        labels = [f"{NAMES.get(r.encoding, '')}  {marked(r)}".strip() for r in rows.itertuples()]
+        axes.axvline(results.shortcut(place), **style.SHORTCUT)
         axes.set_yticks(at, labels)
         axes.set(ylim=(len(rows) - 0.4, -0.6), xlabel="Accuracy (%)")
         axes.grid()
         if len(rows) < len(every):
             axes.set_xlabel(f"Accuracy (%) of the best {len(rows)} of {len(every)}")
-        style.title(axes, with_baseline(results, place), labelled=True)
-    style.legend(figure, [style.key(mask, colours[mask]) for mask in results.ordered("M", masks)])
+        style.title(axes, with_shortcut(results, place), labelled=True)
+    keys = [style.key(mask, colours[mask]) for mask in results.ordered("M", masks)]
+    style.legend(figure, [*keys, style.shortcut_key()])
     return Drawn(data, figure, note=resampled(data))
 
 
@@ -80,7 +81,7 @@ def accuracies(results: Results) -> Drawn:
                 {row.label: estimate(row) for row in results.at("accuracies", p).itertuples()}
                 for p in chunk
             ]
-            header = ["Encoding", *(with_baseline(results, place, place[1]) for place in chunk)]
+            header = ["Encoding", *(with_shortcut(results, place, place[1]) for place in chunk)]
             rows = [[spaced(e), *(column.get(e, NONE) for column in cells)] for e in order]
             blocks.append(Block(name, header, rows))
     return Drawn(data, blocks=blocks)
@@ -132,7 +133,7 @@ def table3_grid(results: Results) -> Drawn:
         axes.set_yticks(range(len(grid.rows)), [" ".join(row) for row in grid.rows])
         axes.invert_yaxis()
         axes.set_ylabel("\n".join(grid.down[:-3]))
-        style.title(axes, with_baseline(results, grid.place), labelled=True)
+        style.title(axes, with_shortcut(results, grid.place), labelled=True)
     style.colour_bar(figure, mesh, panels)
     return Drawn(data, figure)
 
@@ -141,7 +142,7 @@ def table3_values(results: Results) -> Drawn:
     data = gather(results, "accuracies", leading_places(results), A_RUN)
     blocks = [
         Block(
-            with_baseline(results, grid.place),
+            with_shortcut(results, grid.place),
             [" ".join(grid.down), *(" ".join(column) for column in grid.columns)],
             [
                 [" ".join(row), *map(number, values)]

@@ -7,6 +7,7 @@ import pandas as pd
 from tabenc.analysis.stored import Results
 from tabenc.config.experiment import Experiment
 from tabenc.encoding.grid import FACTORS
+from tabenc.figures.drawn import IMPROVING
 from tabenc.scoring.scale import scaled_down
 from tabenc.scoring.stored import DIVERGED, FINISHED, MISSING, where
 
@@ -62,6 +63,10 @@ def notice(results: Results, experiments: Iterable[str]) -> str:
             text += " (scaled down from the paper)"
         if len(experiment.variants) > 1:
             text += "; a mean over encodings includes all their variants"
+        if name in results.sizes() and not results.learnt(name):
+            text += "; NO ENCODING HAS LEARNT THE TASK, since none clearly beats the shortcut"
+        if improving := len(where(runs, still_improving=True)):
+            text += f"; {count(improving, 'run')} still improving ({IMPROVING})"
         if diverged := len(where(runs, status=DIVERGED)):
             text += f"; {count(diverged, 'diverged run')} left out"
         if missing := len(where(runs, status=MISSING)):

@@ -23,6 +23,7 @@ from tabenc.figures import (
     published,
     ranking,
     scale,
+    shortcuts,
     style,
     variance,
 )
@@ -34,6 +35,7 @@ DRAWERS: dict[str, Callable[[Results], Drawn]] = {
     function.__name__: function
     for function in (
         *(ranking.ranking, ranking.table3_grid, ranking.table3_values, ranking.accuracies),
+        *(shortcuts.shortcuts, shortcuts.hard_examples),
         *(variance.table2_anova, variance.effect_sizes, variance.speed_anova),
         *(variance.residuals, variance.diagnostics),
         *(effects.figure2_differences, effects.figure5_differences, effects.contrasts),

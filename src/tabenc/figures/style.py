@@ -17,6 +17,7 @@ from tabenc.analysis.stored import Results
 
 WIDTH = 9.6  # inches
 INK, GREY, FAINT = "#1f2933", "#66717c", "#e4e8ec"
+SHORTCUT: dict[str, Any] = {"color": INK, "lw": 1, "ls": "--"}
 HEAT = "viridis"
 MARKERS = "os^DvPX<>*"
 
@@ -117,6 +118,10 @@ def jitter(count: int, spread: float) -> np.ndarray:
 
 def key(label: str, colour: str, marker: str = "o", line: Any = "none") -> Line2D:
     return Line2D([], [], color=colour, marker=marker, ms=5, linestyle=line, label=label)
+
+
+def shortcut_key() -> Line2D:
+    return Line2D([], [], label="shortcut", **SHORTCUT)
 
 
 def legend(figure: Figure, keys: Sequence[Artist], across: int = 8) -> None:

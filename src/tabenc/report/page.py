@@ -52,6 +52,7 @@ def write_report(study: Study, folder: Folder) -> None:
         settings=study.analysis,
         experiments=summary.experiments(results),
         absent=summary.absent(results),
+        unlearnt=summary.unlearnt(results),
         leaders=summary.leaders(results),
         factors=summary.factors(results),
         claims=summary.claims(results),

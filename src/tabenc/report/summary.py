@@ -4,12 +4,13 @@ from typing import Any
 
 import pandas as pd
 
+from tabenc.analysis import roles
 from tabenc.analysis.claims import NOT_TESTED
 from tabenc.analysis.intervals import ALPHA
-from tabenc.analysis.stored import Results
+from tabenc.analysis.stored import Place, Results
 from tabenc.encoding.grid import FACTORS
 from tabenc.figures import scale
-from tabenc.figures.drawn import bounds, number, p_value, spaced, with_baseline
+from tabenc.figures.drawn import bounds, number, p_value, spaced
 from tabenc.figures.ranking import NAMES
 from tabenc.figures.style import palette
 from tabenc.figures.variance import term_name
@@ -53,14 +54,32 @@ def absent(results: Results) -> dict[str, Any]:
         "missing": listed(where(runs, status=MISSING)),
         "diverged": listed(where(runs, status=DIVERGED)),
         "accepted": listed(runs[runs["accepted"] > 0]),
+        "improving": listed(where(runs, still_improving=True)),
         "shortened": largest_share("shortened"),
         "cut": largest_share("cut_answers"),
     }
 
 
+def unlearnt(results: Results) -> Rows:
+    """The experiments in which no encoding has learnt, with the figures that show it."""
+    rows = []
+    for name in results.sizes():
+        if not results.learnt(name):
+            place = name, roles.learnt_on(results.study.experiments[name])
+            best = results.at("accuracies", place).iloc[0]
+            rule = where(results.scores, experiment=name, test_set=place[1])["shortcut_rule"]
+            rows.append(best.to_dict() | {"rule": rule.iloc[0]})
+    return rows
+
+
+def _headlines_that_count(results: Results) -> list[Place]:
+    """Where nothing was learnt, no encoding is the best and no factor matters."""
+    return [place for place in results.headlines() if results.learnt(place[0])]
+
+
 def leaders(results: Results) -> Rows:
     cards, colours = [], palette(results)
-    for place in results.headlines():
+    for place in _headlines_that_count(results):
         ranking = results.at("accuracies", place)
         rows = [
             row._asdict()
@@ -69,7 +88,8 @@ def leaders(results: Results) -> Rows:
             for row in ranking.head(SHOWN).itertuples()
         ]
         cards.append(
-            {"label": with_baseline(results, place), "rows": rows, "of": len(ranking)}
+            {"label": results.label(place), "rows": rows, "of": len(ranking)}
+            | {"learnt": len(results.learnt(place[0])), "shortcut": results.shortcut(place)}
             | {"resampled": " or ".join(sorted({row["resampled"] for row in rows}))}
             | {"close": int((ranking["high"] >= ranking["low"].iloc[0]).sum()) - 1}
         )
@@ -78,7 +98,7 @@ def leaders(results: Results) -> Rows:
 
 def factors(results: Results) -> Rows:
     cards = []
-    for place in results.headlines():
+    for place in _headlines_that_count(results):
         table = results.at("anova", place).dropna(subset="eta2")
         rows = [
             {"term": term_name(row.term), "meaning": MEANINGS.get(row.term), "eta2": row.eta2}
@@ -104,6 +124,7 @@ def runs(results: Results) -> dict[str, Any]:
     table["status"] = table["status"].mask(
         (table["status"] == FINISHED) & (table["stopped"] == "patience"), "stopped early"
     )
+    table["status"] = table["status"].mask(table["still_improving"].eq(True), "still improving")
     columns = {
         "experiment": ("Experiment", ""),
         "encoding": ("Encoding", ""),
@@ -113,6 +134,8 @@ def runs(results: Results) -> dict[str, Any]:
         "test_set": ("Test set", ""),
         "metric": ("Metric", ""),
         "accuracy": ("Accuracy", ".1f"),
+        "shortcut": ("Shortcut", ".1f"),
+        "hard_accuracy": ("On hard", ".1f"),
         "limit_baseline": ("Ignore-LIMIT", ".1f"),
         "changed": ("Changed", ".1f"),
         "n": ("Examples", ".0f"),

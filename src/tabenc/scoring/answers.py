@@ -2,6 +2,8 @@
 
 import random
 from dataclasses import replace
+from functools import cached_property
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -11,18 +13,53 @@ from tabenc.config.folder import Folder
 from tabenc.config.sources import Source, Synthetic
 from tabenc.core.errors import TabencError
 from tabenc.core.files import read_json, sha256
-from tabenc.data.examples import read_examples
+from tabenc.core.table import Example
+from tabenc.data.examples import iter_examples, read_examples
 from tabenc.data.predictions import Prediction, read_predictions
 from tabenc.data.synthetic import Generator, limit_baseline, template_of
-from tabenc.scoring.metrics import METRICS, multiset, pair
+from tabenc.data.synthetic.baseline import limits_after_where
+from tabenc.scoring.metrics import METRICS, Metric, multiset, pair
+from tabenc.scoring.shortcuts import Shortcuts, rules_for
 
+STREAM_SAMPLE = 2000  # examples that stand for a stream with no end
 SAMPLE_ERRORS = 3
 SHOWN_ROWS, SHOWN_COLUMNS, SHOWN_CHARACTERS = 12, 12, 80
 
 
+class Seen:
+    """What an experiment's models see before they are tested, and so what a shortcut may use."""
+
+    def __init__(self, folder: Folder, experiment: str, settings: Experiment) -> None:
+        self.validation = read_examples(folder.examples(experiment, "validation"))
+        self.sources = [settings.data.train, *(one.train for one in settings.data.curriculum)]
+        self.train_file = folder.examples(experiment, "train")
+
+    def shortcuts(
+        self, examples: list[Example], metrics: dict[str, Metric]
+    ) -> dict[str, Shortcuts]:
+        """How the rules fare on these examples, under each metric."""
+        rules = rules_for(examples, self.validation, lambda: self.trained_on_limits)
+        return {name: Shortcuts.of(examples, rules, metric) for name, metric in metrics.items()}
+
+    @cached_property
+    def trained_on_limits(self) -> bool:
+        """Whether training has a LIMIT after a WHERE."""
+        return any(
+            limits_after_where(
+                islice(Generator(source), STREAM_SAMPLE)
+                if isinstance(source, Synthetic)
+                else iter_examples(self.train_file)
+            )
+            for source in self.sources
+        )
+
+
 class TestSet:
-    def __init__(self, folder: Folder, experiment: str, settings: Experiment, name: str) -> None:
+    def __init__(
+        self, folder: Folder, experiment: str, settings: Experiment, name: str, seen: Seen
+    ) -> None:
         self.folder = folder
+        self.seen = seen
         self.name = name
         self.source = settings.data.test[name]
         self.path = folder.test_set(experiment, name)
@@ -33,8 +70,13 @@ class TestSet:
             name: limit_baseline(self.examples, metric) for name, metric in self.metrics.items()
         }
         original = _unshuffled(settings, name)
-        self.original = TestSet(folder, experiment, settings, original) if original else None
+        self.original = TestSet(folder, experiment, settings, original, seen) if original else None
         self.twins = self._twins(self.original) if self.original else []
+
+    @cached_property
+    def shortcuts(self) -> dict[str, Shortcuts]:
+        """How the rules fare under each metric."""
+        return self.seen.shortcuts(self.examples, self.metrics)
 
     def predictions(self, run: RunId) -> list[Prediction]:
         """In the order of the examples, which must be those that the run was tested on."""
@@ -65,12 +107,16 @@ class TestSet:
             shared
             | {"metric": name, "accuracy": 100 * sum(correct) / len(correct)}
             | {"limit_baseline": self.baselines[name]}
+            | self.shortcuts[name].beside(correct)
             for name, correct in verdicts.items()
         ]
         return rows, next(iter(verdicts.values()))
 
     def facets(self) -> dict[str, Any]:
+        """For each example: its template and size, and whether the best rule gets it right."""
+        rules = next(iter(self.shortcuts.values()))
         return {
+            "shortcut": rules.verdicts[rules.best] if rules.best else np.zeros(rules.n, bool),
             "template": self._templates(),
             "rows": [len(example.table.rows) for example in self.examples],
             "columns": [len(example.table.header) for example in self.examples],

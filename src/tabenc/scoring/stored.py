@@ -16,7 +16,7 @@ from tabenc.core.files import atomic, read_json
 from tabenc.encoding.grid import LEVELS
 from tabenc.scoring.scale import scaled_down
 
-FORMAT = 1
+FORMAT = 2
 FINISHED, DIVERGED, MISSING = "finished", "diverged", "missing"
 # These hold names, and an experiment may well be named 007 or NA.
 NAMES = ("experiment", "test_set", "metric", "original", "tokenizer", "hardware")
@@ -113,6 +113,6 @@ class Scored:
 
     def outcomes(self, experiment: str, test_set: str) -> dict[str, np.ndarray]:
         """`correct`, runs by examples; each run's `label` and `seed`; and each example's
-        `template` (empty if it has none), `rows` and `columns`."""
+        `template` (empty if it has none), `rows`, `columns` and the best `shortcut`'s verdict."""
         with np.load(self._roots[experiment] / "outcomes" / f"{test_set}.npz") as arrays:
             return dict(arrays)

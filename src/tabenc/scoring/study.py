@@ -14,23 +14,28 @@ from tabenc.config.study import Study
 from tabenc.core.errors import TabencError
 from tabenc.core.files import atomic, read_record, write_json
 from tabenc.encoding.grid import FACTORS
-from tabenc.scoring.answers import TestSet
+from tabenc.scoring.answers import Seen, TestSet
+from tabenc.scoring.improving import still_improving
+from tabenc.scoring.metrics import METRICS
+from tabenc.scoring.shortcuts import Shortcuts
 from tabenc.scoring.stored import FINISHED, FORMAT, MISSING, RUN, Scored, write_frame
 
 RUN_FORMAT = 2  # the newest run.json that this stage reads
 NAMES = ["experiment", "encoding", *FACTORS, "seed"]
+BESIDE = ["shortcut", "hard_accuracy", "hard_n", "shortcut_rule", "still_improving"]
 # Runs and scores also get a column for each swept setting, so none here has a setting's name.
 COLUMNS = {
     "runs": [
         *NAMES,
         *("status", "stopped", "parameters", "steps_taken", "training_seconds", "hardware"),
-        *("train_shortened", "accepted", "variant", "label"),
+        *("train_shortened", "accepted", "variant", "label", "still_improving"),
     ],
     "scores": [
         *NAMES,
         *("test_set", "metric", "accuracy", "n", "shortened", "cut_answers", "limit_baseline"),
-        *("original", "compared", "changed", "variant", "label"),
+        *("original", "compared", "changed", "variant", "label", *BESIDE),
     ],
+    "shortcuts": ["experiment", "split", "test_set", "metric", "rule", "accuracy"],
     "curves": [*RUN, "step", "validation_accuracy"],
     "lengths": ["experiment", "test_set", "tokenizer", "T", "tokens", "examples"],
 }
@@ -49,15 +54,28 @@ def score_experiment(
     names = {run: run._asdict() | settings.levels(run) | {"label": run.label} for run in planned}
 
     rows: dict[str, Rows] = {name: [] for name in COLUMNS}
-    rows["runs"] = [names[run] | _facts(records.get(run)) for run in planned]
     for run in finished:
-        rows["curves"] += [names[run] | point for point in _validations(folder.run(run))]
+        points = _validations(folder.run(run))
+        rows["curves"] += [names[run] | point for point in points]
+        curve = {point["step"]: point["validation_accuracy"] for point in points}
+        validated = records[run]["data"]["validation"]["n"]
+        names[run]["still_improving"] = still_improving(curve, validated)
+    rows["runs"] = [names[run] | _facts(records.get(run)) for run in planned]
+    if finished:
+        seen, metrics = (
+            Seen(folder, experiment, settings),
+            {m: METRICS[m] for m in settings.metrics},
+        )
+        on_validation = seen.shortcuts(seen.validation, metrics)
+        rows["shortcuts"] += _of_rules(on_validation, experiment=experiment, split="validation")
 
     errors = []
     with atomic(out) as scratch:
         (scratch / "outcomes").mkdir(parents=True)
         for name in settings.data.test if finished else ():
-            test_set = TestSet(folder, experiment, settings, name)
+            test_set = TestSet(folder, experiment, settings, name, seen)
+            place = {"experiment": experiment, "split": "test", "test_set": name}
+            rows["shortcuts"] += _of_rules(test_set.shortcuts, **place)
             correct = np.zeros((len(finished), len(test_set.examples)), bool)
             lengths: dict[tuple[str, str], Counter[int | None]] = {}
             for index, run in enumerate(finished):
@@ -93,7 +111,18 @@ def score_experiment(
 def collect_scores(study: Study, folder: Folder) -> None:
     """Write scores.csv: a row for each finished run, test set and metric."""
     scored = Scored(study, folder)
-    write_frame(folder.scores, scored.marked(scored.scores.drop(columns="label")))
+    scores = scored.marked(scored.scores.drop(columns="label"))
+    write_frame(
+        folder.scores, scores[[*scores.columns.drop(BESIDE), *BESIDE]]
+    )  # added columns last
+
+
+def _of_rules(shortcuts: dict[str, Shortcuts], **place: str) -> Rows:
+    return [
+        place | {"metric": metric, "rule": rule, "accuracy": accuracy}
+        for metric, found in shortcuts.items()
+        for rule, accuracy in found.accuracies.items()
+    ]
 
 
 def _facts(record: dict[str, Any] | None) -> dict[str, Any]:

@@ -14,8 +14,8 @@ from tabenc.pipeline.store.damage import curves_damage
 def score(plan: Plan, experiment: str) -> None:
     state, runs = State(plan), plan.study.runs(experiment)
     with plan.step("score", experiment).stamping():
-        for test_set in plan.test_sets(experiment):
-            test_set.examples.require_current()
+        for split in plan.study.experiments[experiment].data.splits:
+            plan.step("generate", experiment, split).require_current()
         for run in runs:
             if not state.is_published(run):
                 raise TabencError(f"{run} is out of date; start the workflow again")

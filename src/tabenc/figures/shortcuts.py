@@ -1,0 +1,53 @@
+"""The models beside the rules that do not do the task."""
+
+from tabenc.analysis import roles
+from tabenc.analysis.stored import Results
+from tabenc.figures.drawn import (
+    A_RUN,
+    Block,
+    Drawn,
+    Needs,
+    Strong,
+    gather,
+    marked,
+    number,
+    with_shortcut,
+)
+from tabenc.scoring.stored import where
+
+
+def shortcuts(results: Results) -> Drawn:
+    if not results.sizes():
+        raise Needs(A_RUN)
+    data = where(results.table("shortcuts"), split="test")
+    names, rows = list(data["rule"].unique()), []
+    for place in results.places(list(results.sizes())):
+        if place[1] != roles.ALL:
+            own = where(data, experiment=place[0], test_set=place[1])
+            found = where(own, metric=results.metric(place[0])).set_index("rule")["accuracy"]
+            best = results.at("accuracies", place).iloc[0]
+            cells = [(Strong if x == found.max() else str)(number(x)) for x in found.reindex(names)]
+            hard = f"{best['hard_n']:,.0f} of {best['n']:,.0f}"
+            rows.append([results.label(place), *cells, number(best["value"]), hard])
+    header = ["Test set", *(name[0].upper() + name[1:] for name in names), "Best encoding", "Hard"]
+    return Drawn(data, blocks=[Block("", header, rows)])
+
+
+def hard_examples(results: Results) -> Drawn:
+    every = gather(results, "accuracies", results.places(list(results.sizes())), A_RUN)
+    blocks = []
+    for name in results.sizes():
+        place = name, roles.learnt_on(results.study.experiments[name])
+        rows = [
+            [
+                marked(row),
+                number(row.value),
+                number(row.hard_accuracy),
+                (Strong if row.lead_low > 0 else str)(number(row.lead, "+.1f")),
+                f"[{number(row.lead_low, '+.1f')}, {number(row.lead_high, '+.1f')}]",
+            ]
+            for row in results.at("accuracies", place).itertuples()
+        ]
+        header = ["Encoding", "Accuracy", "On hard examples", "Lead", "Interval"]
+        blocks.append(Block(with_shortcut(results, place), header, rows))
+    return Drawn(every[every["test_set"] != roles.ALL], blocks=blocks)
