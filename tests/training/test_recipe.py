@@ -5,7 +5,7 @@ import pytest
 import tiny
 import torch
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
-from transformers import get_linear_schedule_with_warmup
+from transformers import get_linear_schedule_with_warmup, get_wsd_schedule
 
 from tabenc.config.run import Model, Recipe
 from tabenc.config.sources import Synthetic
@@ -19,7 +19,7 @@ from tabenc.pipeline.state import State
 from tabenc.pipeline.store.steps import pin
 from tabenc.tokens.reader import Reader
 from tabenc.training.batches import Batches, Epochs, bucket
-from tabenc.training.step import Step
+from tabenc.training.step import Step, learning_rate
 from tabenc.training.validation import Validation
 
 
@@ -100,6 +100,16 @@ def test_steps_equal_a_plain_loop_over_whole_batches(batch_tokens):
         optimizer.zero_grad()
     for name, found in model.named_parameters():
         torch.testing.assert_close(found, named[name], atol=2e-5, rtol=0)
+
+
+def test_a_rate_that_stays_flat_before_it_falls():
+    recipe = Recipe(steps=20, warmup_steps=4, decay_steps=6, learning_rate=1, adam_beta2=0.98)
+    optimizer = Step(tiny.model("TAPAS"), recipe).optimizer
+    assert optimizer.param_groups[0]["betas"] == (0.9, 0.98)
+    stock = get_wsd_schedule(optimizer, 4, 6, 20, decay_type="linear").lr_lambdas[0]
+    assert [learning_rate(recipe, step) for step in range(20)] == pytest.approx(
+        list(map(stock, range(20)))
+    )
 
 
 def test_the_best_checkpoint_is_kept_and_patience_stops_the_run(tmp_path, monkeypatch):

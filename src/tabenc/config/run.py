@@ -48,6 +48,10 @@ class Recipe(Section):
     batch_size: PositiveInt = 8
     learning_rate: Annotated[float, Field(gt=0)] = 3e-5
     warmup_steps: NonNegativeInt = 0
+    decay_steps: PositiveInt | None = Field(
+        None, description="The rate falls over this many last steps. Unset: all after the warm-up."
+    )
+    adam_beta2: Fraction = 0.999
     weight_decay: Annotated[float, Field(ge=0)] = 0.01
     label_smoothing: Fraction = 0.1
     max_grad_norm: Annotated[float, Field(gt=0)] = 1.0

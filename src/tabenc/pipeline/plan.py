@@ -18,7 +18,7 @@ from tabenc.core.errors import TabencError
 from tabenc.core.files import digest, read_record
 from tabenc.encoding.grid import Encoding
 from tabenc.figures import catalogue
-from tabenc.pipeline.identity.basis import Basis
+from tabenc.pipeline.identity.basis import LATER_RECIPE, Basis, without_later
 from tabenc.pipeline.identity.checksums import checksums
 from tabenc.pipeline.identity.code import Fingerprints, of_stages
 from tabenc.pipeline.store.keys import KeyFile
@@ -200,7 +200,8 @@ class Plan:
             parts[f"lesson {number + 1} ({lesson.steps} steps)"] = self._source(lesson.train)
         if parent := self.study.parent(run):
             parts["init_from"] = self._shared_training(parent)
-        settings = {"model": model, "recipe": experiment.recipe.model_dump(mode="json")}
+        recipe = without_later(experiment.recipe.model_dump(mode="json"), LATER_RECIPE)
+        settings = {"model": model, "recipe": recipe}
         code = dict(self.code["train"])
         for key, part in parts.items():
             settings[key] = part["settings"]

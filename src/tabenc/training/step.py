@@ -14,10 +14,11 @@ from tabenc.training.batches import Part
 
 
 def learning_rate(recipe: Recipe, step: int) -> float:
-    """For the update after `step` earlier ones: a linear rise, then a linear fall to zero."""
+    """The rate of the update after `step` earlier ones: it rises, stays, and falls to zero."""
     if step < recipe.warmup_steps:
         return recipe.learning_rate * step / recipe.warmup_steps
-    return recipe.learning_rate * (recipe.steps - step) / (recipe.steps - recipe.warmup_steps)
+    falling = min(recipe.decay_steps or recipe.steps, recipe.steps - recipe.warmup_steps)
+    return recipe.learning_rate * min(recipe.steps - step, falling) / falling
 
 
 def summed_loss(logits: Tensor, labels: Tensor, smoothing: float) -> Tensor:
@@ -39,7 +40,7 @@ class Step:
             (spared if parameter.ndim < 2 or "bias" in name else decayed).append(parameter)
         groups: list[dict[str, Any]] = [{"params": decayed}, {"params": spared, "weight_decay": 0}]
         self.optimizer = torch.optim.AdamW(
-            groups, lr=self.rate, weight_decay=recipe.weight_decay, fused=True
+            groups, self.rate, (0.9, recipe.adam_beta2), weight_decay=recipe.weight_decay, fused=True
         )
 
     def __call__(self, parts: list[Part], step: int) -> None:

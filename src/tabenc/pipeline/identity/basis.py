@@ -4,11 +4,18 @@ from collections.abc import Iterator
 from typing import Any, TypedDict
 
 NEW = "not made yet"
+# Settings that came after the first release, each with the value that keeps its behaviour.
+LATER_RECIPE = {"decay_steps": None, "adam_beta2": 0.999}
 
 
 class Basis(TypedDict):
     settings: dict[str, Any]  # a user's file is here as its checksum
     code: dict[str, str]  # fingerprints, as `code.of_stages` and the extensions give them
+
+
+def without_later(settings: dict[str, Any], later: dict[str, Any]) -> dict[str, Any]:
+    """The settings, less those of `later` that change nothing, so that old runs keep their keys."""
+    return {key: value for key, value in settings.items() if (key, value) not in later.items()}
 
 
 def stale_reason(old: Basis | None, new: Basis) -> str | None:
