@@ -34,5 +34,5 @@ rule all:
         folder.anova,
         folder.report,
         FIGURES,
-        KEYS,
+        SELECTED,
         rules.drop_weights.output,

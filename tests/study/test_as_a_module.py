@@ -65,6 +65,24 @@ def test_a_run_starts_from_the_run_with_its_levels(project):
     assert second["start_sha256"] == first["weights_sha256"] != second["weights_sha256"]
 
 
+def test_a_renamed_rule_can_be_forced_and_a_change_undone(project, tmp_path):
+    project = project.copy(tmp_path)
+    record = project.results / f"runs/b/{ENCODING}+learning_rate=0.01/seed0/run.json"
+
+    def start(*flags):
+        return jobs(project.run("snakemake", "--cores", "2", *flags, "--rerun-triggers", "mtime"))
+
+    first = read_json(record)
+    start("--forcerun", "tabenc_train")
+    assert (forced := read_json(record))["finished"] > first["finished"]
+    project.set("experiments.b.recipe.steps", 13)
+    start()
+    project.set("experiments.b.recipe.steps", 12)
+    assert not [job for job in start() if job.startswith(("tabenc_train", "tabenc_evaluate"))]
+    assert read_json(record) == forced
+    assert start("--dry-run") == set()
+
+
 def test_divergence_is_recorded_and_passed_on(project):
     status = project.tabenc("status")
     assert "2 done, 2 diverged" in status

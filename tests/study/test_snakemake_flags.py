@@ -1,6 +1,9 @@
 """Snakemake's own flags do what its manual says."""
 
+import os
+import re
 import shutil
+import time
 
 import pytest
 from finished_study import (
@@ -80,7 +83,18 @@ def test_forcerun(project, flags, expected):
 
 def test_forcerun_beside_another_change(project):
     project.set("experiments.b.data.test.more", "dev.jsonl")
-    assert training(A, A_OWN, B) <= jobs(project.snakemake("--dry-run", "--forcerun", "train"))
+    output = project.snakemake("--dry-run", "--forcerun", "train")
+    assert training(A, A_OWN, B) <= jobs(output)
+    assert re.search(
+        rf"rule train:\n +input: .*{RUN_B}/records/evaluate/", output
+    )  # after `select`
+
+
+def test_a_damaged_file_is_due_though_every_file_is_from_the_future(project):
+    (project.results / "scores.csv").write_text("experiment")
+    for path in project.results.rglob("*"):
+        os.utime(path, (later := time.time() // 600 * 600 + 1200, later))
+    assert costly(project.due()) == ANALYSIS
 
 
 def test_touch(project):

@@ -16,6 +16,8 @@ from tabenc.pipeline.commands.accept import accept
 from tabenc.pipeline.commands.prune import prune, unwanted
 from tabenc.pipeline.state import State
 from tabenc.pipeline.store.lock import taken_over
+from tabenc.pipeline.workflow.notices import notices
+from tabenc.training.watch import Stopped, Watch
 
 
 def finish(plan):
@@ -91,6 +93,43 @@ def test_an_edit_can_be_accepted_after_a_start_has_set_its_runs_aside_and_then_u
     for plan in (later, first):
         assert not State(plan).evaluation_reason(*plan.study.runs())
         assert not finish(plan)
+
+
+def test_accepting_never_takes_the_results_of_an_edit_that_was_undone(tmp_path):
+    finish(first := study(tmp_path))
+    before = read_json(only_run(first) / "run.json")["planned"]
+    tested = read_json(only_run(first) / "evaluation.json")["test_sets"]["in_domain"]["planned"]
+    for stage in ("evaluate", "train"):
+        finish(edited(replace(first, time=first.time + 1), **{stage: "tried"}))
+        finish(first)
+    accept(later := edited(first, train="harmless", evaluate="harmless"), "")
+    assert not finish(later)
+    assert read_json(only_run(first) / "run.json")["planned"] == before
+    entry = read_json(only_run(first) / "evaluation.json")["test_sets"]["in_domain"]
+    assert entry["planned"] == tested
+
+
+def test_accepting_never_brings_back_a_run_whose_successor_has_begun(tmp_path, monkeypatch):
+    finish(first := study(tmp_path))
+    tiny.select(later := edited(first, train="a real edit"))
+    assert "train.py was edited" in notices(State(later))[0]
+    with monkeypatch.context() as patch, pytest.raises(Stopped):
+        patch.setattr(Watch, "report", tiny.stop_at(1))
+        finish(later)
+    (outcome,) = accept(later, "")
+    assert outcome.startswith("not accepted, since training has begun")
+    assert finish(later)
+
+
+def test_a_run_that_looks_deleted_is_named_and_not_destroyed(tmp_path):
+    plan = study(tmp_path)
+    tiny.train(plan, *plan.study.runs())
+    for output in (only_run(plan) / "run.json", plan.folder.ready):
+        output.unlink()
+    assert "1 run will be trained again after --delete-all-output" in notices(State(plan))[0]
+    assert finish(study(tmp_path))
+    (stored,) = unwanted(plan)
+    assert (stored / "model/model.safetensors").exists()
 
 
 def test_pruning_spares_a_users_copy_and_a_run_that_is_being_written(tmp_path):

@@ -19,7 +19,7 @@ def needs(stage):
         if frozen:  # the start has waited for them
             return []
         names = [run_of(wildcards)] if stage in ("train", "evaluate") else wildcards
-        paths, done = links().inputs(stage, *names)
+        paths, done = job_inputs().inputs(stage, *names)
         return list(map(ancient, paths)) if done else paths
 
     return inputs
@@ -61,7 +61,7 @@ def time_limit(stage):
 
 
 def evaluations_of(wildcards):
-    return [] if frozen else links().evaluations(wildcards.experiment)
+    return [] if frozen else job_inputs().evaluations(wildcards.experiment)
 
 
 def published(item, path):

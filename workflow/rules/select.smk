@@ -7,6 +7,7 @@ rule select:
         copy.plan,
     output:
         KEYS,
+        list(map(touch, SELECTED)),
     log:
         folder.home / "logs/select.log",
     localrule: True

@@ -7,7 +7,7 @@ from snakemake.settings.types import DeploymentMethod
 
 from tabenc.pipeline.jobs import gpus
 from tabenc.pipeline.workflow.freeze import Frozen, freeze
-from tabenc.pipeline.workflow.inputs import Links, keys_to_write
+from tabenc.pipeline.workflow.inputs import JobInputs, keys_to_write
 from tabenc.pipeline.workflow.notices import notices
 from tabenc.pipeline.workflow.start import forced_jobs
 
@@ -24,9 +24,12 @@ else:
     paths = {"library": str(copy.library.resolve()), "plan": str(copy.plan)}
     os.environ[FROZEN] = json.dumps(paths | {"process": PROCESS})
 
+# A key file that is to be written again is not missing. This is, so no clock can hold `select` back.
+SELECTED = [copy.plan.with_suffix(".selected")] if KEYS else []
+
 
 @cache
-def links():
+def job_inputs():
     """What each job waits for. Only an input function can ask, when the targets are known."""
     # Snakemake may start a finished run's job for reasons of its own, as after a kill, and does
     # not tell the job why. So the plan says which jobs the user has forced: no other replaces a run.
@@ -38,12 +41,12 @@ def links():
     named = {*asked.forcerun, *(asked.targets if asked.forcetargets else ())}
     if forced := forced_jobs(plan, stages if asked.forceall else named, stages):
         copy.write_plan(replace(for_jobs, forced=forced))
-    return Links(state, KEYS, forced, {stages.get(name) for name in asked.until})
+    return JobInputs(state, KEYS, forced, {stages.get(name) for name in asked.until})
 
 
 onstart:
     asked = workflow.dag_settings
     whole_study = not (frozen or asked.until or asked.omit_from or set(asked.targets) - {"all"})
-    if whole_study and workflow.local_exec and links().needs_a_device:
+    if whole_study and workflow.local_exec and job_inputs().needs_a_device:
         if study.device == "gpu" and not gpus.visible():
             sys.exit(f"error: {gpus.NO_GPU}")

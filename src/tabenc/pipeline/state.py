@@ -6,6 +6,7 @@ from typing import NamedTuple
 from tabenc.config.experiment import RunId
 from tabenc.pipeline.identity.basis import NEW, stale_reason
 from tabenc.pipeline.plan import Plan
+from tabenc.pipeline.store import records
 from tabenc.pipeline.store.predictions import Predictions, TestSet
 from tabenc.pipeline.store.records import Record
 from tabenc.pipeline.store.runs import EVALUATION, RUN, RunFolder, made_from
@@ -30,11 +31,6 @@ class State:
         self.step_reason = cache(lambda name: plan.step(*name).stale_reason())
         self.unpublished_predictions = cache(self._unpublished_predictions)
 
-    def folders(self, run: RunId) -> list[RunFolder]:
-        """The run's own folder, then those of its results in the store."""
-        stored = sorted(self.plan.folder.stored(run).glob("[!.]*/"))
-        return [self.own_folder(run), *map(RunFolder, stored)]
-
     def was_deleted(self, folder: RunFolder) -> bool:
         """Whether `snakemake --delete-all-output` has removed the run from its own folder.
 
@@ -48,15 +44,35 @@ class State:
         held = self.own_folder(run).contents()
         return {} if made_from(held, self.plan.training(run)) else held
 
+    def before_the_edit(self, run: RunId) -> RunFolder | None:
+        """The last result to be in the run's folder with its settings, and with other code."""
+        basis = self.plan.training(run)
+        for folder in self._folders(run):
+            held = folder.contents()
+            if (
+                held
+                and held["basis"]["settings"] == basis["settings"]
+                and not made_from(held, basis)
+            ):
+                return folder
+        return None
+
     def training_reason(self, run: RunId) -> str | None:
         """Why the run must be trained, or None if it has been."""
         record = self.result(run).record
         if not record:
-            return stale_reason(self.other_run(run).get("basis"), self.plan.training(run))
+            return stale_reason(self.replaced(run).get("basis"), self.plan.training(run))
         parent = self.plan.study.parent(run)
         if parent and record["start_sha256"] != self.result(parent).record.get("weights_sha256"):
             return "the run that it starts from has other weights, or none yet"
         return None
+
+    def replaced(self, run: RunId) -> Record:
+        """The record of the run that an unfinished one takes the place of, if there is one."""
+        if other := self.other_run(run):
+            return other
+        earlier = None if self.own_folder(run).begun() else self.before_the_edit(run)
+        return earlier.contents() if earlier else {}
 
     def evaluation_reason(self, run: RunId) -> str | None:
         """Why the run must be evaluated, or None if it has all the predictions that it needs."""
@@ -65,7 +81,7 @@ class State:
         reason, predictions = self.unpublished_predictions(run), self.predictions(run)
         if not reason or all(predictions.find(self.test_sets(run.experiment)).values()):
             return None
-        return reason if predictions.kept() or "cut short" in reason else NEW
+        return reason
 
     def is_published(self, run: RunId) -> bool:
         """Whether the run's own folder shows it, trained and tested."""
@@ -79,11 +95,19 @@ class State:
         basis, own = self.plan.training(run), self.own_folder(run)
         if made_from(record := own.published(), basis):
             return Result(own, record, published=True)
-        folders = self.folders(run)[self.was_deleted(own) :]
+        folders = self._folders(run)
         for folder in folders:
             if made_from(record := folder.record(), basis):
                 return Result(folder, record)
         return Result(next((one for one in folders if made_from(one.begun(), basis)), own), {})
+
+    def _folders(self, run: RunId) -> list[RunFolder]:
+        """The run's own folder, then those in the store, the latest first. None that is deleted."""
+        stored = map(RunFolder, sorted(self.plan.folder.stored(run).glob("[!.]*/")))
+        notes = {folder: records.read_if_whole(folder.storing) for folder in stored}
+        kept = [folder for folder, note in notes.items() if not note.get("deleted")]
+        kept.sort(key=lambda folder: -notes[folder].get("time", 0))
+        return kept if self.was_deleted(own := self.own_folder(run)) else [own, *kept]
 
     def _unpublished_predictions(self, run: RunId) -> str | None:
         return self.predictions(run).unpublished_reason(self.test_sets(run.experiment))

@@ -40,7 +40,11 @@ class Step:
             (spared if parameter.ndim < 2 or "bias" in name else decayed).append(parameter)
         groups: list[dict[str, Any]] = [{"params": decayed}, {"params": spared, "weight_decay": 0}]
         self.optimizer = torch.optim.AdamW(
-            groups, self.rate, (0.9, recipe.adam_beta2), weight_decay=recipe.weight_decay, fused=True
+            groups,
+            self.rate,
+            (0.9, recipe.adam_beta2),
+            weight_decay=recipe.weight_decay,
+            fused=True,
         )
 
     def __call__(self, parts: list[Part], step: int) -> None:

@@ -4,7 +4,6 @@ from contextlib import suppress
 from pathlib import Path
 
 from tabenc.core.files import remove
-from tabenc.pipeline.commands.accept import acceptable
 from tabenc.pipeline.plan import Plan
 from tabenc.pipeline.state import State
 from tabenc.pipeline.store.lock import is_being_written
@@ -24,8 +23,8 @@ def unwanted(plan: Plan) -> dict[Path, int]:
             wanted.add(plan.folder.run(run))
         if result.folder.path != plan.folder.run(run):
             wanted.add(result.folder.path)
-        if not result.record and (folder := acceptable(state, run)):
-            wanted |= set() if state.was_deleted(folder) else {folder.path}
+        if not result.record and (earlier := state.before_the_edit(run)):
+            wanted.add(earlier.path)
     paths = sorted([*home.glob("runs/*/*/seed*/"), *home.glob("store/*/*/seed*/*/")])
     folders = (RunFolder(path) for path in paths if path not in wanted)
     return {

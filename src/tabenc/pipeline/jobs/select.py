@@ -4,11 +4,12 @@ A run with other settings moves to the store, and comes back when the config ask
 """
 
 import logging
+import time
 from itertools import chain, count
 from pathlib import Path
 
 from tabenc.config.experiment import RunId
-from tabenc.core.files import digest, remove
+from tabenc.core.files import digest, remove, write_json
 from tabenc.pipeline.jobs.weights import dropping_key
 from tabenc.pipeline.plan import RUN_RULES, Plan
 from tabenc.pipeline.state import State
@@ -36,17 +37,14 @@ def select(plan: Plan) -> None:
 def put_in_place(state: State, run: RunId) -> None:
     """Make the run's folder hold whatever there is of the planned result, and no other."""
     own, result = state.own_folder(run), state.result(run)
-    tested = not state.evaluation_reason(run)
-    if state.was_deleted(own):
-        with taken_over(own):
-            own.forget()
-            remove(own.model)
-    if result.folder.path != own.path:
-        _set_aside(own, state.plan.folder.stored(run))
+    tested, deleted = not state.evaluation_reason(run), state.was_deleted(own)
+    in_store = result.folder.path != own.path
+    if deleted or in_store or state.other_run(run):
+        _set_aside(own, state.plan.folder.stored(run), deleted)
+    if in_store:
         own.path.parent.mkdir(parents=True, exist_ok=True)
         result.folder.path.rename(own.path)
-    elif state.other_run(run):
-        _set_aside(own, state.plan.folder.stored(run))
+    remove(own.storing)
     if result.record:
         with taken_over(own):
             own.publish()
@@ -56,8 +54,11 @@ def put_in_place(state: State, run: RunId) -> None:
                 predictions.publish(state.test_sets(run.experiment))
 
 
-def _set_aside(folder: RunFolder, store: Path) -> None:
-    """Move a folder into `store`, under its key. One with nothing but key files is deleted."""
+def _set_aside(folder: RunFolder, store: Path, deleted: bool) -> None:
+    """Move a folder into `store`, under its key, or remove it if it has nothing but key files.
+
+    One that the user has `deleted` never comes back, and only waits there to be pruned.
+    """
     with taken_over(folder):
         held = folder.contents()
         if not held and set(folder.path.iterdir()) <= {folder.records, folder.work}:
@@ -66,6 +67,7 @@ def _set_aside(folder: RunFolder, store: Path) -> None:
         key = digest(held.get("basis"))
         names = chain([key], (f"{key}-{number}" for number in count(2)))
         place = next(store / name for name in names if not (store / name).exists())
+        write_json(folder.storing, {"format": 1, "time": time.time(), "deleted": deleted})
         store.mkdir(parents=True, exist_ok=True)
         folder.path.rename(place)
     logger.info("moved %s to %s", folder.path, place)

@@ -58,7 +58,7 @@ def train(job: Training) -> None:
         # A finished run stays whole until the one that replaces it is.
         out = folder.checkpoints if finished else folder.path
         record = _train(job, out, watch)
-        _take_the_place_of_any_other(folder, out, record)
+        _install_result(folder, out, record)
 
 
 def _require_own_folder(job: Training) -> None:
@@ -149,7 +149,7 @@ def _precision(job: Training, begun: Record, device: "torch.device") -> Precisio
     return resolve_precision(device, job.execution.precision)
 
 
-def _take_the_place_of_any_other(folder: RunFolder, out: Path, record: Record) -> None:
+def _install_result(folder: RunFolder, out: Path, record: Record) -> None:
     """Make the run the folder's result. A kill on the way leaves a run that can be resumed."""
     folder.forget()
     if record["status"] != "finished":

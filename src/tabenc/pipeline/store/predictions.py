@@ -77,10 +77,14 @@ class Predictions:
         """Every whole set of predictions and its file, the originals first."""
         paths = sorted(self.folder.records.glob("predictions/[!.]*.json"))
         found = [(records.read_if_whole(path), path.with_suffix(".jsonl")) for path in paths]
-        for folder in (self.folder.path, self.folder.work):  # format 1 has no other entries
-            entries = records.read_if_whole(folder / EVALUATION).get("test_sets", {})
-            found += [(entry, self.published(name)) for name, entry in entries.items()]
-        return [(entry, file) for entry, file in found if entry and _is_whole(file, entry)]
+        return [(one, file) for one, file in found if one and _is_whole(file, one)] + self.shown()
+
+    def shown(self) -> list[tuple[Record, Path]]:
+        """The entry and the file of each whole set in predictions/."""
+        record = records.read_if_whole(self.folder.path / EVALUATION)
+        record = records.read_if_whole(self.folder.work / EVALUATION) or record  # format 1
+        found = ((one, self.published(name)) for name, one in record.get("test_sets", {}).items())
+        return [(entry, file) for entry, file in found if _is_whole(file, entry)]
 
     def keep(self, entry: Record, file: Path) -> None:
         """Make the predictions in `file` the originals of that entry."""

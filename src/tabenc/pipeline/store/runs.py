@@ -30,6 +30,11 @@ class RunFolder:
         """The folder of the checkpoints. Format 1 named it after a hash."""
         return next((path.parent for path in self.work.glob(f"*/{RUN}")), self.work / "training")
 
+    @property
+    def storing(self) -> Path:
+        """In the store: the record of when the folder went there, and whether as deleted."""
+        return self.records / "stored.json"
+
     def published(self) -> Record:
         """run.json, or an empty record if it is missing or damaged."""
         return records.read_if_whole(self.path / RUN)

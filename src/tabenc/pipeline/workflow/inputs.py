@@ -18,7 +18,7 @@ from tabenc.pipeline.store.runs import EVALUATION, RUN
 
 def keys_to_write(state: State) -> list[Path]:
     """The key files that are missing, and those whose result is damaged or out of place."""
-    return [key.path for key, again in _keys(state) if again or not key.path.exists()]
+    return [key.path for key, rewrite in _keys(state) if rewrite or not key.path.exists()]
 
 
 def _keys(state: State) -> Iterator[tuple[KeyFile, bool]]:
@@ -26,10 +26,10 @@ def _keys(state: State) -> Iterator[tuple[KeyFile, bool]]:
     for run in plan.study.runs():
         result, own = state.result(run), state.own_folder(run)
         if result.record:
-            again = not result.published or bool(state.training_reason(run))
+            rewrite = not result.published or bool(state.training_reason(run))
         else:
-            again = result.folder.path != own.path or bool(own.record() or state.other_run(run))
-        yield plan.key("train", run), again
+            rewrite = result.folder.path != own.path or bool(own.record() or state.other_run(run))
+        yield plan.key("train", run), rewrite
         if state.evaluation_reason(run):
             yield plan.key("evaluate", run), (own.path / EVALUATION).exists()
         else:
@@ -44,7 +44,7 @@ class Inputs(NamedTuple):
     done: bool  # the job's result is whole and is not forced, so no file's time can outdate it
 
 
-class Links:
+class JobInputs:
     """What each job waits for."""
 
     def __init__(
@@ -85,6 +85,9 @@ class Links:
         state, parent = self.state, self.plan.study.parent(run)
         due = bool(state.training_reason(run)) or ("train", parent) in self._due
         after = [self._products["train", parent]] if parent else []
+        tests_key = self.plan.key("evaluate", run).path
+        if tests_key in self._not_made:  # `select` takes the run's folder to write it
+            after.append(tests_key)
         self._add_run_job("train", run, RUN, after, due, state.result(run).published)
         due = bool(state.evaluation_reason(run)) or ("train", run) in self._due
         after = [self._products["train", run]]

@@ -20,13 +20,30 @@ def runs(count: int) -> str:
 
 
 def _of_runs(state: State) -> Iterator[str]:
-    found = Counter((run.experiment, _of_run(state, run)) for run in state.plan.study.runs())
-    lines = [f"{name}: {runs(count)} {text}" for (name, text), count in found.items() if text]
-    yield from lines
-    if any("will be trained again" in line and "starts from" not in line for line in lines):
+    plan = state.plan
+    found = Counter((run.experiment, _of_run(state, run)) for run in plan.study.runs())
+    yield from (f"{name}: {runs(count)} {text}" for (name, text), count in found.items() if text)
+    unfinished = [run for run in plan.study.runs() if not state.result(run).record]
+    replaced = {run: record for run in unfinished if (record := state.replaced(run))}
+    if replaced:
         yield "The earlier runs are kept, and come back if you undo the change."
-    if any("the code of" in line for line in lines):
-        yield "If that edit changes no result, `tabenc accept` keeps these runs."
+    edited = any(
+        old["basis"]["code"] != plan.training(run)["code"] for run, old in replaced.items()
+    )
+    if edited or any(_decoded_by_other_code(state, run) for run in plan.study.runs()):
+        yield "If an edit of the code changes no result, `tabenc accept` keeps these runs."
+    if deleted := sum(state.was_deleted(state.own_folder(run)) for run in unfinished):
+        yield (
+            f"{runs(deleted)} will be trained again after --delete-all-output. If you did not ask "
+            f"for that, stop now and make the empty file {plan.folder.ready}"
+        )
+
+
+def _decoded_by_other_code(state: State, run: RunId) -> bool:
+    if state.evaluation_reason(run) in (None, NEW):
+        return False
+    code = state.plan.decoding(run.experiment)["code"]
+    return any(entry["basis"]["code"] != code for entry, _ in state.predictions(run).shown())
 
 
 def _of_run(state: State, run: RunId) -> str | None:
