@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from tabenc.config.experiment import RunId
 from tabenc.pipeline.jobs.weights import droppable, dropping_key
-from tabenc.pipeline.plan import Forced
+from tabenc.pipeline.plan import RUN_RULES, Forced
 from tabenc.pipeline.state import State
 from tabenc.pipeline.store.keys import KeyFile
 from tabenc.pipeline.store.runs import EVALUATION, RUN
@@ -85,9 +85,9 @@ class JobInputs:
         state, parent = self.state, self.plan.study.parent(run)
         due = bool(state.training_reason(run)) or ("train", parent) in self._due
         after = [self._products["train", parent]] if parent else []
-        tests_key = self.plan.key("evaluate", run).path
-        if tests_key in self._not_made:  # `select` takes the run's folder to write it
-            after.append(tests_key)
+        own_key, tests_key = (self.plan.key(rule, run).path for rule in RUN_RULES)
+        if tests_key in self._not_made and own_key not in self._not_made:
+            after.append(tests_key)  # `select` takes the run's folder to write it
         self._add_run_job("train", run, RUN, after, due, state.result(run).published)
         due = bool(state.evaluation_reason(run)) or ("train", run) in self._due
         after = [self._products["train", run]]
