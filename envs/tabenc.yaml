@@ -10,12 +10,14 @@ dependencies:
   - numpy >=2.0
   - openpyxl >=3.1
   - pandas >=2.2
+  - pingouin >=0.7
   - pooch >=1.8
   - pydantic >=2.10
   - pytorch >=2.11
   - pyyaml >=6.0
   - safetensors >=0.5
   - scipy >=1.14
+  - statsmodels >=0.14.5
   - tensorboard >=2.18
   - tqdm >=4.66
   - transformers >=5.17

@@ -29,6 +29,12 @@ from tabenc.scoring.study import collect_scores, score_experiment
 TABLE3 = Path(__file__).parent / "analysis" / "table3.csv"
 with TABLE3.open() as rows:
     PAPER = {"-".join(row[:5]): float(row[5]) for row in list(csv.reader(rows))[1:]}
+# The published models, and others that differ from them in one factor.
+NEIGHBOURS = [
+    "TAPAS", "TAPEX", "MATE", "TableFormer", "T2-M0-TPE-B1-E1", "T2-M3-TPE-B1-E1",
+    "T1-M0-TPE-B0-E1", "T1-M1-TPE-B0-E0", "T0-M0-CPE-B0-E0", "T0-M0-CPE-B0-E1", "T0-M0-TPE-B0-E0",
+    "T0-M0-TPE-B1-E1", "T0-M1-CPE-B1-E0", "T0-M1-TPE-B0-E1", "T0-M1-TPE-B1-E1", "T0-M3-TPE-B1-E1",
+]  # fmt: skip
 # Half of two levels of each factor: no two of these differ in one factor alone.
 SIXTEEN = [
     f"T{2 * t}-M{m}-{'TPE' if p else 'CPE'}-B{(t + m + p + e) % 2}-E{e}"

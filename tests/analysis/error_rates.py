@@ -69,6 +69,13 @@ def over_seeds(noise, seeds, n=100_000):
     return {"interval": misses(accuracy_of(noise.normal(60, 2, (seeds, 1)), [n]), 60)}
 
 
+def over_both(noise, seeds, n):
+    """Both the seeds and the examples are drawn anew. The runs find the same examples hard."""
+    skill, difficulty = noise.normal(60, 2, (seeds, 1)), noise.uniform(0, 100, n)
+    percent = 100 * (difficulty < skill).mean(axis=1, keepdims=True)
+    return {"interval": misses(accuracy_of(percent, [n]), 60)}
+
+
 def learn_or_fail(noise, seeds):
     """One seed in five stays at 15%, and the others reach 95%."""
     percent = np.where(noise.random(seeds) < 0.2, 15, 95) + noise.normal(0, 1, seeds)
@@ -80,9 +87,9 @@ def over_examples(noise, truth, sizes):
     return {"interval": misses(accuracy_of(percent[None], sizes), truth)}
 
 
-def two_runs(noise, sizes):
-    first, second = ([noise.random(n) < share for n in sizes] for share in (0.9, 0.05))
-    return {"interval": misses(difference_of(first, second), 85)}
+def two_runs(noise, sizes, shares=(90, 5)):
+    first, second = ([100 * noise.random(n) < share for n in sizes] for share in shares)
+    return {"interval": misses(difference_of(first, second), shares[0] - shares[1])}
 
 
 CASES = {
@@ -92,15 +99,18 @@ CASES = {
     "All contrasts, 120 encodings, 5 seeds": partial(family, levels=GRID, seeds=5),
     "All contrasts, a budget of 60": partial(family, levels=GRID, seeds=1, budget=60),
     "All contrasts, 16 encodings with no pairs": partial(family, levels=HALF, seeds=1),
-    "Contrast, 4 pairs, 1 seed": partial(contrast, pairs=4, seeds=1),
+    "Contrast, 3 pairs, 1 seed": partial(contrast, pairs=3, seeds=1),
     "Contrast, 1 pair, 3 seeds": partial(contrast, pairs=1, seeds=3),
+    "Contrast, 60 pairs, 2 seeds": partial(contrast, pairs=60, seeds=2),
     "Contrast, 24 pairs, 3 seeds": partial(contrast, pairs=24, seeds=3),
     "Contrast, 24 pairs, 5 seeds, a fifth missing": partial(contrast, pairs=24, seeds=5, gaps=0.2),
     "Accuracy, 2 seeds": partial(over_seeds, seeds=2),
     "Accuracy, 5 seeds": partial(over_seeds, seeds=5),
+    "Accuracy, 5 seeds, 200 examples": partial(over_both, seeds=5, n=200),
     "Accuracy of 60%, 200 examples": partial(over_examples, truth=60, sizes=[200]),
     "Accuracy of 2%, 3 sets of 100": partial(over_examples, truth=2, sizes=[100] * 3),
     "Gain between two runs, 3 sets of 100": partial(two_runs, sizes=[100] * 3),
+    "Lead over a shortcut, 300 examples": partial(two_runs, sizes=[300], shares=(75, 70)),
 }
 # Where the rate is known not to be 5%.
 LIMITS = {
@@ -110,7 +120,7 @@ LIMITS = {
         )
         for n in (1, 2, 3, 4, 5)
     },
-    "Accuracy, 5 seeds, 1,000 examples": partial(over_seeds, seeds=5, n=1000),
+    "Accuracy, 2 seeds, 1,000 examples": partial(over_both, seeds=2, n=1000),
     **{
         f"Accuracy, {n} seeds that learn or fail": partial(learn_or_fail, seeds=n)
         for n in (2, 3, 5, 10)

@@ -1,22 +1,18 @@
-from pathlib import Path
-
 import numpy as np
 import pandas as pd
 import pytest
-from error_rates import CASES, HALF, rates
+from error_rates import CASES, HALF, TWO_LEVELS, rates
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 from scipy import stats
-from simulated_study import PAPER, TABLE3
+from simulated_study import NEIGHBOURS, PAPER, TABLE3
 from statsmodels.formula.api import ols
 from statsmodels.stats.multitest import multipletests
-from statsmodels.stats.proportion import proportion_confint
 
 from tabenc.analysis import contrasts
 from tabenc.analysis.intervals import accuracy_of, holm, mean_of
 from tabenc.config.analysis import parse_terms
 from tabenc.config.design import choose
-from tabenc.config.load import read_yaml
 from tabenc.encoding.grid import FACTORS, LEVELS, Encoding
 
 
@@ -69,8 +65,7 @@ def test_a_design_with_no_pairs_agrees_with_a_regression():
 
 
 def test_few_pairs_are_not_replaced_by_a_fit_that_invents_an_effect():
-    quick = read_yaml(Path(__file__).parents[2] / "presets/quick.yaml")["experiments"]["synthetic"]
-    levels = pd.DataFrame(Encoding.parse(name).levels for name in quick["encodings"])
+    levels = pd.DataFrame(Encoding.parse(name).levels for name in NEIGHBOURS)
     runs = pd.concat(levels.assign(seed=seed) for seed in range(5))
     planted = 60 * ((runs["PE"] == "TPE") | (runs["E"] == "E1"))
     runs["accuracy"] = 10 + planted + np.random.default_rng(0).normal(0, 0.5, len(runs))
@@ -84,14 +79,40 @@ def test_few_pairs_are_not_replaced_by_a_fit_that_invents_an_effect():
 @given(st.lists(st.integers(-3, 20), min_size=2, max_size=8))
 @example([1, 1, 1, 1, 9])
 @example([4, 4])
-def test_an_interval_spans_the_t_interval(values):
+def test_the_interval_of_a_mean_is_students(values):
     found = mean_of(np.array(values, float), "seeds")
-    if len(set(values)) == 1:
+    if len(set(values)) == 1 or len(values) == 2:
         assert np.isnan([found.low, found.high, found.p]).all()
     else:
-        low, high = stats.t.interval(0.95, len(values) - 1, np.mean(values), stats.sem(values))
-        assert found.low <= low + 1e-9 and found.high >= high - 1e-9
-        assert found.p <= 0.05 or found.low <= 0 <= found.high
+        expected = stats.ttest_1samp(values, 0)
+        assert (found.low, found.high) == pytest.approx(expected.confidence_interval())
+        assert found.p == pytest.approx(expected.pvalue)
+
+
+@pytest.mark.parametrize(("encodings", "seeds"), [(6, 1), (9, 1), (16, 1), (6, 2), (4, 3)])
+def test_no_interval_passes_what_is_possible(encodings, seeds):
+    noise = np.random.default_rng(encodings)
+    for _ in range(4):
+        levels = TWO_LEVELS.sample(encodings, random_state=noise)
+        runs = pd.concat(levels.assign(seed=seed) for seed in range(seeds))
+        found = family(runs.assign(accuracy=noise.choice([0, 1, 99, 100], len(runs))))
+        most = np.where(found.index.isin([contrasts.E_BY_PE, contrasts.B_BY_M]), 200, 100)
+        assert not found[["value", "low", "high"]].abs().gt(most, axis=0).any(axis=None)
+
+
+def test_two_pairs_are_shown_with_no_interval():
+    runs = TWO_LEVELS.query("T == 'T0' and PE == 'TPE' and B == 'B0'").assign(seed=0)
+    runs["accuracy"] = [10, 20, 15, 70]
+    rows, pairs = contrasts.contrasts(contrasts.by_seed(runs, FACTORS), LEVELS)
+    row = rows.set_index("contrast").loc["M1 − M0"]
+    assert row["value"] == 27.5 and row[["low", "high", "p", "p_holm"]].isna().all()
+    assert pairs.query("contrast == 'M1 − M0'")["difference"].tolist() == [5, 50]
+
+
+@given(st.lists(st.integers(0, 20), min_size=1, max_size=4), st.integers(1, 3))
+def test_an_accuracy_lies_within_its_interval_and_that_within_0_and_100(right, sets):
+    found = accuracy_of(np.repeat(5.0 * np.array(right)[:, None], sets, axis=1), [20] * sets)
+    assert 0 <= found.low <= found.value <= found.high <= 100 and found.low < found.high
 
 
 def test_seeds_that_nearly_agree_do_not_narrow_an_accuracy():
@@ -134,19 +155,13 @@ def test_holm_agrees_with_statsmodels(p, gap):
     np.testing.assert_allclose(np.delete(found, gap)[np.argsort(p)], ordered)
 
 
-def test_the_bootstrap_agrees_with_scipy_on_many_units():
-    values = np.random.default_rng(0).exponential(5, 200)
-    expected = stats.bootstrap([values], np.mean, method="percentile", random_state=0)
-    found = mean_of(values, "pairs")
-    assert (found.low, found.high) == pytest.approx(expected.confidence_interval, abs=0.06)
-
-
 @pytest.mark.parametrize("right", [0, 3, 300, 500])
-def test_one_seed_resamples_examples(right):
+def test_one_seed_has_agresti_and_coulls_interval(right):
     found = accuracy_of(np.array([[right / 5]]), [500])
-    expected = 100 * np.array(proportion_confint(right, 500, method="agresti_coull"))
+    share = (right + 1.96**2 / 2) / (n := 500 + 1.96**2)
+    expected = 100 * (share + np.array([-1.96, 1.96]) * np.sqrt(share * (1 - share) / n)).clip(0, 1)
     assert (found.resampled, found.units) == ("examples", 500)
-    assert (found.low, found.high) == pytest.approx(expected, abs=0.4)
+    assert (found.low, found.high) == pytest.approx(expected, abs=1e-3)
     assert found.high > found.low
 
 

@@ -1,13 +1,10 @@
 """On part of the grid, a raw mean must not credit one factor with another's effect."""
 
-from pathlib import Path
-
 import pytest
-from simulated_study import real, score, simulate, synthetic
+from simulated_study import NEIGHBOURS, real, score, simulate, synthetic
 
 from tabenc.analysis.stored import Results
 from tabenc.analysis.study import analyse
-from tabenc.config.load import read_yaml
 from tabenc.config.study import Study
 from tabenc.figures import effects, generalisation
 
@@ -19,10 +16,9 @@ def results(tmp_path_factory):
     def planted(run, test_set, noise):
         return 10 + sum(gain for level, gain in GAINS.items() if level in run.encoding)
 
-    quick = read_yaml(Path(__file__).parents[2] / "presets/quick.yaml")["experiments"]["synthetic"]
     experiments = {
-        "a": synthetic(20, "structure", encodings=quick["encodings"]),
-        "b": real(20, "wikisql", encodings=quick["encodings"]),
+        "a": synthetic(20, "structure", encodings=NEIGHBOURS),
+        "b": real(20, "wikisql", encodings=NEIGHBOURS),
     }
     study = Study.check({"experiments": experiments, "analysis": {"terms": "main"}}, "test")
     folder = simulate(tmp_path_factory.mktemp("matched"), study, planted)

@@ -2,9 +2,9 @@
 
 import numpy as np
 import pandas as pd
-from scipy import special
+import pingouin
 
-from tabenc.analysis.intervals import TAILS
+from tabenc.analysis.intervals import ALPHA
 from tabenc.encoding.grid import FACTORS
 
 COLUMNS = ["factor", "level", "encodings", "structure", "wikisql"]
@@ -32,8 +32,9 @@ def agreement(structure: pd.DataFrame, wikisql: pd.DataFrame) -> tuple[pd.DataFr
     ]
     levels = pd.DataFrame(rows, columns=COLUMNS)
     r = both["structure"].corr(both["wikisql"])
-    z = np.arctanh(np.clip(r, -1 + 1e-12, 1 - 1e-12))
-    low, high = np.tanh(z + special.ndtri(TAILS) / np.sqrt(len(both) - 3))
+    low, high = pingouin.compute_esci(
+        np.clip(r, -1 + 1e-12, 1 - 1e-12), len(both), eftype="r", confidence=1 - ALPHA, decimals=12
+    )
     correlations = [
         ("levels", len(levels), levels["structure"].corr(levels["wikisql"]), np.nan, np.nan),
         ("encodings", len(both), r, low, high),

@@ -9,7 +9,7 @@ import pandas as pd
 
 from tabenc.analysis import roles
 from tabenc.analysis.contrasts import B_BY_M, E_BY_PE, FIT
-from tabenc.analysis.intervals import ALPHA
+from tabenc.analysis.intervals import ALPHA, ENOUGH_UNITS
 from tabenc.analysis.stored import Place, Results
 from tabenc.encoding.grid import FACTORS
 from tabenc.scoring.stored import where
@@ -172,7 +172,9 @@ def _describe(row: Any) -> str:
 
     text = f"{row.contrast} = {signed(row.value)}"
     if np.isnan(row.low):
-        return f"{text}, {'a single' if row.units < 2 else 'the same in each'} comparison"
+        if row.units >= ENOUGH_UNITS:
+            return f"{text}, the same in each comparison"
+        return f"{text}, from {'a single comparison' if row.units < 2 else 'two comparisons'}"
     text += f" [{signed(row.low)}, {signed(row.high)}]"
     if row.resampled == "examples":
         return f"{text} over examples, but one pair of runs"

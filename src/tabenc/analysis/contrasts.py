@@ -8,8 +8,8 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from tabenc.analysis.intervals import Estimate, holm, mean_of, t_quantile, t_test
-from tabenc.analysis.linear import Design, cell_numbers
+from tabenc.analysis.intervals import ALPHA, NO_SPREAD, Estimate, holm, mean_of
+from tabenc.analysis.linear import Design, cell_numbers, independent_columns, least_squares
 from tabenc.config.analysis import Term
 from tabenc.encoding.grid import FACTORS
 
@@ -116,21 +116,21 @@ def fitted(grid: pd.DataFrame, terms: Sequence[Term], whole: pd.MultiIndex) -> E
     """
     values, points = grid.mean(axis=1).to_numpy(), grid.index.append(whole).to_frame(index=False)
     matrix, cells = np.split(Design(points).matrix(terms), [len(grid)])
-    inverse, fit = (
-        np.linalg.pinv(matrix, rcond=1e-9),
-        Design(points[: len(grid)]).fit(terms, values),
-    )
+    kept = independent_columns(matrix)
+    fit, row_space = least_squares(values, matrix[:, kept]), np.linalg.pinv(matrix, 1e-9) @ matrix
 
     def estimate(pair_up: Pairing) -> Estimate | None:
         wanted = pair_up(pd.DataFrame(cells, whole)).mean().to_numpy(float)
-        weights = wanted @ inverse
-        if fit.df < ENOUGH_DF or not np.allclose(weights @ matrix, wanted):
+        if fit.df_resid < ENOUGH_DF or not np.allclose(wanted @ row_space, wanted):
             return None
         if np.allclose(wanted, 0):  # an interaction that the terms leave out
             return None
-        value, error = weights @ values, np.sqrt(fit.ss / fit.df * weights @ weights)
-        half, p = t_quantile(fit.df) * error, t_test(value, error, fit.df)
-        return Estimate(value, value - half, value + half, FIT, len(grid), p)
+        value = float(wanted[kept] @ fit.params)
+        if np.sqrt(fit.scale) <= NO_SPREAD:
+            return Estimate(value, resampled=FIT, units=len(grid))
+        test = fit.t_test(wanted[kept])
+        ((low, high),) = test.conf_int(ALPHA)
+        return Estimate(value, low, high, FIT, len(grid), float(test.pvalue))
 
     return estimate
 
@@ -160,6 +160,8 @@ def contrasts(
         candidates = fits if budget or not len(table) else []
         found = filter(None, (fit(pair_up) for fit in candidates))
         estimate = next(found, None) or paired(table.to_numpy())
+        most = 200 if names["contrast"] in (E_BY_PE, B_BY_M) else 100  # points
+        estimate = estimate.within(-most, most)
         seeds = grid.shape[1] if estimate.resampled == FIT else table.notna().any().sum()
         rows.append(names | {"pairs": len(table), "seeds": seeds} | estimate._asdict())
         pairs += [

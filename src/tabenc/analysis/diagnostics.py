@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from scipy import special, stats
+from statsmodels.stats.diagnostic import het_breuschpagan
 
 from tabenc.analysis.linear import Design, Fit
 from tabenc.config.analysis import Term
@@ -48,8 +49,7 @@ def _f_test(reduced: Fit, full: Fit) -> float:
 
 
 def _breusch_pagan(fitted: np.ndarray, residuals: np.ndarray) -> float:
-    """Koenker's form: do the squared residuals follow the fitted values?"""
-    squares = residuals**2
-    if min(np.ptp(fitted), np.ptp(squares)) < 1e-9:
+    """The p of Koenker's test of whether the squared residuals follow the fitted values."""
+    if min(np.ptp(fitted), np.ptp(residuals**2)) < 1e-9:
         return np.nan
-    return special.chdtrc(1, len(fitted) * np.corrcoef(fitted, squares)[0, 1] ** 2)
+    return het_breuschpagan(residuals, np.vander(fitted, 2), robust=True)[1]

@@ -2,9 +2,8 @@
 
 import numpy as np
 import pandas as pd
-from scipy import stats
 
-from tabenc.analysis.intervals import ALPHA
+from tabenc.analysis.intervals import difference_of
 
 COLUMNS = ["lead", "lead_low", "lead_high"]
 
@@ -12,16 +11,9 @@ COLUMNS = ["lead", "lead_low", "lead_high"]
 def paired_lead(share_right: np.ndarray, rule_right: np.ndarray) -> tuple[float, float, float]:
     """A model's lead over a rule on the same examples, in points, and its 95% interval.
 
-    `share_right` is the share of the model's seeds that get each example right. The interval is
-    that of Bonett and Price (2012): Wald's, after one win and one loss are added.
+    `share_right` is the share of the model's seeds that get each example right.
     """
-    wins, losses = share_right[~rule_right].sum(), (1 - share_right[rule_right]).sum()
-    n = len(rule_right) + 2
-    centre = (wins - losses) / n
-    reach = stats.norm.isf(ALPHA / 2) * np.sqrt(((wins + losses + 2) / n - centre**2) / n)
-    lead = (wins - losses) / len(rule_right)
-    low, high = np.clip([min(centre - reach, lead), max(centre + reach, lead)], -1, 1)
-    return 100 * lead, 100 * low, 100 * high
+    return difference_of([share_right], [rule_right])[:3]
 
 
 def leads(outcomes: dict[str, np.ndarray]) -> pd.DataFrame:

@@ -2,9 +2,12 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy import linalg
+from statsmodels.regression.linear_model import OLS
 
 from tabenc.config.analysis import Term
 
@@ -12,6 +15,18 @@ from tabenc.config.analysis import Term
 def cell_numbers(codes: Sequence[np.ndarray]) -> np.ndarray:
     """One number for each combination of levels, from each factor's codes."""
     return np.ravel_multi_index(tuple(codes), [int(code.max()) + 1 for code in codes])
+
+
+def independent_columns(matrix: np.ndarray) -> np.ndarray:
+    """The numbers of as many linearly independent columns as the matrix's rank."""
+    triangle, order = linalg.qr(matrix, mode="r", pivoting=True)
+    sizes = np.abs(np.diag(triangle))
+    return order[: (sizes > 1e-9 * sizes[0]).sum()]
+
+
+def least_squares(response: np.ndarray, columns: np.ndarray) -> Any:
+    """statsmodels' fit. The columns must be independent, and span a constant."""
+    return OLS(response, columns, hasconst=True).fit(method="qr")
 
 
 @dataclass(frozen=True)
@@ -46,17 +61,16 @@ class Design:
 
     def fit(self, terms: Iterable[Term], response: np.ndarray) -> Fit:
         basis = self._basis(terms)
-        centred = response - response.mean()
-        return Fit(basis.shape[1], centred - basis @ (basis.T @ centred))
+        return Fit(basis.shape[1], least_squares(response - response.mean(), basis).resid)
+
+    def _basis(self, terms: Iterable[Term]) -> np.ndarray:
+        if (key := frozenset(terms)) not in self._bases:
+            matrix = self.matrix(sorted(key))
+            self._bases[key] = matrix[:, independent_columns(matrix)]
+        return self._bases[key]
 
     def _cells(self, term: Term) -> np.ndarray:
         if term not in self._columns:
             cell = cell_numbers([self._codes[factor] for factor in term])
             self._columns[term] = (cell[:, None] == np.unique(cell)).astype(float)
         return self._columns[term]
-
-    def _basis(self, terms: Iterable[Term]) -> np.ndarray:
-        if (key := frozenset(terms)) not in self._bases:
-            vectors, values, _ = np.linalg.svd(self.matrix(sorted(key)), full_matrices=False)
-            self._bases[key] = vectors[:, values > 1e-9 * values[0]]
-        return self._bases[key]

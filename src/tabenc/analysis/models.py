@@ -41,7 +41,7 @@ def gains(scored: Scored, scores: pd.DataFrame, experiment: str, test_set: str) 
             continue
         plain, masked = both.to_numpy().T
         if len(both) > 1:
-            estimate = paired((masked - plain)[None])
+            estimate = paired((masked - plain)[None]).within(-100, 100)
         else:
             estimate = _by_examples(scored, experiment, test_set, names, both.index[0])
         rows.append(

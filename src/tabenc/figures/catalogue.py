@@ -51,7 +51,7 @@ DIFFERENCES = (
 # fmt: off
 ITEMS = [
     Item(RANKING, "figure", "ranking", "The best encodings",
-         "Mean accuracy with a 95% bootstrap interval. The order is by test accuracy, so the "
+         "Mean accuracy with a 95% interval. The order is by test accuracy, so the "
          "leaders' figures are somewhat optimistic."),
     Item(RANKING, "table", "shortcuts", "Rules that do not do the task",
          "Accuracy in percent of each rule that applies; the best, in bold, is the test set's "
@@ -66,8 +66,8 @@ ITEMS = [
     Item(RANKING, "table", "table3_values", "The grid of encodings, as numbers",
          "Accuracy in percent, averaged over seeds.", "Table 3"),
     Item(RANKING, "table", "accuracies", "Every encoding on every test set",
-         "Accuracy in percent with its 95% bootstrap interval, from resampling seeds (s) or "
-         "examples (e). With several seeds it spans both, and is marked by the wider. With one, "
+         "Accuracy in percent with its 95% interval, over seeds (s) or "
+         "examples (e). With several seeds it covers both, and is marked by the larger. With one, "
          "it leaves out the luck of training."),
     Item(FACTORS, "table", "table2_anova", "Share of variance by factor",
          "η² and, in brackets, p for each term of a Type II ANOVA on the runs. Bold marks p ≤ 0.05 "
@@ -92,7 +92,7 @@ ITEMS = [
     Item(MODELS, "table", "table6_models", "The published models as encodings",
          "TableFormer has B1 here, since the bias defines it; the paper prints B0.", "Table 6"),
     Item(MODELS, "table", "table4_models", "The published models beside the paper's own",
-         "This study's accuracy in percent, with 95% intervals from resampling seeds (s) or "
+         "This study's accuracy in percent, with 95% intervals over seeds (s) or "
          "examples (e). ALL is the mean of structure, consistency and compositional.", "Table 4"),
     Item(MODELS, "table", "table7_m1", "Each model with and without M1",
          "Accuracy in percent on the seeds that both have, and the gain with its 95% interval. "
@@ -115,7 +115,7 @@ ITEMS = [
          "queries. Only accuracy above its own shows composition."),
     Item(GENERALISATION, "table", "shuffles", "Answers that change when a table is shuffled",
          "The percentage of answers that change, among the questions whose right answer does not, "
-         "with 95% intervals from resampling seeds (s) or examples (e)."),
+         "with 95% intervals over seeds (s) or examples (e)."),
     Item(GENERALISATION, "table", "sample_errors", "Sample errors",
          "A random draw from the wrong answers of the best run on each test set."),
     Item(LEARNING, "figure", "learning_curves", "Learning curves",

@@ -104,7 +104,7 @@ def bounds(row: Any, form: str = ".1f") -> str:
 
 
 def estimate(row: Any) -> str:
-    """Such as `81.3 [79.0, 83.1] s`, where the letter says what was resampled."""
+    """Such as `81.3 [79.0, 83.1] s`, where the letter says what the interval is over."""
     mark = f" {IMPROVING}" * getattr(row, "still_improving", False)
     return f"{number(row.value)} {bounds(row)} {row.resampled[0]}{mark}"
 
@@ -112,4 +112,4 @@ def estimate(row: Any) -> str:
 def resampled(rows: pd.DataFrame) -> str:
     """The sentence that says what a figure's intervals are over."""
     kinds = sorted(rows["resampled"].dropna().unique())
-    return f"Resampled: {' or '.join(kinds)}{', as the CSV says' * (len(kinds) > 1)}."
+    return f"Intervals are over {' or '.join(kinds)}{', as the CSV says' * (len(kinds) > 1)}."

@@ -68,7 +68,7 @@ def _differences(results: Results, wanted: Callable[[str], bool], names: str) ->
     panels[0].set_yticks(range(len(order)), names_shown)
     panels[0].set_ylim(len(order) - 0.4, -0.6)
 
-    sampled = means[means["resampled"].notna() & (means["resampled"] != FIT)]
+    sampled = means[means["low"].notna() & (means["resampled"] != FIT)]
     note = resampled(sampled) if len(sampled) else ""
     if len(fitted := where(means, resampled=FIT)["contrast"].unique()):
         note += (
@@ -77,7 +77,7 @@ def _differences(results: Results, wanted: Callable[[str], bool], names: str) ->
             "the fit leaves out can pass for an effect."
         )
     if means["low"].isna().any():
-        note += " A single pair of runs has no interval, nor have differences that are all equal."
+        note += " One or two comparisons give no interval, nor do differences that are all equal."
     return Drawn(stack(data), figure, note=note.strip())
 
 
@@ -86,7 +86,7 @@ def contrasts(results: Results) -> Drawn:
     shown = gather(results, "contrasts", results.key_places(), PAIRS).dropna(subset="value")
     if shown.empty:
         raise Needs(PAIRS)
-    header = ["Contrast", "Resampled", "Pairs", "Seeds", "Difference", "Interval", "p", "Holm p"]
+    header = ["Contrast", "Over", "Pairs", "Seeds", "Difference", "Interval", "p", "Holm p"]
     blocks = []
     for place, family in by_place(shown):
         rows = [

@@ -38,7 +38,7 @@ def limit_baseline(results: Results) -> Drawn:
         for place, own in by_place(data)
     ]
     header = ["Test set", "Best encoding", "Baseline", "Best accuracy", "Intervals above baseline"]
-    note = "Intervals are 95%, from resampling seeds (s) or examples (e), and not corrected."
+    note = "Intervals are 95%, over seeds (s) or examples (e), and not corrected."
     return Drawn(data, blocks=[Block("", header, rows, labels=2)], note=note)
 
 

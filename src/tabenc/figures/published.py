@@ -65,7 +65,7 @@ def table7_m1(results: Results) -> Drawn:
     needs = "a published model with and without M1, such as T0-M0-TPE-B0-E1 and T0-M1-TPE-B0-E1"
     places = results.places(list(results.sizes()))
     data = gather(results, "m1", [place for place in places if place[1] != roles.ALL], needs)
-    header = ["Test set", "Resampled", "Without M1", "With M1", "Gain", "Interval", "Holm p"]
+    header = ["Test set", "Over", "Without M1", "With M1", "Gain", "Interval", "Holm p"]
     blocks = []
     for (model, encoding), own in data.groupby(["model", "encoding"], sort=False):
         rows = [
