@@ -11,7 +11,7 @@ setup: .venv/installed
 
 .venv/installed: pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[dev]'
+	$(BIN)/pip install --quiet --no-compile --constraint constraints.txt --editable '.[dev]'
 	touch $@
 
 quick: setup
@@ -21,7 +21,7 @@ quick: setup
 test: setup
 	$(BIN)/pytest --numprocesses logical --maxprocesses 4 --dist loadfile -m 'not slurm and not workflow and not install and not kernels and not gpu'
 
-# Snakemake's flags, each on a copy of a finished study.
+# Snakemake's flags and a user's slips, each on a copy of a finished study.
 test-workflow: setup
 	$(BIN)/pytest -m workflow
 

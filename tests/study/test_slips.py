@@ -23,6 +23,7 @@ from project import jobs
 from tabenc.core.files import read_json
 
 SCORES = "results/tiny/scores.csv"  # a target that spares the figures
+pytestmark = pytest.mark.workflow
 RUN_B = f"runs/b/{TAPAS}/seed0"
 
 
@@ -46,7 +47,7 @@ def test_a_mistyped_learning_rate_is_undone_with_no_training_and_then_pruned(pro
     assert (contents(run), scores(project)) == (first, first_scores)
 
     (stored,) = project.results.glob("store/*/*/*/*")
-    assert contents(stored) == mistyped
+    assert mistyped.items() <= contents(stored).items()  # beside a note of when it was stored
     size = sum(path.stat().st_size for path in stored.rglob("*") if path.is_file()) / 1e6
     assert f"no longer asks for 1 run ({size:.1f} MB)" in project.tabenc("status")
     assert "deleted 1 run" in project.tabenc("prune")
