@@ -4,28 +4,32 @@
 title: Quick study
 device: cpu
 execution: {threads: 1}
-analysis: {terms: main}  # 16 runs leave no residual for the interactions
+# The runs are too few for every interaction. These are three that the paper makes claims about.
+analysis: {terms: [T, M, PE, B, E, "M:PE", "M:E", "PE:E"], threshold: 80}
 
 experiments:
   synthetic:
-    # The published models, the paper's two, and neighbours that differ from them in one factor.
+    # Every combination of M0 or M1, PE, B and E, which has TAPAS, MATE and TableFormer in it.
+    # Markers make inputs longer and training slower, so only two encodings have any.
     encodings:
-      - TAPAS
-      - TAPEX
-      - MATE
-      - TableFormer
-      - T2-M0-TPE-B1-E1
-      - T2-M3-TPE-B1-E1
-      - T1-M0-TPE-B0-E1
-      - T1-M1-TPE-B0-E0
       - T0-M0-CPE-B0-E0
       - T0-M0-CPE-B0-E1
+      - T0-M0-CPE-B1-E0
+      - T0-M0-CPE-B1-E1
       - T0-M0-TPE-B0-E0
+      - T0-M0-TPE-B0-E1
+      - T0-M0-TPE-B1-E0
       - T0-M0-TPE-B1-E1
+      - T0-M1-CPE-B0-E0
+      - T0-M1-CPE-B0-E1
       - T0-M1-CPE-B1-E0
+      - T0-M1-CPE-B1-E1
+      - T0-M1-TPE-B0-E0
       - T0-M1-TPE-B0-E1
+      - T0-M1-TPE-B1-E0
       - T0-M1-TPE-B1-E1
-      - T0-M3-TPE-B1-E1
+      - TAPEX
+      - T2-M0-TPE-B1-E1
     data:
       train: &tables
         synthetic: train
@@ -33,8 +37,11 @@ experiments:
         columns: [3, 4]
         values: 20
         shuffle_header: false
-        templates: [select, limit, equals, in]
-      validation: {<<: *tables, synthetic: validation, n: 100}
+        templates: [select, limit, equals, equals, in, in]  # two in three have a condition
+      # A model finds out sooner how to look a value up if it first meets smaller tables.
+      curriculum:
+        - {steps: 400, train: {<<: *tables, rows: [2, 3], columns: [2, 3]}}
+      validation: {<<: *tables, synthetic: validation, n: 200}
       test:
         in_domain: {<<: *tables, synthetic: in_domain, n: 300}
         structure: {<<: *tables, synthetic: structure, n: 200, rows: [2, 5], columns: [2, 5]}
@@ -44,15 +51,18 @@ experiments:
         missing: {<<: *tables, synthetic: missing, n: 200}
         rows_shuffled: {<<: *tables, synthetic: in_domain, n: 300, shuffle: rows}
     model: &model
-      scratch: {width: 48, heads: 2, encoder_layers: 2, decoder_layers: 1, feed_forward: 96}
+      # With two heads or half this width, a model never gets past the shortcut.
+      scratch: {width: 64, heads: 4, encoder_layers: 3, decoder_layers: 1, feed_forward: 64}
       max_answer_tokens: 12
     recipe: &recipe
-      steps: 400
+      steps: 1000
       batch_size: 32
       learning_rate: 3.0e-3
       warmup_steps: 50
+      decay_steps: 300
+      adam_beta2: 0.98
       label_smoothing: 0
-      validate_every: 100
+      validate_every: 250
       validation_beams: 1
       log_every: 50
 
