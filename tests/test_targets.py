@@ -40,6 +40,7 @@ def judge(tmp_path, capsys):
         rows.assign(device=kind).to_csv(tmp_path / "attention.csv")
         step = {"implementation": "tabenc", "speedup": 9, "median_ms": 8, "decode_ms": decode_ms}
         step |= {"backbone": "facebook/bart-base", "batch_size": 8, "hardware": "made up"}
+        step |= {"precision": "fp32", "speedup_over_tuned": 1.4}
         pd.DataFrame([step]).assign(device=kind).to_csv(tmp_path / "train.csv")
         scores = {"encoding": range(encodings), "test_set": "in_domain", "accuracy": 95}
         pd.DataFrame(scores).to_csv(tmp_path / "scores.csv")
@@ -126,4 +127,4 @@ def test_real_benchmarks_of_other_work_meet_no_target(tmp_path, capsys, monkeypa
         pd.DataFrame(found).to_csv(tmp_path / f"{subject}.csv")
     with pytest.raises(SystemExit, match="1"):
         main("cpu", tmp_path)
-    assert capsys.readouterr().out.count("| not measured |") == 7
+    assert capsys.readouterr().out.count("| not measured |") == 8

@@ -99,13 +99,16 @@ def choice(rows: pd.DataFrame) -> Target:
 
 
 def training(rows: pd.DataFrame, device: str) -> Iterator[Target]:
-    own = rows.query(
-        "implementation != 'stock' and backbone == 'facebook/bart-base' and batch_size == 8"
-    )
+    own = rows.query("backbone == 'facebook/bart-base' and batch_size == 8")
+    own = own[own["implementation"].str.startswith("tabenc")]
     speedups = own.groupby("implementation")["speedup"].min()
     fastest = speedups.idxmax() if len(speedups) else "tabenc"
     work = f"A step of bart-base against stock Transformers, as `{fastest}`"
     yield Target(work, speedups.max(), 3 if device == "cpu" else 8)
+    if device == "cpu":
+        half = (own["precision"] == "bf16").any()
+        work = f"The same against `stock-tuned`, {'with' if half else 'without'} bf16"
+        yield Target(work, own["speedup_over_tuned"].min(), 2 if half else 1)
 
     paper = Study.check(read_yaml(ROOT / "config.yaml"), "config.yaml").experiments["synthetic"]
     recipe, counts = paper.recipe, {name: one.n or 0 for name, one in paper.data.splits.items()}

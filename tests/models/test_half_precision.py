@@ -27,11 +27,15 @@ SIZE = {"width": 64, "heads": 2, "encoder_layers": 2, "decoder_layers": 2, "feed
 EXAMPLES = list(Generator(Synthetic(synthetic="train", rows=[4, 6], columns=[3, 6], n=4)))
 
 
-@pytest.fixture(params=["cpu", pytest.param("cuda", marks=pytest.mark.gpu)])
+@pytest.fixture(
+    params=["cpu", "cpu, as a GPU computes", pytest.param("cuda", marks=pytest.mark.gpu)]
+)
 def device(request, monkeypatch):
-    if request.param == "cpu":
-        monkeypatch.setattr(devices, "has_bfloat16", lambda device: True)
-    return torch.device(request.param)
+    if request.param == "cuda":
+        return torch.device("cuda")
+    monkeypatch.setattr(devices, "has_bfloat16", lambda device: True)
+    monkeypatch.setattr(torch.Tensor, "is_cpu", property(lambda _: request.param == "cpu"))
+    return torch.device("cpu")
 
 
 def padded(model):
@@ -109,7 +113,8 @@ def test_dropout_has_one_rate_whatever_the_bias(device, kernel, biased):
     assert (weights == 0).float().mean().item() == pytest.approx(0.1, abs=0.004)
 
 
-def test_no_step_may_take_cudnns_attention():
+def test_no_step_may_take_cudnns_attention(monkeypatch):
+    monkeypatch.setattr(torch.Tensor, "is_cpu", property(lambda _: False))
     model, allowed = tiny.model("T0-M0-TPE-B0-E0", max_answer_tokens=16), []
     model.register_forward_hook(lambda *_: allowed.append(torch.backends.cuda.cudnn_sdp_enabled()))
     Step(model, Recipe())([padded(model)], 0)

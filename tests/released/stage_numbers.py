@@ -17,6 +17,7 @@ from typing import get_args
 import numpy as np
 import torch
 
+from tabenc.config.execution import Execution
 from tabenc.config.run import Model, Recipe
 from tabenc.config.sources import Archive, Dataset, File, Synthetic, SyntheticSet
 from tabenc.config.spec import RunSpec
@@ -26,7 +27,7 @@ from tabenc.encoding.grid import Encoding
 from tabenc.models import store
 from tabenc.models.answer import answer
 from tabenc.training.batches import Batches
-from tabenc.training.step import Step
+from tabenc.training.tuned import step_for
 
 RECORDED = Path(__file__).with_name("numbers.json")
 ARCHIVES = {"wikisql": "wikisql/data.tar.bz2", "wtq": "wtq/WikiTableQuestions.zip"}
@@ -67,7 +68,11 @@ def losses(encoding):
     spec = RunSpec(
         encoding=encoding, seed=0, model=SETTINGS, recipe=recipe, train=stream, validation=Path()
     )
-    step, batches, sums = Step(model.train(), recipe), Batches(spec, model.reader, False), [0]
+    step, batches, sums = (
+        step_for(model.train(), recipe, Execution()),
+        Batches(spec, model.reader, False),
+        [0],
+    )
     for number in range(recipe.steps):
         step(batches[number].parts, number)
         sums.append(step.loss_sum.item())

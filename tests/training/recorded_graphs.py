@@ -101,6 +101,7 @@ def on_a_cpu():
     graphs = {"CUDAGraph": Graph, "graph": capture, "graph_pool_handle": mock.Mock()}
     with (
         mock.patch.multiple(torch.cuda, **streams, **graphs),
+        mock.patch.object(torch.Tensor, "is_cpu", property(lambda _: False)),  # no CPU's own path
         mock.patch.multiple(loop, step_for=step_for, Batches=Bucketed),
     ):
         yield

@@ -16,9 +16,12 @@ def backbone(request, tmp_path, monkeypatch):
 
 
 def test_the_speed_up_is_the_ratio_of_the_medians(backbone):
-    stock, own = train.benchmark_training(backbone, 1, "T2-M3-TPE-B1-E1", 2, "cpu")
+    stock, tuned, own = train.benchmark_training(backbone, 1, "T2-M3-TPE-B1-E1", 2, "cpu")
     assert (stock["implementation"], own["implementation"]) == ("stock", "tabenc")
     assert own["speedup"] == pytest.approx(stock["median_ms"] / own["median_ms"])
+    assert tuned["implementation"] == "stock-tuned" and tuned["decode_ms"] is None
+    assert own["speedup_over_tuned"] == pytest.approx(tuned["median_ms"] / own["median_ms"])
+    assert tuned["peak_mib"] < stock["peak_mib"]
     assert own["steps"] == 2 and own["error"] < 1e-3
     assert 0 < own["peak_mib"] < stock["peak_mib"]
     assert stock["decode_ms"] is None and own["decode_ms"] > 0

@@ -7,7 +7,7 @@ import torch
 from tabenc.core.errors import TabencError
 from tabenc.core.files import read_json
 from tabenc.models import device as devices
-from tabenc.models.model import TableModel
+from tabenc.models import processor
 from tabenc.pipeline.state import State
 from tabenc.training.watch import Stopped, Watch
 
@@ -21,13 +21,11 @@ def study(folder, precision):
 @pytest.fixture
 def used(monkeypatch):
     """Train and test a run. Returns what it records, and the types that it computed in."""
-    seen, decode = set(), TableModel.decode
+    seen, linear = set(), torch.nn.functional.linear
 
     def watched(*arguments):
-        seen.add(
-            torch.get_autocast_dtype("cpu") if torch.is_autocast_enabled("cpu") else torch.float32
-        )
-        return decode(*arguments)
+        seen.add((product := linear(*arguments)).dtype)
+        return product
 
     def run_it(plan, run):
         seen.clear()
@@ -35,7 +33,7 @@ def used(monkeypatch):
         tiny.evaluate(plan, run)
         return read_json(plan.folder.run(run) / "run.json")["precision"], seen
 
-    monkeypatch.setattr(TableModel, "decode", watched)
+    monkeypatch.setattr(torch.nn.functional, "linear", watched)
     return run_it
 
 
@@ -56,6 +54,19 @@ def test_a_resumed_run_keeps_its_precision(tmp_path, used, monkeypatch):
         patch.setattr(Watch, "report", tiny.stop_at(2))
         tiny.train(plan, run)
     assert used(study(tmp_path, "fp32"), run)[0] == "bf16"
+
+
+@pytest.mark.parametrize(
+    ("flags", "wide", "expected"),
+    [("avx2 avx512_bf16", 8, "bf16"), ("avx2 avx512_bf16", 256, "fp32"), ("avx512f", 8, "fp32")],
+)
+def test_a_cpu_trains_a_wide_model_in_bf16_if_it_has_that(
+    tmp_path, used, monkeypatch, flags, wide, expected
+):
+    monkeypatch.setattr(processor, "described", lambda field: flags * (field == "flags"))
+    monkeypatch.setattr(processor, "WIDE", wide)
+    plan = study(tmp_path, "auto")
+    assert used(plan, plan.study.runs()[0])[0] == expected
 
 
 def test_a_gpu_without_bf16(monkeypatch, caplog):

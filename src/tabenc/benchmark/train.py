@@ -22,12 +22,12 @@ from tabenc.config.spec import RunSpec
 from tabenc.core.hub import CONFIG, WEIGHTS, backbone_type, locate
 from tabenc.encoding.grid import PUBLISHED, Encoding
 from tabenc.models import store
-from tabenc.models.device import hardware, open_device
+from tabenc.models.device import fastest_precision, hardware, open_device
 from tabenc.tokens.reader import Reader, pad_targets
 from tabenc.training.batches import Batches
 from tabenc.training.tuned import step_for
 
-STOCK = "stock"
+STOCK, TUNED = "stock", "stock-tuned"
 PADDED = 512, 128  # the lengths of the input and the answer in the paper's code
 ROUNDS = 5
 LEAD_IN = 32  # untimed steps on a GPU, which use up the batches made during the others' turns
@@ -69,10 +69,10 @@ def benchmark_training(
     def start(name: str) -> tuple[float, float]:
         began = time.perf_counter()
         torch.manual_seed(0)
-        learners[name] = _stock(spec, device) if name == STOCK else _own(spec, device, name)
+        learners[name] = (_own if name in TUNINGS else _stock)(spec, device, name)
         return _take(learners[name], warm_up) / warm_up, time.perf_counter() - began
 
-    for name in [STOCK, *(TUNINGS if on_gpu else ["tabenc"])]:
+    for name in [STOCK, TUNED, *(TUNINGS if on_gpu else ["tabenc"])]:
         logger.info("warming up %s", name)
         (loss, seconds), peak = with_peak_memory(partial(start, name), device)
         facts[name] = {"setup_ms": seconds * 1e3, "peak_mib": peak / 2**20, "warm_up_loss": loss}
@@ -96,7 +96,7 @@ def benchmark_training(
             **dict(zip(("median_ms", "p25_ms", "p75_ms"), _quartiles(taken), strict=True)),
             "steps": steps // rounds * rounds,
             **facts[name],
-            "decode_ms": None if name == STOCK else decoding,
+            "decode_ms": decoding if name in TUNINGS else None,
             "error": error,
             "backbone": backbone,
             "encoding": spec.encoding,
@@ -104,6 +104,8 @@ def benchmark_training(
             "device": device.type,
             "hardware": "{name}, {threads} threads".format_map(hardware(device)),
             "torch": torch.__version__,
+            "precision": fastest_precision(device, spec.model) if name in TUNINGS else "fp32",
+            "speedup_over_tuned": float(np.median(samples[TUNED]) / np.median(taken)),
         }
         for name, taken in samples.items()
     ]
@@ -119,6 +121,7 @@ def _take(learner: Learner, steps: int) -> float:
 
 def _own(spec: RunSpec, device: torch.device, tuning: str) -> Learner:
     model = store.build(Encoding.parse(spec.encoding), spec.model).to(device).train()
+    model.precision = fastest_precision(device, spec.model)
     step, numbers = step_for(model, spec.recipe, TUNINGS[tuning]), count()
     batches = Batches(spec, model.reader, device.type == "cuda").starting_at(0)
 
@@ -129,32 +132,40 @@ def _own(spec: RunSpec, device: torch.device, tuning: str) -> Learner:
     return learn
 
 
-def _stock_model(spec: RunSpec, device: torch.device) -> Any:
+def _stock_model(spec: RunSpec, device: torch.device, attention: str = "eager") -> Any:
     locate(spec.model.backbone, WEIGHTS)
     kind = store.BACKBONES[backbone_type(spec.model.backbone)].stock
     folder = locate(spec.model.backbone, CONFIG).parent
-    model = kind.from_pretrained(folder, dtype=torch.float32, attn_implementation="eager")
+    model = kind.from_pretrained(folder, dtype=torch.float32, attn_implementation=attention)
     return model.to(device)
 
 
-def _padded(spec: RunSpec, device: torch.device) -> Iterator[dict[str, Tensor]]:
-    """Made before the timing starts, as the paper's code reads a data set that is tokenised."""
+def _padded(
+    spec: RunSpec, device: torch.device, lengths: tuple[int | None, int | None]
+) -> Iterator[dict[str, Tensor]]:
+    """Batches padded to these lengths, or to their longest. All are made before the timing."""
     reader = Reader.load(Encoding.parse(spec.encoding), spec.model)
     source, ready = Batches(spec, reader, on_gpu=False), []
-    for step in range(400 if device.type == "cuda" else 8):
+    for step in range(400 if device.type == "cuda" else 32):
         examples = source.examples(step)
-        tokens = reader.pad([reader.input(example) for example in examples], PADDED[0])
-        labels = pad_targets([reader.target(example) for example in examples], PADDED[1])
+        tokens = reader.pad([reader.input(example) for example in examples], lengths[0])
+        labels = pad_targets([reader.target(example) for example in examples], lengths[1])
         ready.append({"input_ids": tokens[0], "attention_mask": tokens[2] > 0, "labels": labels})
     for step in count():
         yield {key: torch.from_numpy(x).to(device) for key, x in ready[step % len(ready)].items()}
 
 
-def _stock(spec: RunSpec, device: torch.device) -> Learner:
-    """As the paper's code trains: fp32, eager attention, and padding to fixed lengths."""
-    model, recipe = _stock_model(spec, device).train(), spec.recipe
-    optimizer = torch.optim.AdamW(model.parameters(), recipe.learning_rate)
-    batches, total = _padded(spec, device), torch.zeros((), device=device)
+def _stock(spec: RunSpec, device: torch.device, name: str) -> Learner:
+    """Stock Transformers in fp32, with no table structure.
+
+    `stock` is as the paper's code trains: eager attention, and padding to fixed lengths.
+    `stock-tuned` has SDPA, a fused optimiser, and padding to each batch's longest.
+    """
+    tuned, recipe = name == TUNED, spec.recipe
+    model = _stock_model(spec, device, "sdpa" if tuned else "eager").train()
+    optimizer = torch.optim.AdamW(model.parameters(), recipe.learning_rate, fused=tuned or None)
+    batches = _padded(spec, device, (None, None) if tuned else PADDED)
+    total = torch.zeros((), device=device)
 
     def learn() -> Tensor:
         batch = next(batches)

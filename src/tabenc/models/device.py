@@ -2,17 +2,19 @@
 
 import logging
 import platform
-import re
 from collections.abc import Iterator
 from contextlib import contextmanager
-from pathlib import Path
 from typing import Any
 
 import torch
 from torch.nn.attention import SDPBackend, sdpa_kernel
 
 from tabenc.config.execution import Precision
+from tabenc.config.run import Model
 from tabenc.core.errors import TabencError
+from tabenc.core.files import read_json
+from tabenc.core.hub import CONFIG, locate
+from tabenc.models import processor
 
 # Not cuDNN. Some of its kernels round the dropout rate to sixteenths, and it takes no mask that
 # needs a gradient, so B0 and B1 would differ in their dropout. It also plans anew for every shape.
@@ -56,6 +58,15 @@ def resolve_precision(device: torch.device, precision: Precision) -> Precision:
     return precision
 
 
+def fastest_precision(device: torch.device, model: Model) -> Precision:
+    """The precision to train in. A CPU gains from bf16 only if it has it and the model is wide."""
+    if device.type != "cpu" or not processor.has_bfloat16():
+        return resolve_precision(device, "auto")
+    scratch = model.scratch
+    width = scratch.width if scratch else read_json(locate(model.backbone, CONFIG))["d_model"]
+    return "bf16" if width >= processor.WIDE else "fp32"
+
+
 def inherit_precision(device: torch.device, used: Precision) -> Precision:
     """The precision that earlier work has used, or fp32 if the device cannot compute in it."""
     if used == "bf16" and _cannot_use_bfloat16(device):
@@ -78,11 +89,8 @@ def arithmetic(device: torch.device, precision: Precision = "auto") -> Iterator[
 
 
 def hardware(device: torch.device) -> dict[str, Any]:
-    name = torch.cuda.get_device_name(device) if device.type == "cuda" else _processor()
+    if device.type == "cuda":
+        name = torch.cuda.get_device_name(device)
+    else:
+        name = processor.described("model name") or platform.machine()
     return {"device": device.type, "name": name, "threads": torch.get_num_threads()}
-
-
-def _processor() -> str:
-    info = Path("/proc/cpuinfo")
-    named = re.search(r"model name\s*: (.*)", info.read_text()) if info.exists() else None
-    return named[1] if named else platform.machine()

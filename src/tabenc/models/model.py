@@ -111,6 +111,10 @@ class TableModel(nn.Module, ABC):
         ids = ids.masked_fill(ids == IGNORED, self.reader.tokenizer.pad)
         return self.decode(self.encode(tokens), ids)
 
+    def for_loss(self, tokens: Tensor, labels: Tensor) -> tuple[Tensor, Tensor]:
+        """Logits and their labels, in any arrangement: a backbone may leave out the padding."""
+        return self(tokens, labels), labels
+
 
 def reroute(own: Iterable[Any], cross: Iterable[Any]) -> None:
     """Point the encoder's self-attention and the decoder's cross-attention at the functions below.

@@ -19,6 +19,8 @@ def extended(table: Tensor, index: Tensor) -> Tensor:
     The low digit picks a vector and the high digit shifts it. Within the table the shift is zero.
     """
     size = len(table)
+    if index.is_cpu and index.max() < size:  # to ask would make a GPU wait
+        return embedding(index, table)
     shift = embedding(index // size % size, table) - table[0]
     return embedding(index % size, table) + shift * (2 / 3)
 

@@ -61,7 +61,7 @@ class Step:
         labelled = sum((part.labels != IGNORED).sum() for part in parts)
         for tokens, labels in parts:
             with arithmetic(self.model.device, self.model.precision):
-                logits = self.model(tokens, labels)
+                logits, labels = self.model.for_loss(tokens, labels)
             loss = self.loss(logits, labels, self.recipe.label_smoothing) / labelled
             loss.backward()
             self.loss_sum += loss.detach()

@@ -7,8 +7,9 @@ from torch import Tensor, nn
 from torch.nn.functional import dropout, embedding
 from transformers import BartForConditionalGeneration
 
-from tabenc.attention.choose import Attention, attention_for
+from tabenc.attention.choose import SHORTEST_ON_CPU, Attention, attention_for
 from tabenc.encoding.coordinates import Coordinates
+from tabenc.models.backbones.bart_packed import packed_logits
 from tabenc.models.model import TableModel, reroute
 from tabenc.models.structure import extended
 from tabenc.tokens.reader import Reader
@@ -32,6 +33,13 @@ class TableBart(TableModel):
 
     def decoder_layers(self) -> nn.ModuleList:
         return self.backbone.model.decoder.layers
+
+    def for_loss(self, tokens: Tensor, labels: Tensor) -> tuple[Tensor, Tensor]:
+        # On a GPU, packing would wait for the device, and give each batch a shape of its own.
+        short = tokens.is_cpu and tokens.shape[-1] < SHORTEST_ON_CPU and self.kernel == "auto"
+        if short and self.training and not self.backbone.config.decoder_layerdrop:
+            return packed_logits(self, tokens, labels)
+        return super().for_loss(tokens, labels)
 
     def _embed(
         self, input_ids: Tensor, positions: Tensor, coordinates: Coordinates

@@ -135,7 +135,7 @@ def _begin(job: Training, start: str | None, device: "torch.device") -> Record:
 
 def _precision(job: Training, begun: Record, device: "torch.device") -> Precision:
     """A resumed run keeps its own. Under `auto`, a new one takes that of its experiment."""
-    from tabenc.models.device import inherit_precision, resolve_precision
+    from tabenc.models.device import fastest_precision, inherit_precision, resolve_precision
 
     if own := begun.get("precision"):
         return inherit_precision(device, own)
@@ -146,6 +146,7 @@ def _precision(job: Training, begun: Record, device: "torch.device") -> Precisio
             with suppress(TabencError):  # another run's damage is not this one's failure
                 if used := RunFolder(path).contents().get("precision"):
                     return inherit_precision(device, used)
+        return fastest_precision(device, job.spec.model)
     return resolve_precision(device, job.execution.precision)
 
 

@@ -1,0 +1,43 @@
+"""Dropout for a CPU, where torch's own draws and keeps a float for every number."""
+
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+LEVELS = 2**16  # of the rate
+
+
+class Dropout:
+    """One draw of what to drop. It takes 16 random bits for each number, and keeps one byte."""
+
+    def __init__(self, shape: torch.Size, rate: float) -> None:
+        dropped, count = min(round(rate * LEVELS), LEVELS - 1), shape.numel()
+        self.kept, self.gain = None, LEVELS / (LEVELS - dropped)
+        if dropped:
+            # Seeded from torch's generator, whose state is all that a checkpoint needs.
+            words = np.random.SFC64(int(torch.randint(2**62, ()))).random_raw(-(-count // 4))
+            kept = words.view(np.uint16)[:count] >= dropped
+            self.kept = torch.from_numpy(kept.view(np.uint8)).view(shape)
+
+    def __call__(self, states: Tensor) -> Tensor:
+        if self.kept is None:
+            return states
+        return self.kept.to(states.dtype).mul_(states).mul_(self.gain)
+
+
+def drop(states: Tensor, rate: float) -> Tensor:
+    """The states after dropout, with a gradient."""
+    return _Drop.apply(states, Dropout(states.shape, rate)) if rate * LEVELS >= 1 else states
+
+
+class _Drop(torch.autograd.Function):
+    @staticmethod
+    def forward(context: Any, states: Tensor, dropout: Dropout) -> Tensor:
+        context.dropout = dropout
+        return dropout(states)
+
+    @staticmethod
+    def backward(context: Any, gradient: Tensor) -> tuple[Tensor, None]:
+        return context.dropout(gradient), None

@@ -1,0 +1,170 @@
+"""Dense attention over packed tokens: a batch's examples one after another, with no padding.
+
+Neighbours of like length are padded to each other and attend as batched products. On a CPU that
+beats SDPA, whose fused kernel spends most of a short input's time between its small products, and
+takes no dropout or learnt bias. The gradient is written out, since in a small model autograd's
+records of these steps would cost more than the steps.
+"""
+
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn.functional import pad
+
+from tabenc.attention.cpu.dropping import Dropout
+
+MOST_PADDING, MOST_SCORES = 10_000, 2**18  # in a group, which should fit the processor's cache
+LONGEST_KEPT = 96  # keys. The weights of more are computed again for the gradient, to save memory
+
+
+class Group(NamedTuple):
+    examples: slice
+    queries: int  # of its longest example
+    keys: int
+
+
+class PackedAttention:
+    """Built once for a batch, and called by every layer.
+
+    `queries` and `keys` hold each example's length; with no `keys` it is self-attention. `pairs`
+    gives a group an array that broadcasts to (examples, queries, keys): booleans for the visible
+    pairs, or each pair's place in the bias, which is one past its end for a hidden pair.
+    """
+
+    def __init__(
+        self,
+        queries: np.ndarray,
+        keys: np.ndarray | None,
+        heads: int,
+        pairs: Callable[[Group], np.ndarray],
+    ) -> None:
+        self.heads = heads
+        groups = list(
+            _groups(queries.tolist(), (queries if keys is None else keys).tolist(), heads)
+        )
+        asking = [(group.examples, group.queries) for group in groups]
+        self.output = Layout(queries, asking, heads, 1)
+        if keys is None:
+            self.inputs = [Layout(queries, asking, heads, 3)]
+        else:
+            asked = [(group.examples, group.keys) for group in groups]
+            self.inputs = [self.output, Layout(keys, asked, heads, 2)]
+        hidden = np.array([-np.inf, 0], np.float32)
+        self.pairs = [
+            torch.from_numpy(hidden.take(found.view(np.uint8)) if found.dtype == bool else found)
+            for found in map(pairs, groups)
+        ]
+
+    def __call__(self, projected: Sequence[Tensor], bias: Tensor | None, dropout: float) -> Tensor:
+        """The output, of shape (tokens, width). `bias` is (heads or 1, relations).
+
+        `projected` is one tensor with queries, keys and values side by side, or for attention
+        over other tokens, the queries and then such a tensor of keys and values.
+        """
+        table = None if bias is None else pad(bias, (0, 1), value=-torch.inf)
+        return _Attend.apply(self, table, dropout, *projected)
+
+    def split(self, rows: Sequence[Tensor]) -> Iterator[list[Tensor]]:
+        """Each group's queries, keys and values, as views of the inputs' padded rows."""
+        blocks = [layout.blocks(some) for layout, some in zip(self.inputs, rows, strict=True)]
+        return ([one for block in parts for one in block] for parts in zip(*blocks, strict=True))
+
+    def weights(self, query: Tensor, key: Tensor, pairs: Tensor, table: Tensor | None) -> Tensor:
+        if table is not None:
+            pairs = table.index_select(1, pairs.flatten()).view(-1, *pairs.shape)
+        scores = torch.bmm(query, key.mT)
+        by_head = scores.view(self.heads, -1, *scores.shape[1:])
+        torch.add(pairs.to(scores.dtype), by_head, alpha=query.shape[-1] ** -0.5, out=by_head)
+        return scores.softmax(-1)
+
+
+def _groups(queries: list[int], keys: list[int], heads: int) -> Iterator[Group]:
+    """Runs of neighbours. Each ends before it would hold too many scores, or too many wasted."""
+    start = 0
+    for end in range(1, len(keys) + 1):
+        lengths, rows = keys[start : end + 1], heads * max(queries[start : end + 1])
+        scores = rows * max(lengths) * len(lengths)
+        if end == len(keys) or scores > min(MOST_SCORES, rows * sum(lengths) + MOST_PADDING):
+            yield Group(slice(start, end), max(queries[start:end]), max(keys[start:end]))
+            start = end
+
+
+class Layout:
+    """Where packed tokens go when each group is padded. A row is one head's share of a token.
+
+    A token's vector may hold several `parts` side by side, such as a key and a value.
+    """
+
+    def __init__(
+        self, lengths: np.ndarray, groups: list[tuple[slice, int]], heads: int, parts: int
+    ) -> None:
+        self.shares, starts = heads * parts, lengths.cumsum() - lengths
+        sources, padding, self.shapes = [], [], []
+        for examples, length in groups:
+            is_token = np.arange(length) < lengths[examples, None]
+            token = starts[examples, None] + np.arange(length) * is_token  # padding repeats one
+            sources.append((token.ravel() * self.shares + np.arange(self.shares)[:, None]).ravel())
+            padding += [~is_token.ravel()] * self.shares
+            self.shapes.append((parts, heads * len(token), length, -1))
+        self.sizes = list(map(len, sources))
+        source, is_padding = np.concatenate(sources), np.concatenate(padding)
+        slots = np.empty(self.shares * lengths.sum(), np.int64)
+        slots[source[~is_padding]] = np.flatnonzero(~is_padding)
+        self.source, self.slots = torch.from_numpy(source), torch.from_numpy(slots)
+        self.padding = torch.from_numpy(np.flatnonzero(is_padding))
+
+    def padded(self, states: Tensor) -> Tensor:
+        return states.reshape(len(self.slots), -1).index_select(0, self.source)
+
+    def blocks(self, rows: Tensor) -> list[tuple[Tensor, ...]]:
+        """For each group and part, a view of shape (heads × examples, length, width)."""
+        parts = zip(rows.split_with_sizes(self.sizes), self.shapes, strict=True)
+        return [part.view(shape).unbind() for part, shape in parts]
+
+    def packed(self, rows: Tensor) -> Tensor:
+        return rows.index_select(0, self.slots).view(-1, self.shares * rows.shape[1])
+
+
+class _Attend(torch.autograd.Function):
+    @staticmethod
+    def forward(
+        context: Any, plan: PackedAttention, table: Tensor | None, rate: float, *projected: Tensor
+    ) -> Tensor:
+        rows = [layout.padded(x) for layout, x in zip(plan.inputs, projected, strict=True)]
+        output, groups = rows[0].new_empty(len(plan.output.source), rows[0].shape[1]), []
+        for (query, key, value), (out,), pairs in zip(
+            plan.split(rows), plan.output.blocks(output), plan.pairs, strict=True
+        ):
+            weights = plan.weights(query, key, pairs, table)
+            dropout = Dropout(weights.shape, rate)
+            torch.bmm(dropout(weights), value, out=out)
+            kept = weights if key.shape[1] <= LONGEST_KEPT else None
+            groups.append((query, key, value, kept, dropout))
+        context.saved = plan, table, groups, rows
+        return plan.output.packed(output)
+
+    @staticmethod
+    def backward(context: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
+        plan, table, groups, rows = context.saved
+        del context.saved
+        of_output = plan.output.padded(gradient).index_fill_(0, plan.output.padding, 0)
+        of_rows = [torch.empty_like(some) for some in rows]
+        of_table = None if table is None else table.new_zeros(plan.heads, table.shape[1])
+        for (query, key, value, kept, dropout), (of_out,), wanted, pairs in zip(
+            groups, plan.output.blocks(of_output), plan.split(of_rows), plan.pairs, strict=True
+        ):
+            (of_query, of_key, of_value), scale = wanted, query.shape[-1] ** -0.5
+            weights = plan.weights(query, key, pairs, table) if kept is None else kept
+            torch.bmm(dropout(weights).mT, of_out, out=of_value)
+            of_scores = dropout(of_out.bmm(value.mT)).mul_(weights)
+            of_scores.addcmul_(weights, of_scores.sum(-1, keepdim=True), value=-1)
+            of_query.baddbmm_(of_scores, key, beta=0, alpha=scale)
+            of_key.baddbmm_(of_scores.mT, query, beta=0, alpha=scale)
+            if of_table is not None:
+                places = pairs.flatten().expand(plan.heads, -1)
+                of_table.scatter_add_(1, places, of_scores.view(plan.heads, -1).to(table.dtype))
+        of_inputs = [layout.packed(x) for layout, x in zip(plan.inputs, of_rows, strict=True)]
+        return None, of_table, None, *of_inputs  # autograd sums heads that share a bias
