@@ -120,6 +120,7 @@ LIMITS = {
         )
         for n in (1, 2, 3, 4, 5)
     },
+    "Accuracy of 0.2%, 3 sets of 100": partial(over_examples, truth=0.2, sizes=[100] * 3),
     "Accuracy, 2 seeds, 1,000 examples": partial(over_both, seeds=2, n=1000),
     **{
         f"Accuracy, {n} seeds that learn or fail": partial(learn_or_fail, seeds=n)

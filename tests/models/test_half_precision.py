@@ -51,7 +51,7 @@ def assert_close_to_float64(model, device):
     expected = cross_entropy(exact(tokens, labels).flatten(0, 1), labels.flatten())
     expected.backward()
 
-    step = Step(model.to(device), Recipe(label_smoothing=0, max_grad_norm=1e9))
+    step = Step(model.to(device).train(), Recipe(label_smoothing=0, max_grad_norm=1e9))
     step.optimizer = mock.Mock()  # which leaves the gradients in place
     step([Part(tokens, labels)], 0)
     assert step.loss_sum.item() == pytest.approx(expected.item(), rel=5e-3)
@@ -75,7 +75,7 @@ def test_the_same_where_dense_attention_would_not_fit(device, monkeypatch):
 
 def test_the_same_for_t5(device, tmp_path):
     backbones.saved("t5", tmp_path)
-    settings = {"scratch": None, "backbone": str(tmp_path), "max_answer_tokens": 16}
+    settings = {"scratch": None, "backbone": str(tmp_path), "max_answer_tokens": 16, "dropout": 0}
     model = tiny.model("T2-M3-CPE-B1-E1", **settings)
     assert_close_to_float64(model, device)
     ids, positions, *planes = padded(model).tokens.to(device)

@@ -103,3 +103,12 @@ def test_attention_weights_are_dropped_at_that_rate():
     weights = attention([torch.cat([0 * values, 0 * values, values], dim=1)], None, 0.1)
     assert (weights == 0).float().mean().item() == pytest.approx(0.1, abs=0.004)
     assert weights.sum(dim=1).mean().item() == pytest.approx(1, abs=0.005)
+
+
+def test_a_small_bias_beside_large_scores_counts_in_bf16():
+    """Each of two tokens scores 16 for both, and the bias favours the first by 0.03."""
+    lengths, relations = torch.tensor([2]).numpy(), torch.tensor([[[0, 1], [0, 1]]]).numpy()
+    attention = packed.PackedAttention(lengths, None, 1, lambda _: relations)
+    projected = torch.tensor([[4, 4, 1], [4, 4, -1]], dtype=torch.bfloat16)
+    output = attention([projected], torch.tensor([[0.03, 0]]), 0)
+    assert output.flatten().tolist() == pytest.approx([0.015, 0.015], abs=0.002)

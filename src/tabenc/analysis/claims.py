@@ -172,6 +172,8 @@ def _describe(row: Any) -> str:
 
     text = f"{row.contrast} = {signed(row.value)}"
     if np.isnan(row.low):
+        if row.resampled == FIT:
+            return f"{text}, from an exact fit to {row.units} encodings"
         if row.units >= ENOUGH_UNITS:
             return f"{text}, the same in each comparison"
         return f"{text}, from {'a single comparison' if row.units < 2 else 'two comparisons'}"

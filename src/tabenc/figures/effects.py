@@ -72,8 +72,8 @@ def _differences(results: Results, wanted: Callable[[str], bool], names: str) ->
     note = resampled(sampled) if len(sampled) else ""
     if len(fitted := where(means, resampled=FIT)["contrast"].unique()):
         note += (
-            f" The study has few or none of the pairs for {', '.join(fitted)}, so the diamond and "
-            "its t interval come from a least-squares fit to all encodings. An interaction that "
+            f" The study has few or none of the pairs for {', '.join(fitted)}, so the estimate "
+            "comes from a least-squares fit to all encodings. An interaction that "
             "the fit leaves out can pass for an effect."
         )
     if means["low"].isna().any():

@@ -81,7 +81,8 @@ def table7_m1(results: Results) -> Drawn:
             for row in own.itertuples()
         ]
         blocks.append(Block(f"{model} ({encoding} without M1)", header, rows, labels=2))
-    return Drawn(data, blocks=blocks)
+    note = "Two seeds give no interval, nor do gains that are all equal."
+    return Drawn(data, blocks=blocks, note=note * bool(data["low"].isna().any()))
 
 
 def claims(results: Results) -> Drawn:

@@ -58,13 +58,15 @@ def resolve_precision(device: torch.device, precision: Precision) -> Precision:
     return precision
 
 
-def fastest_precision(device: torch.device, model: Model) -> Precision:
-    """The precision to train in. A CPU gains from bf16 only if it has it and the model is wide."""
+def fastest_precision(device: torch.device, *models: Model) -> Precision:
+    """The one to train these in. A CPU gains from bf16 only if it has it and they are wide."""
     if device.type != "cpu" or not processor.has_bfloat16():
         return resolve_precision(device, "auto")
-    scratch = model.scratch
-    width = scratch.width if scratch else read_json(locate(model.backbone, CONFIG))["d_model"]
-    return "bf16" if width >= processor.WIDE else "fp32"
+    widths = (
+        one.scratch.width if one.scratch else read_json(locate(one.backbone, CONFIG))["d_model"]
+        for one in models
+    )
+    return "bf16" if min(widths) >= processor.WIDE else "fp32"
 
 
 def inherit_precision(device: torch.device, used: Precision) -> Precision:

@@ -3,6 +3,7 @@
 import re
 from functools import cache
 from pathlib import Path
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -33,5 +34,22 @@ def linear(states: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
     """`torch.nn.functional.linear` of a matrix. In bf16, torch itself turns to oneDNN."""
     fp32 = states.dtype == torch.float32 and not torch.is_autocast_enabled("cpu")
     if fp32 and min(weight.shape) >= WIDE and prefers_onednn():
-        return functional.linear(states.to_mkldnn(), weight, bias).to_dense()
+        return _OneDnnLinear.apply(states, weight, bias)
     return functional.linear(states, weight, bias)
+
+
+class _OneDnnLinear(torch.autograd.Function):
+    """Left to autograd, the input and the output would each be kept in oneDNN's form as well."""
+
+    @staticmethod
+    def forward(context: Any, states: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
+        context.save_for_backward(states, weight)
+        return functional.linear(states.to_mkldnn(), weight, bias).to_dense()
+
+    @staticmethod
+    def backward(context: Any, gradient: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        states, weight = context.saved_tensors
+        of_states, of_weight, of_bias = torch.ops.aten.mkldnn_linear_backward(
+            states.to_mkldnn(), gradient.to_mkldnn(), weight, [True] * 3
+        )
+        return of_states.to_dense(), of_weight, of_bias

@@ -18,8 +18,9 @@ class Dropout:
         if dropped:
             # Seeded from torch's generator, whose state is all that a checkpoint needs.
             words = np.random.SFC64(int(torch.randint(2**62, ()))).random_raw(-(-count // 4))
-            kept = words.view(np.uint16)[:count] >= dropped
-            self.kept = torch.from_numpy(kept.view(np.uint8)).view(shape)
+            kept = torch.empty(count, dtype=torch.bool)
+            np.greater_equal(words.view(np.uint16)[:count], dropped, out=kept.numpy())
+            self.kept = kept.view(torch.uint8).view(shape)
 
     def __call__(self, states: Tensor) -> Tensor:
         if self.kept is None:
@@ -40,4 +41,5 @@ class _Drop(torch.autograd.Function):
 
     @staticmethod
     def backward(context: Any, gradient: Tensor) -> tuple[Tensor, None]:
-        return context.dropout(gradient), None
+        dropout, context.dropout = context.dropout, None  # the graph outlives its backward pass
+        return dropout(gradient), None

@@ -75,9 +75,10 @@ class PackedAttention:
     def weights(self, query: Tensor, key: Tensor, pairs: Tensor, table: Tensor | None) -> Tensor:
         if table is not None:
             pairs = table.index_select(1, pairs.flatten()).view(-1, *pairs.shape)
-        scores = torch.bmm(query, key.mT)
+        # Not in bf16, which would round a small bias away.
+        scores = torch.bmm(query, key.mT).to(torch.promote_types(query.dtype, torch.float32))
         by_head = scores.view(self.heads, -1, *scores.shape[1:])
-        torch.add(pairs.to(scores.dtype), by_head, alpha=query.shape[-1] ** -0.5, out=by_head)
+        torch.add(pairs, by_head, alpha=query.shape[-1] ** -0.5, out=by_head)
         return scores.softmax(-1)
 
 
@@ -140,7 +141,7 @@ class _Attend(torch.autograd.Function):
         ):
             weights = plan.weights(query, key, pairs, table)
             dropout = Dropout(weights.shape, rate)
-            torch.bmm(dropout(weights), value, out=out)
+            torch.bmm(dropout(weights.to(value.dtype)), value, out=out)
             kept = weights if key.shape[1] <= LONGEST_KEPT else None
             groups.append((query, key, value, kept, dropout))
         context.saved = plan, table, groups, rows
@@ -158,13 +159,14 @@ class _Attend(torch.autograd.Function):
         ):
             (of_query, of_key, of_value), scale = wanted, query.shape[-1] ** -0.5
             weights = plan.weights(query, key, pairs, table) if kept is None else kept
-            torch.bmm(dropout(weights).mT, of_out, out=of_value)
-            of_scores = dropout(of_out.bmm(value.mT)).mul_(weights)
+            torch.bmm(dropout(weights.to(value.dtype)).mT, of_out, out=of_value)
+            of_scores = dropout(of_out.bmm(value.mT)).to(weights.dtype).mul_(weights)
             of_scores.addcmul_(weights, of_scores.sum(-1, keepdim=True), value=-1)
-            of_query.baddbmm_(of_scores, key, beta=0, alpha=scale)
-            of_key.baddbmm_(of_scores.mT, query, beta=0, alpha=scale)
             if of_table is not None:
                 places = pairs.flatten().expand(plan.heads, -1)
-                of_table.scatter_add_(1, places, of_scores.view(plan.heads, -1).to(table.dtype))
+                of_table.scatter_add_(1, places, of_scores.view(plan.heads, -1))
+            of_scores = of_scores.to(query.dtype)
+            of_query.baddbmm_(of_scores, key, beta=0, alpha=scale)
+            of_key.baddbmm_(of_scores.mT, query, beta=0, alpha=scale)
         of_inputs = [layout.packed(x) for layout, x in zip(plan.inputs, of_rows, strict=True)]
         return None, of_table, None, *of_inputs  # autograd sums heads that share a bias

@@ -8,6 +8,7 @@ from torch.nn.functional import dropout, embedding
 from transformers import BartForConditionalGeneration
 
 from tabenc.attention.choose import SHORTEST_ON_CPU, Attention, attention_for
+from tabenc.attention.split import can_split
 from tabenc.encoding.coordinates import Coordinates
 from tabenc.models.backbones.bart_packed import packed_logits
 from tabenc.models.model import TableModel, reroute
@@ -37,7 +38,9 @@ class TableBart(TableModel):
     def for_loss(self, tokens: Tensor, labels: Tensor) -> tuple[Tensor, Tensor]:
         # On a GPU, packing would wait for the device, and give each batch a shape of its own.
         short = tokens.is_cpu and tokens.shape[-1] < SHORTEST_ON_CPU and self.kernel == "auto"
-        if short and self.training and not self.backbone.config.decoder_layerdrop:
+        # A user's own piece of a mask might give NumPy's arrays another answer than torch's.
+        usual = can_split(self.reader.encoding.M) and not self.backbone.config.decoder_layerdrop
+        if short and usual and self.training:
             return packed_logits(self, tokens, labels)
         return super().for_loss(tokens, labels)
 

@@ -15,7 +15,7 @@ from tabenc.attention.cpu.dropping import drop
 from tabenc.attention.cpu.packed import Group, PackedAttention
 from tabenc.encoding.coordinates import Coordinates
 from tabenc.encoding.grid import Encoding
-from tabenc.encoding.masks import allowed
+from tabenc.encoding.masks import MASKS, allowed, everything
 from tabenc.encoding.relations import RELATIONS, relation
 from tabenc.models.model import TableModel
 from tabenc.models.processor import linear
@@ -88,6 +88,8 @@ def _decode(
 
 def _pairs(encoding: Encoding, planes: np.ndarray, group: Group) -> np.ndarray:
     queries, keys = Coordinates(*planes[:, group.examples, : group.keys]).pairs()
+    if everything in MASKS[encoding.M] and not encoding.biased:
+        return keys.is_token
     # A softmax over no key is NaN, so padding looks at the tokens. Nothing looks back.
     visible = allowed(encoding.M, queries, keys) | (~queries.is_token & keys.is_token)
     return np.where(visible, relation(queries, keys), RELATIONS) if encoding.biased else visible

@@ -7,6 +7,7 @@ from typing import Any
 from tabenc.config.execution import Device, Execution
 from tabenc.config.experiment import RunId
 from tabenc.config.folder import Folder
+from tabenc.config.run import Model
 from tabenc.config.sources import Synthetic
 from tabenc.config.spec import RunSpec
 from tabenc.pipeline.identity.basis import Basis
@@ -36,6 +37,7 @@ class Training(Job):
     study_folder: Folder  # which pins the backbone
     backbone_sha256: str | None  # if that is a folder
     experiment_folder: Path  # the runs whose precision it takes under `auto`
+    experiment_models: tuple[Model, ...]  # for all of which the first run chooses it
 
 
 @dataclass(frozen=True)
@@ -48,7 +50,7 @@ class Evaluation(Job):
 
 def training(plan: Plan, run: RunId) -> Training:
     experiment, folder, parent = plan.study.settings(run), plan.folder, plan.study.parent(run)
-    data = experiment.data
+    data, swept = experiment.data, plan.study.experiments[run.experiment]
     stream = data.train if isinstance(data.train, Synthetic) and not data.train.n else None
     spec = RunSpec(
         encoding=run.encoding,
@@ -70,6 +72,7 @@ def training(plan: Plan, run: RunId) -> Training:
         study_folder=folder,
         backbone_sha256=plan.checksums.get(experiment.model.backbone),
         experiment_folder=folder.experiment(run.experiment),
+        experiment_models=tuple(swept.at(variant).model for variant in swept.variants),
     )
 
 

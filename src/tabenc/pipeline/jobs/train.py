@@ -146,7 +146,7 @@ def _precision(job: Training, begun: Record, device: "torch.device") -> Precisio
             with suppress(TabencError):  # another run's damage is not this one's failure
                 if used := RunFolder(path).contents().get("precision"):
                     return inherit_precision(device, used)
-        return fastest_precision(device, job.spec.model)
+        return fastest_precision(device, *job.experiment_models)
     return resolve_precision(device, job.execution.precision)
 
 
