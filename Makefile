@@ -9,9 +9,11 @@ SHORT := --tokens 128 --tokens 256 --tokens 512 --tokens 1024
 
 setup: .venv/installed
 
+# pip would compile on one core, and the libraries' own tests too. Some files are for other Pythons.
 .venv/installed: pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
 	$(BIN)/pip install --quiet --no-compile --constraint constraints.txt --editable '.[dev]'
+	$(BIN)/python -m compileall -qq -j 0 -x /tests/ .venv/lib || true
 	touch $@
 
 quick: setup
