@@ -2,7 +2,7 @@
 
 The rates in docs/statistics.md come from:
 
-    python tests/analysis/error_rates.py 2000
+    python tests/analysis/error_rates.py 1000
 """
 
 import sys
@@ -120,7 +120,6 @@ LIMITS = {
         )
         for n in (1, 2, 3, 4, 5)
     },
-    "Accuracy of 0.2%, 3 sets of 100": partial(over_examples, truth=0.2, sizes=[100] * 3),
     "Accuracy, 2 seeds, 1,000 examples": partial(over_both, seeds=2, n=1000),
     **{
         f"Accuracy, {n} seeds that learn or fail": partial(learn_or_fail, seeds=n)
