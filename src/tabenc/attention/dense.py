@@ -5,7 +5,7 @@ from torch import Tensor
 from torch.nn.functional import scaled_dot_product_attention
 
 from tabenc.encoding.coordinates import Coordinates
-from tabenc.encoding.masks import MASKS, allowed, everything
+from tabenc.encoding.masks import visible
 from tabenc.encoding.relations import RELATIONS, relation
 
 
@@ -23,14 +23,9 @@ class DenseAttention:
         autocast = torch.is_autocast_enabled(device.type)
         dtype = torch.get_autocast_dtype(device.type) if autocast else torch.float32
         queries, keys = coordinates.pairs()
-        if everything in MASKS[mask]:
-            visible = keys.is_token
-        else:
-            # A softmax over no key is NaN, so padding looks at the tokens. Nothing looks back.
-            visible = allowed(mask, queries, keys) | (~queries.is_token & keys.is_token)
         if offset is None:
             offset = torch.zeros((), dtype=dtype, device=device)
-        self.offset = torch.where(visible[:, None], offset, -torch.inf)
+        self.offset = torch.where(visible(mask, queries, keys)[:, None], offset, -torch.inf)
         # A product, not a look-up, whose gradient would scatter millions of terms onto 13 numbers.
         self.one_hot = None
         if biased:

@@ -90,4 +90,5 @@ def relation_table() -> Array:
         role = np.where(where == GLOBAL, Role.GLOBAL, Role.TEXT)
         return Coordinates(role, np.where(where == CELL, row, 0), col)
 
-    return relation(token(a, 1, np.ones_like(a)), token(b, 2 - same_row, 2 - same_col))
+    found = relation(token(a, 1, np.ones_like(a)), token(b, 2 - same_row, 2 - same_col))
+    return found.astype(np.int64)

@@ -59,3 +59,11 @@ def allowed(mask: str, a: Coordinates, b: Coordinates) -> Array:
     for piece in others:
         union = union | piece(a, b)
     return union & everything(a, b)
+
+
+def visible(mask: str, queries: Coordinates, keys: Coordinates) -> Array:
+    """The pairs that enter a padded batch's softmax, in an array that broadcasts to all pairs."""
+    if everything in MASKS[mask]:
+        return keys.is_token
+    # A softmax over no key is NaN, so padding looks at the tokens. Nothing looks back.
+    return allowed(mask, queries, keys) | (~queries.is_token & keys.is_token)

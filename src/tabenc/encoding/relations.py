@@ -1,5 +1,7 @@
 """The factor B: the relations of a query to a key, for each of which a model learns a scalar."""
 
+import numpy as np
+
 from tabenc.encoding.coordinates import Array, Coordinates
 
 RELATIONS = 13
@@ -25,7 +27,8 @@ def relation(a: Coordinates, b: Coordinates) -> Array:
         11: a.is_global & b_header,
         12: a.is_global & b.is_global,
     }
-    return sum(holds * number for number, holds in cases.items())  # the cases are disjoint
+    # The cases are disjoint. NumPy sums bytes several times faster than whole numbers.
+    return sum(holds * np.uint8(number) for number, holds in cases.items())
 
 
 BIASES = {"B0": None, "B1": relation}

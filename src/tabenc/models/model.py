@@ -106,10 +106,13 @@ class TableModel(nn.Module, ABC):
 
     def forward(self, tokens: Tensor, labels: Tensor) -> Tensor:
         """The logits of each label, given those before it."""
+        return self.decode(self.encode(tokens), self.decoder_ids(labels))
+
+    def decoder_ids(self, labels: Tensor) -> Tensor:
+        """The decoder's input: the token that starts an answer, then all labels but the last."""
         ids = labels.roll(1, dims=1)
         ids[:, 0].fill_(self.backbone.config.decoder_start_token_id)
-        ids = ids.masked_fill(ids == IGNORED, self.reader.tokenizer.pad)
-        return self.decode(self.encode(tokens), ids)
+        return ids.masked_fill(ids == IGNORED, self.reader.tokenizer.pad)
 
     def for_loss(self, tokens: Tensor, labels: Tensor) -> tuple[Tensor, Tensor]:
         """Logits and their labels, in any arrangement: a backbone may leave out the padding."""

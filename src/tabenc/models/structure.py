@@ -13,14 +13,16 @@ ROWS = 1024
 COLUMNS = 256
 
 
-def extended(table: Tensor, index: Tensor) -> Tensor:
+def extended(table: Tensor, index: Tensor, start: int = 0) -> Tensor:
     """Look up indices that may lie past the table's end, as two digits in the base of its length.
 
     The low digit picks a vector and the high digit shifts it. Within the table the shift is zero.
+    The table's rows before `start` are left out.
     """
-    size = len(table)
+    size = len(table) - start
     if index.is_cpu and index.max() < size:  # to ask would make a GPU wait
-        return embedding(index, table)
+        return embedding(index + start, table)
+    table = table[start:]
     shift = embedding(index // size % size, table) - table[0]
     return embedding(index % size, table) + shift * (2 / 3)
 

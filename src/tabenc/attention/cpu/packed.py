@@ -54,7 +54,7 @@ class PackedAttention:
             self.inputs = [self.output, Layout(keys, asked, heads, 2)]
         hidden = np.array([-np.inf, 0], np.float32)
         self.pairs = [
-            torch.from_numpy(hidden.take(found.view(np.uint8)) if found.dtype == bool else found)
+            torch.from_numpy(hidden.take(found) if found.dtype == bool else found.astype(np.int64))
             for found in map(pairs, groups)
         ]
 
@@ -103,19 +103,21 @@ class Layout:
         self, lengths: np.ndarray, groups: list[tuple[slice, int]], heads: int, parts: int
     ) -> None:
         self.shares, starts = heads * parts, lengths.cumsum() - lengths
-        sources, padding, self.shapes = [], [], []
+        shares, first = np.arange(self.shares), 0
+        sources, slots, padding, self.shapes = [], [], [], []
         for examples, length in groups:
             is_token = np.arange(length) < lengths[examples, None]
             token = starts[examples, None] + np.arange(length) * is_token  # padding repeats one
-            sources.append((token.ravel() * self.shares + np.arange(self.shares)[:, None]).ravel())
-            padding += [~is_token.ravel()] * self.shares
+            sources.append((token.ravel() * self.shares + shares[:, None]).ravel())
+            by_share = first + token.size * shares
+            slots.append((np.flatnonzero(is_token)[:, None] + by_share).ravel())
+            padding.append((np.flatnonzero(~is_token)[:, None] + by_share).ravel())
             self.shapes.append((parts, heads * len(token), length, -1))
+            first += token.size * self.shares
         self.sizes = list(map(len, sources))
-        source, is_padding = np.concatenate(sources), np.concatenate(padding)
-        slots = np.empty(self.shares * lengths.sum(), np.int64)
-        slots[source[~is_padding]] = np.flatnonzero(~is_padding)
-        self.source, self.slots = torch.from_numpy(source), torch.from_numpy(slots)
-        self.padding = torch.from_numpy(np.flatnonzero(is_padding))
+        self.source, self.slots, self.padding = (
+            torch.from_numpy(np.concatenate(some)) for some in (sources, slots, padding)
+        )
 
     def padded(self, states: Tensor) -> Tensor:
         return states.reshape(len(self.slots), -1).index_select(0, self.source)

@@ -15,7 +15,7 @@ from tabenc.attention.cpu.dropping import drop
 from tabenc.attention.cpu.packed import Group, PackedAttention
 from tabenc.encoding.coordinates import Coordinates
 from tabenc.encoding.grid import Encoding
-from tabenc.encoding.masks import MASKS, allowed, everything
+from tabenc.encoding.masks import visible
 from tabenc.encoding.relations import RELATIONS, relation
 from tabenc.models.model import TableModel
 from tabenc.models.processor import linear
@@ -31,8 +31,7 @@ def packed_logits(model: TableModel, tokens: Tensor, labels: Tensor) -> tuple[Te
     planes = np.pad(tokens.numpy(), ((0, 0), (0, 0), (0, ROUNDED)))
     targets = np.pad(labels.numpy(), ((0, 0), (0, ROUNDED)), constant_values=IGNORED)
     is_token, is_label = Coordinates(*planes[2:]).is_token, targets != IGNORED
-    given = np.roll(np.where(is_label, targets, model.reader.tokenizer.pad), 1, axis=1)
-    given[:, 0] = bart.config.decoder_start_token_id
+    given = model.decoder_ids(torch.from_numpy(targets)).numpy()
     in_input, in_answer = _rounded(is_token), _rounded(is_label)
 
     memory = _encode(model, planes, in_input)
@@ -60,7 +59,7 @@ def _encode(model: TableModel, planes: np.ndarray, packed: np.ndarray) -> Tensor
     states = _embed(model.backbone, encoder, ids, positions)
     states = encoder.layernorm_embedding(states + model.structure(Coordinates(*coordinates)))
     states = drop(states, encoder.dropout)
-    pairs = partial(_pairs, model.reader.encoding, planes[2:])
+    pairs = partial(_pairs, model.reader.encoding, planes[2:].astype(np.int32))
     attention = PackedAttention(packed.sum(axis=1), None, model.heads, pairs)
     for number, layer in enumerate(encoder.layers):
         states = _attend_to_self(
@@ -88,11 +87,8 @@ def _decode(
 
 def _pairs(encoding: Encoding, planes: np.ndarray, group: Group) -> np.ndarray:
     queries, keys = Coordinates(*planes[:, group.examples, : group.keys]).pairs()
-    if everything in MASKS[encoding.M] and not encoding.biased:
-        return keys.is_token
-    # A softmax over no key is NaN, so padding looks at the tokens. Nothing looks back.
-    visible = allowed(encoding.M, queries, keys) | (~queries.is_token & keys.is_token)
-    return np.where(visible, relation(queries, keys), RELATIONS) if encoding.biased else visible
+    seen = visible(encoding.M, queries, keys)
+    return np.where(seen, relation(queries, keys), RELATIONS) if encoding.biased else seen
 
 
 def _embed(bart: Any, stack: Any, ids: Tensor, positions: Tensor) -> Tensor:
@@ -100,7 +96,7 @@ def _embed(bart: Any, stack: Any, ids: Tensor, positions: Tensor) -> Tensor:
     # A sparse gradient is added to the output layer's dense one, which spares a table of zeros.
     tied = tokens.weight is bart.lm_head.weight
     vectors = embedding(ids, tokens.weight, tokens.padding_idx, sparse=tied)
-    placed = extended(places.weight[places.offset :], positions)
+    placed = extended(places.weight, positions, places.offset)
     return placed.add(vectors, alpha=tokens.embed_scale)
 
 
