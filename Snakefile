@@ -23,6 +23,7 @@ include: "workflow/rules/start.smk"
 include: "workflow/rules/select.smk"
 include: "workflow/rules/data.smk"
 include: "workflow/rules/runs.smk"
+include: "workflow/rules/selftest.smk"
 include: "workflow/rules/results.smk"
 include: "workflow/rules/benchmark.smk"
 

@@ -4,7 +4,7 @@ channels:
   - conda-forge
 dependencies:
   - python >=3.11
-  - filelock >=3.16
+  - filelock >=4.3
   - jinja2 >=3.1
   - matplotlib-base >=3.9
   - numpy >=2.0

@@ -7,7 +7,7 @@ device: gpu
 execution:
   threads: 2       # one drives the GPU and one makes batches
   runs_per_gpu: 8  # a small model leaves most of a GPU idle
-  # cuda_graphs: true  # meant to be several times faster; try it once `make test-gpu` passes
+  batch_tokens: 65536  # a whole batch in one pass
 
 experiments:
   synthetic:

@@ -10,8 +10,8 @@ set-resources:
   train: &gpu_jobs
     slurm_partition: gpu
     # gpu_model: h100       # unset: any GPU of that partition
-    # Slurm warns the job before its time limit, so that it can save and requeue itself.
-    slurm_extra: "'--signal=TERM@30'"
+    # A run saves and requeues itself before its time limit. This warns one that cannot ask squeue.
+    slurm_extra: "'--signal=B:TERM@30'"
   evaluate: *gpu_jobs
   bench: *gpu_jobs
 resources:
@@ -24,5 +24,6 @@ local-cores: 2
 retries: 3         # after a failure or `scancel`; the time limit and preemption use up none
 slurm-requeue: true
 latency-wait: 60
-slurm-status-command: squeue  # with sacct, a cancelled job can hang the workflow
+slurm-status-command: squeue
+show-failed-logs: true
 scheduler: greedy

@@ -1,6 +1,7 @@
 import os
 import subprocess
 import sys
+import uuid
 from pathlib import Path
 
 import pytest
@@ -17,6 +18,15 @@ def pytest_runtest_setup(item):
 
         if not torch.cuda.is_available():
             pytest.skip("there is no GPU")
+
+
+@pytest.fixture(autouse=True)
+def no_card_has_been_tested(tmp_path_factory, monkeypatch):
+    """The user's own self-tests must not change a test, nor a test their records."""
+    from tabenc.core import cards
+
+    folder = tmp_path_factory.getbasetemp() / f"cards-{uuid.uuid4().hex}"
+    monkeypatch.setattr(cards, "_folder", lambda: folder)
 
 
 @pytest.fixture(scope="session")

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from report_checks import make_draft
 from simulated_study import SIXTEEN, score, simulate, synthetic, write_predictions
 
-from tabenc.analysis.learning import paired_lead
+from tabenc.analysis.intervals import difference_of
 from tabenc.config.sources import Synthetic
 from tabenc.config.study import Study
 from tabenc.core.table import Example, Table
@@ -138,7 +138,7 @@ def test_the_score_command(tmp_path, tabenc):
 def test_the_interval_of_a_lead_is_that_of_statpsych():
     """The example of its `ci.prop.ps`, by one of the method's authors."""
     model, rule = np.repeat([[0, 0, 1, 1], [0, 1, 0, 1]], [12, 4, 26, 6], axis=1)
-    assert paired_lead(model, rule == 1)[1:] == pytest.approx((25.48067, 62.51933))
+    assert difference_of([model], [rule == 1])[1:3] == pytest.approx((25.48067, 62.51933))
 
 
 @pytest.mark.parametrize(
@@ -149,7 +149,7 @@ def test_the_interval_of_a_lead_covers_the_truth(n, wins, losses, most):
     """Where the two hardly ever differ, it is cautious."""
     draws, covered = np.random.default_rng(0), 0
     for kinds in draws.choice(3, (2000, n), p=[wins, losses, 1 - wins - losses]):
-        _, low, high = paired_lead((kinds != 1).astype(float), kinds != 0)
+        low, high = difference_of([(kinds != 1).astype(float)], [kinds != 0])[1:3]
         covered += low <= 100 * (wins - losses) <= high
     assert 0.935 < covered / 2000 <= most
 

@@ -88,28 +88,29 @@ def test_few_heads_do_not_earn_back_the_sparse_paths_fixed_cost():
 @pytest.mark.parametrize("device", ["cpu", "cuda"])
 def test_only_m0_without_bias_stays_dense_on_long_inputs(device, monkeypatch):
     """It alone needs no n × n tensor there."""
-    monkeypatch.setattr(choose, "_has_kernels", lambda device: device == "cuda")
-    monkeypatch.setattr(choose, "TRITON_BY_DEFAULT", True)
+    monkeypatch.setattr(choose, "has_kernels", lambda device: device == "cuda")
+    monkeypatch.setattr(choose, "triton_by_default", lambda device: True)
     variants = [(mask, biased) for mask in ["M0", *SPARSE_MASKS] for biased in (False, True)]
     assert [each for each in variants if is_dense(*each, 1, 8192, 12, device)] == [("M0", False)]
 
 
 def test_only_the_setting_takes_the_triton_kernels_while_they_are_off(monkeypatch):
-    monkeypatch.setattr(choose, "_has_kernels", lambda device: True)
-    monkeypatch.setattr(choose, "TRITON_BY_DEFAULT", False)
+    monkeypatch.setattr(choose, "has_kernels", lambda device: True)
+    monkeypatch.setattr(choose, "triton_by_default", lambda device: False)
     work = "M3", True, 1, 8192, 12, "cuda"
     assert is_dense(*work) and not is_dense(*work, "sparse")
 
 
 @pytest.mark.parametrize(
     ("mask", "biased", "tokens", "dense"),
-    [("M3", True, 18_482, True), ("M3", True, 32_768, False), ("M3", False, 32_768, True)],
+    [("M3", True, 8192, True), ("M3", True, 14_336, False), ("M3", False, 32_768, True)],
 )
 def test_a_gpu_leaves_dense_attention_when_it_cannot_fit(mask, biased, tokens, dense, monkeypatch):
-    monkeypatch.setattr(choose, "_has_kernels", lambda device: True)
-    monkeypatch.setattr(choose, "TRITON_BY_DEFAULT", False)
+    monkeypatch.setattr(choose, "has_kernels", lambda device: True)
+    monkeypatch.setattr(choose, "triton_by_default", lambda device: False)
     work = mask, biased, 1, tokens, 12, "cuda"
-    assert is_dense(*work) == can_capture(*work) == dense
+    assert is_dense(*work) == dense
+    assert can_capture(*work) == (dense and not biased)  # so long a bias is not kept
 
 
 def test_dropout_takes_long_m0_off_the_dense_path_of_a_cpu():

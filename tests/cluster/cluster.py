@@ -25,6 +25,9 @@ class Cluster:
         command = [self.bin / program, *arguments]
         return subprocess.run(command, check=True, capture_output=True, text=True).stdout
 
+    def limit_jobs(self, jobs):
+        self("sacctmgr", "--immediate", "modify", "user", "root", "set", f"MaxSubmitJobs={jobs}")
+
     def queue(self, state="all"):
         """The ids of the training jobs in that state."""
         lines = self("squeue", "--noheader", f"--states={state}", "--format=%i %k").splitlines()

@@ -1,6 +1,7 @@
 """Studies through the shipped profile, on a real Slurm."""
 
 import shutil
+import signal
 import tempfile
 from pathlib import Path
 
@@ -30,6 +31,16 @@ def cluster():
         shutil.rmtree(folder)
 
 
+@pytest.fixture(autouse=True)
+def as_it_was(cluster):
+    cluster.limit_jobs(1000)  # sacctmgr fails on an edit that changes nothing
+    yield
+    cluster("scancel", "--user=root")
+    cluster.limit_jobs(-1)
+    usual = ["State=UP", "MaxTime=UNLIMITED", "PreemptMode=REQUEUE"]
+    cluster("scontrol", "update", "PartitionName=gpu", *usual)
+
+
 def megabytes(job):
     amount = job["asked"]["mem"]
     return float(amount[:-1]) * {"M": 1, "G": 1024}[amount[-1]]
@@ -37,6 +48,7 @@ def megabytes(job):
 
 def test_requests_failures_and_edits_while_jobs_wait(cluster, tmp_path):
     config = tiny.config()
+    config["execution"]["selftest"] = False
     config["experiments"]["b"] = tiny.experiment(encodings=["TAPEX"])
     project = cluster.project(tmp_path, config)
     crash = f"{LEARN}; assert not Path('broken').exists() or 'T2' in self.spec.encoding"
@@ -75,20 +87,66 @@ def test_requests_failures_and_edits_while_jobs_wait(cluster, tmp_path):
     assert "AssertionError" in (tmp_path / status.splitlines()[0].split()[-1]).read_text()
 
     (tmp_path / "broken").unlink()
+    project.set("execution.selftest", True)  # no job of this cluster has a network
     assert submit(project).wait(400) == 0
     assert (project.results / "report.html").exists()
     done = [job for job in cluster.history(project) if job["State"] == "COMPLETED"]
     rules = sorted(job["rule"] for job in done)
-    assert rules == sorted(["train", "evaluate", "score"] * 2 + ["analyse", "figures"])
+    assert rules == sorted(
+        ["train", "evaluate", "score"] * 2 + ["analyse", "figures", "selftest", "reach"]
+    )
+    assert [job["rule"] for job in done[2:5]] == ["selftest", "reach", "train"]
     for job in done:
-        on_gpu = job["rule"] in ("train", "evaluate")
+        on_gpu = job["rule"] in ("train", "evaluate", "selftest")
         assert (job["Account"], job["Partition"]) == ("lab", "gpu" if on_gpu else "cpu")
         assert job["asked"].get("gres/gpu") == ("1" if on_gpu else None)
         assert megabytes(job) >= (6000 if on_gpu else 4000)
 
 
+def test_long_runs_are_queued_up_to_the_accounts_limit_and_ctrl_c_leaves_none(cluster, tmp_path):
+    config = tiny.config(seeds=list(range(45)), recipe={"steps": 200_000})
+    config["execution"]["selftest"] = False
+    project = cluster.project(tmp_path, config)
+    cluster("scontrol", "update", "PartitionName=gpu", "State=DOWN")
+    cluster.limit_jobs(5)
+    controller = submit(project, "--retries=0")
+    wait_for(lambda: len(cluster.queue("pending")) == 5, controller)
+    cluster.limit_jobs(40)
+    wait_for(lambda: len(cluster.queue("pending")) == 40, controller, seconds=180)
+    assert "Error" not in (tmp_path / "controller.log").read_text()
+    (asked,) = set(cluster("squeue", "--noheader", "--format=%l").split())
+    assert int(asked.split(":")[-3]) >= 3  # hours, so that a pool of one day would hold only eight
+
+    controller.send_signal(signal.SIGINT)
+    assert controller.wait(60) != 0
+    assert cluster.queue("pending") == []
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "why"),
+    [
+        ("slurm_account: lab", "slurm_account: lba", "account lba appears to be invalid"),
+        ("slurm_partition: gpu", "slurm_partition: gup", "invalid partition specified: gup"),
+        (None, None, "cannot use a GPU here; install a CUDA build"),
+    ],
+    ids=["account", "partition", "torch"],
+)
+def test_a_wrong_setting_fails_one_job_and_submits_no_run(cluster, tmp_path, old, new, why):
+    project = cluster.project(tmp_path, tiny.config(seeds=[0, 1]))
+    if old:
+        project.edit("slurm/config.yaml", old, new)
+    else:  # the node has a card, and torch cannot use it
+        (tmp_path / "nvidia-smi").write_text("#!/bin/sh\necho 0\n")
+        (tmp_path / "nvidia-smi").chmod(0o755)
+        project.env["PATH"] = f"{tmp_path}:{project.env['PATH']}"
+    assert submit(project).wait(300) != 0
+    assert why in (tmp_path / "controller.log").read_text()
+    assert [job["rule"] for job in cluster.history(project)] == ([] if old else ["selftest"])
+
+
 def test_a_run_outlives_what_a_cluster_does_to_it(cluster, tmp_path):
     config = tiny.config(recipe={"steps": 250, "validate_every": 250})
+    config["execution"]["selftest"] = False
     project = cluster.project(tmp_path / "disturbed", config)
     project.edit(LOOP, LEARN, f"{LEARN}; time.sleep(Path('slow').exists())")
     project.edit("slurm/config.yaml", "runtime: 1440", "runtime: 2")
@@ -111,8 +169,8 @@ def test_a_run_outlives_what_a_cluster_does_to_it(cluster, tmp_path):
         cluster("scontrol", "update", f"JobId={waiting}", "StartTime=now")
         return waiting
 
-    # The time limit and preemption use up no retry, so one must do for `scancel`.
-    controller = submit(project, target, "--retries=1")
+    # The time limit and preemption use up no retry, so one each must do for the cancellations.
+    controller = submit(project, target, "--retries=2", "--latency-wait=2")
     (first,) = wait_for(lambda: cluster.queue("running"), controller)
     assert hurry() == first
     saved = wait_for(lambda: training_again(0), controller)
@@ -127,6 +185,18 @@ def test_a_run_outlives_what_a_cluster_does_to_it(cluster, tmp_path):
     hurry()
     saved = wait_for(lambda: training_again(saved), controller)
 
+    # As under proctrack/cgroup, only the batch script is signalled.
+    cluster("scancel", "--batch", "--signal=TERM", *cluster.queue("running"))
+    hurry()
+    saved = wait_for(lambda: training_again(saved), controller)
+
+    # Preemption by cancelling, after which the executor alone would wait for ever.
+    cluster("scontrol", "update", "PartitionName=gpu", "PreemptMode=CANCEL")
+    (doomed,) = cluster.queue("running")
+    cluster("sbatch", *urgent)
+    wait_for(lambda: set(cluster.queue("running")) - {doomed}, controller, seconds=180)
+    saved = wait_for(lambda: training_again(saved), controller)
+
     # The job outlives its controller, and must hand the run over to the next one's.
     controller.kill()
     controller.wait()
@@ -138,7 +208,6 @@ def test_a_run_outlives_what_a_cluster_does_to_it(cluster, tmp_path):
     wait_for(lambda: orphan not in cluster.queue("running"), controller)
     (project.folder / "slow").unlink()
     assert controller.wait(400) == 0
-    cluster("scontrol", "update", "PartitionName=gpu", "MaxTime=UNLIMITED")
 
     history = [job for job in cluster.history(project) if job["rule"] == "train"]
     assert {job["TimelimitRaw"] for job in history} == {"2"}

@@ -20,7 +20,7 @@ from tabenc.models import device as devices
 from tabenc.models.answer import answer
 from tabenc.models.device import arithmetic, open_device
 from tabenc.tokens.reader import pad_targets
-from tabenc.training.batches import Part
+from tabenc.training.passes import Part
 from tabenc.training.step import Step
 
 SIZE = {"width": 64, "heads": 2, "encoder_layers": 2, "decoder_layers": 2, "feed_forward": 64}

@@ -83,7 +83,7 @@ def capture(graph, *_):
 
 
 def step_for(model, recipe, execution):
-    if not execution.cuda_graphs:
+    if execution.cuda_graphs is not True:
         return tuned.Step(model, recipe)
     return tuned.GraphedStep(model, recipe, compiled=execution.compile is True)
 
@@ -98,6 +98,7 @@ class Bucketed(Batches):
 def on_a_cpu():
     """Train as on a GPU: batches padded to a few lengths, and graphs if they are asked for."""
     streams = {"Stream": mock.Mock(), "current_stream": mock.Mock(), "stream": nullcontext}
+    streams["synchronize"] = mock.Mock()
     graphs = {"CUDAGraph": Graph, "graph": capture, "graph_pool_handle": mock.Mock()}
     with (
         mock.patch.multiple(torch.cuda, **streams, **graphs),

@@ -210,7 +210,7 @@ def test_a_forced_run_keeps_the_old_one_until_it_is_whole(tmp_path, alone, caplo
     assert ended(job(forced, 5, send(signal.SIGTERM))) == 1
     record = plan.folder.run(plan.study.runs()[0]) / "run.json"
     record.unlink()  # as Snakemake does
-    assert outcome(plan) == alone | {"left over": ["lock", "training"]}
+    assert outcome(plan) == alone | {"left over": ["training"]}
     assert read_json(record)["planned"] < forced.time
     assert "resuming" not in caplog.text
 

@@ -1,5 +1,8 @@
 """The precision is no part of a run's identity, and the runs of an experiment share one."""
 
+import multiprocessing
+import time
+
 import pytest
 import tiny
 import torch
@@ -47,6 +50,25 @@ def test_under_auto_a_new_run_takes_its_experiments_precision(tmp_path, used):
     assert used(plan, of_another_experiment) == ("fp32", {torch.float32})
 
 
+@pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
+def test_runs_that_start_at_once_on_different_cards_share_a_precision(tmp_path):
+    plan = study(tmp_path, "auto")
+
+    def train(run, fastest):
+        devices.fastest_precision = lambda *_: time.sleep(1) or fastest
+        tiny.train(plan, run)
+
+    runs, fork = plan.study.runs("a"), multiprocessing.get_context("fork")
+    jobs = [
+        fork.Process(target=train, args=pair) for pair in zip(runs, ("fp32", "bf16"), strict=True)
+    ]
+    for job in jobs:
+        job.start()
+    for job in jobs:
+        job.join(60)
+    assert len({read_json(plan.folder.run(run) / "run.json")["precision"] for run in runs}) == 1
+
+
 def test_a_resumed_run_keeps_its_precision(tmp_path, used, monkeypatch):
     plan = study(tmp_path, "bf16")
     run = plan.study.runs()[0]
@@ -72,7 +94,9 @@ def test_a_cpu_trains_a_wide_model_in_bf16_if_it_has_that(
 def test_a_gpu_without_bf16(monkeypatch, caplog):
     monkeypatch.setattr(devices, "has_bfloat16", lambda device: False)
     gpu = torch.device("cuda")
-    assert devices.inherit_precision(gpu, "bf16") == "fp32"
+    with pytest.raises(TabencError, match="a mixture would confound"):
+        devices.inherit_precision(gpu, "bf16")
+    assert devices.decoding_precision(gpu, "bf16") == "fp32"
     assert "no bf16" in caplog.text
     with pytest.raises(TabencError, match=r"execution\.precision"):
         devices.resolve_precision(gpu, "bf16")

@@ -18,7 +18,8 @@ from tabenc.pipeline.commands.status import statuses
 from tabenc.pipeline.state import State
 from tabenc.pipeline.store.steps import pin
 from tabenc.tokens.reader import Reader
-from tabenc.training.batches import Batches, Epochs, bucket
+from tabenc.training.batches import Batches, Epochs
+from tabenc.training.passes import bucket
 from tabenc.training.step import Step, learning_rate
 from tabenc.training.validation import Validation
 

@@ -14,8 +14,7 @@ from tabenc.config.execution import Execution
 from tabenc.config.run import Model, Recipe
 from tabenc.config.sources import Synthetic
 from tabenc.config.spec import RunSpec
-from tabenc.training.batches import Part
-from tabenc.training.step import learning_rate
+from tabenc.training.passes import Part
 from tabenc.training.tuned import GraphedStep
 from tabenc.training.watch import Stopped, Watch
 
@@ -88,13 +87,14 @@ def test_replays_give_the_plain_steps_result_bit_for_bit(encoding, settings):
     torch.testing.assert_close(outcome(step), expected, rtol=0, atol=0)
 
 
-def test_replays_can_alternate_with_batches_in_several_parts():
+def test_a_batch_in_several_passes_is_replayed_too():
     short = {"batch_tokens": 100}
     expected = outcome(trained("T2-M3-TPE-B1-E1", PLAIN.model_copy(update=short)))
     step, batches = prepared("T2-M3-TPE-B1-E1", GRAPHS.model_copy(update=short))
     for number, parts in enumerate(batches):
         step(parts, number)
-    assert step.graphs and max(map(len, batches)) > 1
+    assert {shape[0] for shape in step.graphs} == {1, 2}
+    assert max(map(len, batches)) > 1
     torch.testing.assert_close(outcome(step), expected, rtol=0, atol=0)
 
 
@@ -128,15 +128,15 @@ def test_layers_compile_whole_and_new_lengths_reuse_the_programs(monkeypatch):
     torch.compiler.reset()
     expected = trained("T2-M3-TPE-B1-E1", PLAIN).loss_sum
     step, batches = prepared("T2-M3-TPE-B1-E1", Execution(cuda_graphs=True, compile=True))
-    for number, (part,) in enumerate(batches):
-        step.rate.fill_(learning_rate(RECIPE, number))
-        step._warm_up(part)  # a recorded graph cannot see into a compiled program
+    for number, parts in enumerate(batches):
+        step.seen.clear()  # so it never captures: a recorded graph cannot see into a program
+        step(parts, number)
     torch.testing.assert_close(step.loss_sum, expected)
 
     programs = backend.frame_count
     assert programs >= 3
     tokens, labels = batches[0][0]
     longer = tokens.repeat(1, 1, 5)
-    step._warm_up(Part(longer, labels))
-    step._update([Part(longer[:, :1], labels[:1])])  # as a long input does
+    step._learn(Part(longer, labels))
+    step._add_gradient(Part(longer[:, :1], labels[:1]))  # as a long input does
     assert backend.frame_count == programs

@@ -33,7 +33,7 @@ def losses(encoding, execution, dropout=0.0, rate=1e-3, repeat=False):
         step(batches[0 if repeat else number].parts, number)
         found.append(step.loss_sum.item())
         step.loss_sum.zero_()
-    if execution.cuda_graphs:
+    if execution.cuda_graphs is True:
         assert isinstance(step, GraphedStep)
         assert len(step.graphs) >= (1 if repeat else 2)
     return torch.tensor(found)

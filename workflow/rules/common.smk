@@ -46,7 +46,7 @@ def splits_of(wildcards):
 
 
 def cost_of(wildcards):
-    return cost(state, wildcards.experiment, run_of(wildcards).variant)
+    return cost(state, run_of(wildcards))
 
 
 def memory(wildcards, attempt):

@@ -3,6 +3,11 @@
 GPUS = 0 if study.device == "cpu" else 1
 
 
+# A profile's `resources: {runtime: …}` then limits each job, and is no pool that all jobs share.
+resource_scopes:
+    runtime="local",
+
+
 # Checkpoints and the model are not declared: Snakemake deletes the outputs of a job that fails.
 rule train:
     input:

@@ -2,10 +2,12 @@
 
 from dataclasses import replace
 from functools import cache
+from types import SimpleNamespace
 
 from snakemake.settings.types import DeploymentMethod
 
 from tabenc.pipeline.jobs import gpus
+from tabenc.pipeline.slurm.controller import has_slurm, keep_polling, put_stand_ins_on_path
 from tabenc.pipeline.workflow.freeze import Frozen, freeze
 from tabenc.pipeline.workflow.inputs import JobInputs, keys_to_write
 from tabenc.pipeline.workflow.notices import notices
@@ -26,6 +28,12 @@ else:
 
 # A key file that is to be written again is not missing. This is, so no clock can hold `select` back.
 SELECTED = [copy.plan.with_suffix(".selected")] if KEYS else []
+# Each start has a self-test of its own, since drivers and profiles change.
+TESTED, REACHED = (copy.plan.with_suffix(suffix) for suffix in (".tested", ".reached"))
+
+
+def remote_executor():
+    return workflow.scheduler and workflow.scheduler.get_executor(SimpleNamespace(is_local=False))
 
 
 @cache
@@ -41,7 +49,11 @@ def job_inputs():
     named = {*asked.forcerun, *(asked.targets if asked.forcetargets else ())}
     if forced := forced_jobs(plan, stages if asked.forceall else named, stages):
         copy.write_plan(replace(for_jobs, forced=forced))
-    return JobInputs(state, KEYS, forced, {stages.get(name) for name in asked.until})
+    if on_slurm := workflow.non_local_exec and has_slurm():
+        put_stand_ins_on_path(copy.library, copy.plan.with_suffix(".slurm"))
+        keep_polling(remote_executor)
+    first = before_training() if on_slurm and study.execution.selftest else []
+    return JobInputs(state, KEYS, forced, {stages.get(name) for name in asked.until}, first)
 
 
 onstart:

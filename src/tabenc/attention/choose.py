@@ -1,5 +1,6 @@
 """Choose the attention kernel for a batch."""
 
+from functools import cache
 from importlib.util import find_spec
 from typing import Literal, Protocol
 
@@ -9,13 +10,12 @@ from torch import Tensor
 from tabenc.attention.cpu.blockwise import BlockwiseAttention
 from tabenc.attention.dense import DenseAttention
 from tabenc.attention.split import can_split, split
+from tabenc.core import cards
 from tabenc.encoding.coordinates import Coordinates
 from tabenc.encoding.masks import MASKS, everything
 
 Kernel = Literal["auto", "dense", "sparse"]
 HAS_TRITON = find_spec("triton") is not None
-# Off until `make test-gpu` has passed on a GPU, and has confirmed the lengths in `is_dense`.
-TRITON_BY_DEFAULT = False
 
 SHORTEST_ON_CPU = 640  # tokens below which the PyTorch path does not win in both passes
 # What the PyTorch path costs on a CPU, where a pair in dense attention with no bias costs 1.
@@ -25,7 +25,9 @@ UNFUSED_DENSE_COST = 2  # with a bias or dropout, a CPU builds a number for ever
 # From these lengths, memory comes before speed once a layer would hold more numbers than this.
 # Below the first, a mask that the heads share is small beside the model's own activations.
 LONG_IF_PLAIN, LONG, MOST_SCORES = 8192, 1024, 2**27
-MASK_BYTES = 12  # that dense attention needs on a GPU for each number of its mask, with copies
+# What one layer of dense attention needs on a GPU for a pair of tokens, with copies and gradients.
+MASK_BYTES, RELATION_BYTES, HEAD_BYTES = 12, 80, 16  # the last two with B1
+KEPT_SHARE = 1 / 64  # of a GPU's memory, that each layer may keep as its bias for the gradient
 
 
 class Attention(Protocol):
@@ -63,7 +65,17 @@ def is_dense(
     if _may_use_triton(device, kernel):
         return not biased and tokens < 2048
     # The PyTorch path is slow on a GPU, and serves only where dense attention cannot fit.
-    return MASK_BYTES * batch * (heads if biased else 1) * tokens**2 < _memory(device)
+    pair = MASK_BYTES + (RELATION_BYTES + heads * HEAD_BYTES) * biased
+    return pair * batch * tokens**2 < _memory(device) / 2
+
+
+def keeps_bias(
+    biased: bool, batch: int, tokens: int, heads: int, device: torch.device | str
+) -> bool:
+    """Whether each layer of dense attention has room to keep its n × n bias for the gradient."""
+    if not biased or torch.device(device).type == "cpu":
+        return True
+    return 4 * batch * heads * tokens**2 <= KEPT_SHARE * _memory(device)
 
 
 def can_capture(
@@ -76,19 +88,26 @@ def can_capture(
     kernel: Kernel = "auto",
 ) -> bool:
     """Whether, after one ordinary call, set-up and attention can be captured in a CUDA graph."""
-    dense = is_dense(mask, biased, batch, tokens, heads, device, kernel)
-    return dense or _may_use_triton(device, kernel)
+    if is_dense(mask, biased, batch, tokens, heads, device, kernel):
+        return keeps_bias(biased, batch, tokens, heads, device)  # or it must save the random state
+    return _may_use_triton(device, kernel)
 
 
 def _may_use_triton(device: torch.device | str, kernel: Kernel) -> bool:
-    return (TRITON_BY_DEFAULT or kernel == "sparse") and _has_kernels(device)
+    return has_kernels(device) and (kernel == "sparse" or triton_by_default(device))
+
+
+@cache
+def triton_by_default(device: torch.device | str) -> bool:
+    """Whether the kernels have passed the self-test on this kind of card."""
+    return cards.has_passed(torch.cuda.get_device_name(device), "sparse")
 
 
 def _memory(device: torch.device | str) -> int:
     return torch.cuda.get_device_properties(device).total_memory
 
 
-def _has_kernels(device: torch.device | str) -> bool:
+def has_kernels(device: torch.device | str) -> bool:
     """Triton's bfloat16 products need an NVIDIA GPU no older than Ampere."""
     if torch.device(device).type != "cuda" or not HAS_TRITON or torch.version.hip:
         return False
@@ -109,7 +128,8 @@ def attention_for(
     """
     (batch, tokens), device = coordinates.role.shape, coordinates.role.device
     if is_dense(mask, biased, batch, tokens, heads, device, kernel, dropping):
-        return DenseAttention(coordinates, mask, biased)
+        keep = keeps_bias(biased, batch, tokens, heads, device)
+        return DenseAttention(coordinates, mask, biased, keep_bias=keep)
     if _may_use_triton(device, kernel):
         from tabenc.attention.triton.attention import FusedAttention
 

@@ -1,24 +1,39 @@
 """Attention through an n × n mask: the reference, and the faster way for short inputs."""
 
+from typing import Any
+
 import torch
 from torch import Tensor
+from torch.nn.attention import SDPBackend, sdpa_kernel
 from torch.nn.functional import scaled_dot_product_attention
+from torch.utils.checkpoint import checkpoint
 
 from tabenc.encoding.coordinates import Coordinates
 from tabenc.encoding.masks import visible
 from tabenc.encoding.relations import RELATIONS, relation
+
+# Not cuDNN. Some of its kernels round the dropout rate to sixteenths, and it takes no mask that
+# needs a gradient, so B0 and B1 would differ in their dropout. It also plans anew for every shape.
+BACKENDS = [SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]
 
 
 class DenseAttention:
     """Built once for a batch, from coordinates of shape (batch, tokens); called by every layer.
 
     Build it under the autocast of its calls, or each of them converts the mask. `offset`, of
-    shape (batch or 1, heads, tokens, tokens), is added to the scores of every call.
+    shape (batch or 1, heads, tokens, tokens), is added to the scores of every call. Without
+    `keep_bias`, a call keeps nothing of size n × n, and is computed again for the gradient.
     """
 
     def __init__(
-        self, coordinates: Coordinates, mask: str, biased: bool, offset: Tensor | None = None
+        self,
+        coordinates: Coordinates,
+        mask: str,
+        biased: bool,
+        offset: Tensor | None = None,
+        keep_bias: bool = True,
     ) -> None:
+        self.keep_bias = keep_bias
         device = coordinates.role.device
         autocast = torch.is_autocast_enabled(device.type)
         dtype = torch.get_autocast_dtype(device.type) if autocast else torch.float32
@@ -42,6 +57,25 @@ class DenseAttention:
         scale: float,
     ) -> Tensor:
         """Tensors are (batch, heads, tokens, width), and `bias` is (heads or 1, relations)."""
+        given = query, key, value, bias, dropout, scale
+        if self.keep_bias or not torch.is_grad_enabled():
+            return self._attend(*given)
+
+        def in_either_pass(*given: Any) -> Tensor:
+            with sdpa_kernel(BACKENDS):  # the caller's choice does not reach the backward pass
+                return self._attend(*given)
+
+        return checkpoint(in_either_pass, *given, use_reentrant=False)
+
+    def _attend(
+        self,
+        query: Tensor,
+        key: Tensor,
+        value: Tensor,
+        bias: Tensor | None,
+        dropout: float,
+        scale: float,
+    ) -> Tensor:
         offset = self.offset.to(query.dtype)
         if bias is not None:
             assert self.one_hot is not None, "this attention was built without relations"

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor
 
-from tabenc.attention.choose import TRITON_BY_DEFAULT, Attention
+from tabenc.attention.choose import Attention, triton_by_default
 from tabenc.attention.dense import DenseAttention
 from tabenc.benchmark import reference
 from tabenc.benchmark.contenders import CONTENDERS, allow_flex
@@ -68,7 +68,7 @@ def benchmark_attention(
     tokens = tokens or ((2048, 4096, 8192, 16384) if gpu else (512, 1024, 2048))
     batch_sizes = batch_sizes or (1,)
     usual = ["sdpa", "flash", "flex", "tabenc"] if can_flex else ["sdpa", "flash", "tabenc"]
-    if gpu and not TRITON_BY_DEFAULT:
+    if gpu and not triton_by_default(device):
         usual.append("tabenc-sparse")
     names = list(dict.fromkeys(name.lower() for name in implementations)) or usual
     for option, given, known in (("mask", masks, MASKS), ("implementation", names, CONTENDERS)):

@@ -11,6 +11,7 @@ from torch.nn.attention import SDPBackend, sdpa_kernel
 from torch.nn.functional import scaled_dot_product_attention
 
 from tabenc.attention.choose import Attention, attention_for
+from tabenc.attention.dense import DenseAttention
 from tabenc.encoding.coordinates import Coordinates
 from tabenc.encoding.masks import allowed
 
@@ -73,7 +74,7 @@ def _flex(coordinates: Coordinates, mask: str, *_: Any, dropping: bool) -> Atten
 
 
 CONTENDERS: dict[str, SetUp] = {
-    "sdpa": partial(attention_for, kernel="dense"),
+    "sdpa": lambda coordinates, mask, biased, *_, **__: DenseAttention(coordinates, mask, biased),
     "flash": _flash,
     "flex": _flex,
     "tabenc": attention_for,

@@ -2,42 +2,34 @@
 
 import logging
 import time
-from collections.abc import Callable, Iterator
 from functools import partial
-from itertools import count
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import torch
-from torch import Tensor
-from torch.nn.functional import cross_entropy
 
 from tabenc.benchmark.decoding import decode_ms
+from tabenc.benchmark.learners import Learner, own, stock, stock_model, take
 from tabenc.benchmark.timing import with_peak_memory
 from tabenc.config.execution import Execution
 from tabenc.config.run import Model, Recipe
 from tabenc.config.sources import Synthetic
 from tabenc.config.spec import RunSpec
-from tabenc.core.hub import CONFIG, WEIGHTS, backbone_type, locate
 from tabenc.encoding.grid import PUBLISHED, Encoding
 from tabenc.models import store
 from tabenc.models.device import fastest_precision, hardware, open_device
-from tabenc.tokens.reader import Reader, pad_targets
 from tabenc.training.batches import Batches
-from tabenc.training.tuned import step_for
 
 STOCK, TUNED = "stock", "stock-tuned"
-PADDED = 512, 128  # the lengths of the input and the answer in the paper's code
 ROUNDS = 5
 LEAD_IN = 32  # untimed steps on a GPU, which use up the batches made during the others' turns
 # On a GPU, the last two show what the graphs and the compiler each give.
 TUNINGS = {
-    "tabenc": Execution(),
+    "tabenc": Execution(cuda_graphs=False),
     "tabenc-graphs": Execution(cuda_graphs=True, compile=False),
     "tabenc-compiled": Execution(cuda_graphs=True, compile=True),
 }
-Learner = Callable[[], Tensor]  # takes a step, and returns the sum of the losses so far
 logger = logging.getLogger(__name__)
 
 
@@ -69,8 +61,11 @@ def benchmark_training(
     def start(name: str) -> tuple[float, float]:
         began = time.perf_counter()
         torch.manual_seed(0)
-        learners[name] = (_own if name in TUNINGS else _stock)(spec, device, name)
-        return _take(learners[name], warm_up) / warm_up, time.perf_counter() - began
+        if name in TUNINGS:
+            learners[name] = own(spec, device, TUNINGS[name])
+        else:
+            learners[name] = stock(spec, device, tuned=name == TUNED)
+        return take(learners[name], warm_up) / warm_up, time.perf_counter() - began
 
     for name in [STOCK, TUNED, *(TUNINGS if on_gpu else ["tabenc"])]:
         logger.info("warming up %s", name)
@@ -85,9 +80,9 @@ def benchmark_training(
     for _ in range(rounds):
         for name, learner in learners.items():
             if on_gpu:
-                _take(learner, LEAD_IN)
+                take(learner, LEAD_IN)
             began = time.perf_counter()
-            _take(learner, steps // rounds)
+            take(learner, steps // rounds)
             samples[name].append((time.perf_counter() - began) * 1e3 / (steps // rounds))
     return [
         {
@@ -115,83 +110,16 @@ def _quartiles(samples: list[float]) -> list[float]:
     return np.percentile(samples, [50, 25, 75]).tolist()
 
 
-def _take(learner: Learner, steps: int) -> float:
-    return [learner() for _ in range(steps)][-1].item()  # which waits for the GPU
-
-
-def _own(spec: RunSpec, device: torch.device, tuning: str) -> Learner:
-    model = store.build(Encoding.parse(spec.encoding), spec.model).to(device).train()
-    model.precision = fastest_precision(device, spec.model)
-    step, numbers = step_for(model, spec.recipe, TUNINGS[tuning]), count()
-    batches = Batches(spec, model.reader, device.type == "cuda").starting_at(0)
-
-    def learn() -> Tensor:
-        step(next(batches).parts, next(numbers))
-        return step.loss_sum
-
-    return learn
-
-
-def _stock_model(spec: RunSpec, device: torch.device, attention: str = "eager") -> Any:
-    locate(spec.model.backbone, WEIGHTS)
-    kind = store.BACKBONES[backbone_type(spec.model.backbone)].stock
-    folder = locate(spec.model.backbone, CONFIG).parent
-    model = kind.from_pretrained(folder, dtype=torch.float32, attn_implementation=attention)
-    return model.to(device)
-
-
-def _padded(
-    spec: RunSpec, device: torch.device, lengths: tuple[int | None, int | None]
-) -> Iterator[dict[str, Tensor]]:
-    """Batches padded to these lengths, or to their longest. All are made before the timing."""
-    reader = Reader.load(Encoding.parse(spec.encoding), spec.model)
-    source, ready = Batches(spec, reader, on_gpu=False), []
-    for step in range(400 if device.type == "cuda" else 32):
-        examples = source.examples(step)
-        tokens = reader.pad([reader.input(example) for example in examples], lengths[0])
-        labels = pad_targets([reader.target(example) for example in examples], lengths[1])
-        ready.append({"input_ids": tokens[0], "attention_mask": tokens[2] > 0, "labels": labels})
-    for step in count():
-        yield {key: torch.from_numpy(x).to(device) for key, x in ready[step % len(ready)].items()}
-
-
-def _stock(spec: RunSpec, device: torch.device, name: str) -> Learner:
-    """Stock Transformers in fp32, with no table structure.
-
-    `stock` is as the paper's code trains: eager attention, and padding to fixed lengths.
-    `stock-tuned` has SDPA, a fused optimiser, and padding to each batch's longest.
-    """
-    tuned, recipe = name == TUNED, spec.recipe
-    model = _stock_model(spec, device, "sdpa" if tuned else "eager").train()
-    optimizer = torch.optim.AdamW(model.parameters(), recipe.learning_rate, fused=tuned or None)
-    batches = _padded(spec, device, (None, None) if tuned else PADDED)
-    total = torch.zeros((), device=device)
-
-    def learn() -> Tensor:
-        batch = next(batches)
-        labels = batch.pop("labels")
-        ids = model.prepare_decoder_input_ids_from_labels(labels)
-        logits = model(**batch, decoder_input_ids=ids, use_cache=False).logits.flatten(0, 1)
-        loss = cross_entropy(logits, labels.flatten(), label_smoothing=recipe.label_smoothing)
-        loss.backward()
-        torch.nn.utils.clip_grad_norm_(model.parameters(), recipe.max_grad_norm)
-        optimizer.step()
-        optimizer.zero_grad()
-        return total.add_(loss.detach())
-
-    return learn
-
-
 @torch.no_grad()
 def _error_against_stock(spec: RunSpec, device: torch.device) -> float:
     """With the additions at zero, M0 and TPE must give the stock model's logits."""
-    own = store.build(PUBLISHED["TAPAS"], spec.model).to(device).eval()
-    for parameter in own.structure.parameters():
+    ours = store.build(PUBLISHED["TAPAS"], spec.model).to(device).eval()
+    for parameter in ours.structure.parameters():
         parameter.zero_()
-    tokens, labels = (x.to(device) for x in Batches(spec, own.reader, on_gpu=False)[0].parts[0])
-    stock = _stock_model(spec, device).eval()
-    expected = stock(tokens[0], attention_mask=tokens[2] > 0, labels=labels).logits
-    error = (own(tokens, labels) - expected)[labels >= 0].abs().max().item()
+    tokens, labels = (x.to(device) for x in Batches(spec, ours.reader, on_gpu=False)[0].parts[0])
+    theirs = stock_model(spec, device).eval()
+    expected = theirs(tokens[0], attention_mask=tokens[2] > 0, labels=labels).logits
+    error = (ours(tokens, labels) - expected)[labels >= 0].abs().max().item()
     if not error < 1e-2:
         raise RuntimeError(f"the logits differ from stock Transformers' by {error:.2g}")
     return error

@@ -1,7 +1,8 @@
-"""Commands for benchmarks."""
+"""Commands for benchmarks and the self-test."""
 
 import csv
 import io
+from collections import Counter
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Annotated, Any
@@ -9,6 +10,7 @@ from typing import Annotated, Any
 import typer
 
 from tabenc.cli.model import OnDevice
+from tabenc.core.errors import TabencError
 from tabenc.core.files import write_text
 
 bench = typer.Typer(help="Measure speed beside the alternatives, as CSV.", no_args_is_help=True)
@@ -18,6 +20,27 @@ app.add_typer(bench, name="bench")
 Out = Annotated[
     Path | None, typer.Option(dir_okay=False, help="Also write the CSV here, once it is complete.")
 ]
+
+
+@app.command()
+def selftest(
+    out: Annotated[Path, typer.Option(dir_okay=False, help="The JSON file to write, as it goes.")],
+    device: OnDevice = "auto",
+    short: Annotated[
+        bool, typer.Option("--short", help="Only what a Slurm study begins with.")
+    ] = False,
+) -> None:
+    """Check that this machine trains correctly, and measure how fast. It needs no network.
+
+    Example: tabenc selftest --device gpu --out selftest.json
+    """
+    from tabenc.selftest.runner import FAILED, PASSED, SKIPPED, describe, selftest
+
+    results = selftest(device, out, short)["checks"]
+    counts = Counter(result["status"] for result in results)
+    print(", ".join(f"{counts[status]} {status}" for status in (PASSED, FAILED, SKIPPED)))
+    if failed := [describe(result) for result in results if result["status"] == FAILED]:
+        raise TabencError("\n".join([f"these checks failed; {out} has the details", *failed]))
 
 
 @bench.command()

@@ -84,14 +84,20 @@ def status(
 
 
 @app.command()
-def plan(configfile: ConfigFiles = None, config: Settings = None) -> None:
+def plan(
+    configfile: ConfigFiles = None,
+    config: Settings = None,
+    jobs: Annotated[
+        int | None, Option(min=1, help="Runs at one time. Unset: as in the Slurm profile.")
+    ] = None,
+) -> None:
     """Estimate the runs, hours and disk that a study still needs.
 
     Example: tabenc plan --config device=cpu
     """
     from tabenc.pipeline.commands.estimate import describe
 
-    print(describe(_plan(configfile, config)))
+    print(describe(_plan(configfile, config), jobs))
 
 
 @app.command()

@@ -9,14 +9,17 @@ from tabenc.config.section import Section
 
 Device = Literal["gpu", "cpu", "auto"]
 Precision = Literal["auto", "fp32", "bf16"]
-BATCH_TOKENS = 32768
+BATCH_TOKENS = 16384  # with which bart-base fits a 16 GB card: see tools/trace_memory.py
 
 
 class Execution(Section):
     attention: Literal["auto", "dense", "sparse"] = "auto"
     precision: Precision = Field("auto", description="auto: that of the experiment's other runs.")
-    # Off until `make test-gpu` has passed on a GPU.
-    cuda_graphs: bool = Field(False, description="Replay each step from a graph.")
+    deterministic: bool = Field(False, description="Slower kernels that repeat bit for bit.")
+    selftest: bool = Field(True, description="On Slurm, test a node before any run is submitted.")
+    cuda_graphs: bool | Literal["auto"] = Field(
+        "auto", description="Replay steps from graphs. auto: if that passed the card's self-test."
+    )
     compile: bool | Literal["auto"] = Field("auto", description="With graphs. auto: long runs.")
     threads: PositiveInt = Field(4, description="Cores for a run; on a GPU, they make its batches.")
     runs_per_gpu: PositiveInt = Field(1, description="On a workstation.")

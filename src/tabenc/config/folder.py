@@ -13,6 +13,7 @@ class Folder:
         self.home = home or root
         self.name = self.home.name
         self.benchmarks = self.home / "benchmarks"
+        self.selftest = self.home / "selftest.json"
         self.state = self.home / "state"
         self.ready = self.state / "ready"  # all data has passed its check
         self.store = self.home / "store"  # runs of settings that the config no longer has

@@ -1,15 +1,22 @@
 """Answer many questions with one model."""
 
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from typing import NamedTuple
 
 import torch
 
+from tabenc.core.errors import TabencError
 from tabenc.models.device import arithmetic
-from tabenc.models.model import TableModel
+from tabenc.models.model import DECODING_TOKENS, TableModel
 from tabenc.models.search import beam_search
 from tabenc.tokens.answers import from_text
-from tabenc.tokens.reader import Input, by_length
+from tabenc.tokens.reader import Input
+
+NO_ROOM = (
+    "example {!r} ({:,} tokens) does not fit the GPU's memory even alone; lower max_tokens, "
+    "choose sparse attention, or use a larger GPU"
+)
 
 
 class Answer(NamedTuple):
@@ -24,20 +31,46 @@ def answer(
     on_batch: Callable[[int], object] = lambda size: None,
 ) -> list[Answer]:
     """Generate each input's answers, in batches of like length."""
-    tokens, size = (2**16, 512) if model.device.type == "cuda" else (2**12, 128)
-    tokens, limit = min(tokens, model.batch_tokens), model.reader.settings.max_answer_tokens
+    limit, order = model.reader.settings.max_answer_tokens, list(range(len(inputs)))
+    order.sort(key=lambda index: -len(inputs[index]))
     found: dict[int, Answer] = {}
     was_training = model.training
     model.eval()
     try:
-        with torch.no_grad(), arithmetic(model.device, model.precision):
-            for group in by_length(inputs, tokens, size):
-                batch = torch.from_numpy(model.reader.pad([inputs[i] for i in group]))
-                decoded = beam_search(model, batch.to(model.device), beams)
+        while len(found) < len(inputs):
+            longest = inputs[order[len(found)]]
+            held = len(longest) + beams * limit
+            group = order[len(found) : len(found) + _batch_size(model, len(longest), held)]
+            if decoded := _search(model, [inputs[index] for index in group], beams):
                 for index, ids in zip(group, decoded, strict=True):
                     values = from_text(model.reader.tokenizer.text(ids))
                     found[index] = Answer(values, cut=len(ids) == limit)
                 on_batch(len(group))
+            elif len(group) > 1:
+                model.decoding_tokens = len(group) // 2 * held
+                torch.cuda.empty_cache()
+            else:
+                raise TabencError(NO_ROOM.format(longest.id, len(longest)))
     finally:
         model.train(was_training)
     return [found[index] for index in range(len(inputs))]
+
+
+def _batch_size(model: TableModel, length: int, held: int) -> int:
+    """For inputs of that length. The cache holds the keys and values of `held` tokens for each."""
+    tokens, size = (2**14, 512) if model.device.type == "cuda" else (2**12, 128)
+    if model.device.type == "cuda" or model.decoding_tokens < DECODING_TOKENS:
+        size = min(size, model.decoding_tokens // held)
+    return max(1, min(size, min(tokens, model.batch_tokens) // length))
+
+
+def _search(model: TableModel, inputs: list[Input], beams: int) -> list[list[int]] | None:
+    """The ids of each answer, or None if memory ran out."""
+    batch = torch.from_numpy(model.reader.pad(inputs))
+    with (
+        suppress(torch.OutOfMemoryError),
+        torch.no_grad(),
+        arithmetic(model.device, model.precision),
+    ):
+        return beam_search(model, batch.to(model.device), beams)
+    return None

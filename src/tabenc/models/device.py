@@ -1,24 +1,25 @@
 """The device that a model runs on, and its arithmetic."""
 
 import logging
+import os
 import platform
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
 import torch
-from torch.nn.attention import SDPBackend, sdpa_kernel
+from torch.nn.attention import sdpa_kernel
 
+from tabenc.attention.dense import BACKENDS
 from tabenc.config.execution import Precision
 from tabenc.config.run import Model
+from tabenc.core import cards
 from tabenc.core.errors import TabencError
 from tabenc.core.files import read_json
 from tabenc.core.hub import CONFIG, locate
 from tabenc.models import processor
 
-# Not cuDNN. Some of its kernels round the dropout rate to sixteenths, and it takes no mask that
-# needs a gradient, so B0 and B1 would differ in their dropout. It also plans anew for every shape.
-BACKENDS = [SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]
+CUBLAS_SETTING = "CUBLAS_WORKSPACE_CONFIG", ":4096:8"  # without which its sums do not repeat
 logger = logging.getLogger(__name__)
 
 
@@ -43,6 +44,19 @@ def open_device(name: str) -> torch.device:
             "or set device to cpu"
         ) from None
     return torch.device("cuda")
+
+
+def has_passed(device: torch.device, path: cards.FastPath) -> bool:
+    """Whether that fast path has passed the self-test on this kind of GPU."""
+    return cards.has_passed(torch.cuda.get_device_name(device), path)
+
+
+def use_deterministic_kernels(wanted: bool) -> None:
+    """Call it before the GPU is first used."""
+    if wanted:
+        os.environ.setdefault(*CUBLAS_SETTING)
+    if wanted != torch.are_deterministic_algorithms_enabled():  # setting it imports the compiler
+        torch.use_deterministic_algorithms(wanted)
 
 
 def has_bfloat16(device: torch.device) -> bool:
@@ -70,9 +84,20 @@ def fastest_precision(device: torch.device, *models: Model) -> Precision:
 
 
 def inherit_precision(device: torch.device, used: Precision) -> Precision:
-    """The precision that earlier work has used, or fp32 if the device cannot compute in it."""
+    """The precision that earlier training has used. A card that lacks it is refused."""
     if used == "bf16" and _cannot_use_bfloat16(device):
-        logger.warning("this GPU has no bf16, which earlier jobs used; this one uses fp32")
+        raise TabencError(
+            "this experiment trains in bf16, which this GPU lacks, and a mixture would confound "
+            "its factors. Ask for a newer card (gpu_model in the profile). Or delete its runs and "
+            "set execution.precision to fp32, which every card has"
+        )
+    return used
+
+
+def decoding_precision(device: torch.device, used: Precision) -> Precision:
+    """The precision that a model was trained in, or fp32 if the device cannot compute in it."""
+    if used == "bf16" and _cannot_use_bfloat16(device):
+        logger.warning("this GPU has no bf16, which the run was trained in; it decodes in fp32")
         return "fp32"
     return used
 

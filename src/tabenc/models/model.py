@@ -17,6 +17,10 @@ from tabenc.encoding.coordinates import Coordinates
 from tabenc.models.structure import Structure
 from tabenc.tokens.reader import IGNORED, Reader
 
+# Of inputs and of all beams' answers, in one batch on a GPU. For bart-base in fp32, their keys and
+# values take 2.3 GiB.
+DECODING_TOKENS = 2**16
+
 
 class Memory(NamedTuple):
     """The encoder's output, and which of it is not padding."""
@@ -36,6 +40,7 @@ class TableModel(nn.Module, ABC):
         self.kernel: Kernel = "auto"
         self.precision: Precision = "auto"
         self.batch_tokens = BATCH_TOKENS
+        self.decoding_tokens = DECODING_TOKENS  # it is halved whenever they run out of memory
         self.heads: int = backbone.config.num_attention_heads
         self.structure = Structure(
             reader.encoding,

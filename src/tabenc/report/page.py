@@ -53,6 +53,7 @@ def write_report(study: Study, folder: Folder) -> None:
         experiments=summary.experiments(results),
         absent=summary.absent(results),
         unlearnt=summary.unlearnt(results),
+        mixtures=summary.mixtures(results),
         leaders=summary.leaders(results),
         factors=summary.factors(results),
         claims=summary.claims(results),

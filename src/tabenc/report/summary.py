@@ -60,6 +60,21 @@ def absent(results: Results) -> dict[str, Any]:
     }
 
 
+def mixtures(results: Results) -> Rows:
+    """The experiments whose runs differ in precision or in hardware, with the runs of each kind."""
+    rows = []
+    for name in results.study.experiments:
+        runs = where(results.runs, experiment=name)
+        for column in ("precision", "hardware"):
+            kinds = runs[column].dropna().astype(str).str.split(" + ", regex=False).explode()
+            if len(counts := kinds.value_counts()) > 1:
+                listed = ", ".join(
+                    f"{kind} ({scale.count(n, 'run')})" for kind, n in counts.items()
+                )
+                rows.append({"experiment": name, "of": column, "kinds": listed})
+    return rows
+
+
 def unlearnt(results: Results) -> Rows:
     """The experiments in which no encoding has learnt, with the figures that show it."""
     rows = []

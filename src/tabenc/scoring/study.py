@@ -28,7 +28,7 @@ COLUMNS = {
     "runs": [
         *NAMES,
         *("status", "stopped", "parameters", "steps_taken", "training_seconds", "hardware"),
-        *("train_shortened", "accepted", "variant", "label", "still_improving"),
+        *("train_shortened", "accepted", "variant", "label", "still_improving", "precision"),
     ],
     "scores": [
         *NAMES,
@@ -128,10 +128,13 @@ def _of_rules(shortcuts: dict[str, Shortcuts], **place: str) -> Rows:
 def _facts(record: dict[str, Any] | None) -> dict[str, Any]:
     if record is None:
         return {"status": MISSING}
+    on_cpu = record["hardware"]["device"] == "cpu"
     return {key: record.get(key) for key in ("status", "stopped", "parameters")} | {
         "steps_taken": record["steps"],
         "training_seconds": record["seconds"]["training"],
-        "hardware": record["hardware"]["name"],
+        "hardware": " + ".join(record.get("cards", ())) or record["hardware"]["name"],
+        # The first release recorded none, and had no other on a CPU.
+        "precision": record.get("precision", "fp32" if on_cpu else None),
         "train_shortened": record["data"]["train"].get("shortened"),
         "accepted": len(record.get("accepted", ())),
     }

@@ -22,6 +22,7 @@ class Input:
     tokens: np.ndarray  # five planes: id, position, role, row, column
     full_length: int
     dropped_rows: int
+    id: str  # of the example
 
     def __len__(self) -> int:
         return self.tokens.shape[1]
@@ -53,7 +54,7 @@ class Reader:
             raise TabencError(f"example {example.id!r}: {error}") from None
         position = POSITIONS[self.encoding.PE](sequence.coordinates)
         tokens = np.array([sequence.input_ids, position, *sequence.coordinates])
-        return Input(tokens, sequence.full_length, sequence.dropped_rows)
+        return Input(tokens, sequence.full_length, sequence.dropped_rows, example.id)
 
     def target(self, example: Example) -> list[int]:
         """The ids of the answer. One that is too long loses its end, and with it </s>."""

@@ -11,7 +11,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import torch
-from torch import Tensor
 from torch.utils.data import DataLoader, Dataset
 
 from tabenc.config.execution import BATCH_TOKENS
@@ -20,12 +19,8 @@ from tabenc.core.files import sha256, sha256_of
 from tabenc.core.table import Example
 from tabenc.data.examples import read_examples
 from tabenc.data.synthetic import Generator
-from tabenc.tokens.reader import Reader, by_length, pad_targets
-
-
-class Part(NamedTuple):
-    tokens: Tensor
-    labels: Tensor
+from tabenc.tokens.reader import Input, Reader, by_length, pad_targets
+from tabenc.training.passes import Part, bucket, least_padding
 
 
 class Batch(NamedTuple):
@@ -50,12 +45,6 @@ class Epochs:
 def _order(count: int, seed: int, epoch: int) -> np.ndarray:
     # RandomState is the generator whose numbers NumPy promises never to change.
     return np.random.RandomState([seed, epoch]).permutation(count)
-
-
-def bucket(length: int, least: int) -> int:
-    """Round up to one of four lengths between powers of two, so that few shapes occur."""
-    step = max(least, 2 ** (length - 1).bit_length() // 8)
-    return -(-length // step) * step
 
 
 class Batches(Dataset[Batch]):
@@ -90,15 +79,36 @@ class Batches(Dataset[Batch]):
         inputs = [self.reader.input(example) for example in examples]
         targets = [self.reader.target(example) for example in examples]
         parts = []
-        for group in by_length(inputs, self.batch_tokens, len(inputs)):
-            length, answer_length = len(inputs[group[0]]), max(len(targets[i]) for i in group)
-            if self.on_gpu:
-                length, answer_length = bucket(length, 32), bucket(answer_length, 16)
+        for group, length, answer_length in self._passes(inputs, targets):
             tokens = self.reader.pad([inputs[i] for i in group], length)
             labels = pad_targets([targets[i] for i in group], answer_length)
             parts.append(Part(torch.from_numpy(tokens), torch.from_numpy(labels)))
         shortened = sum(one.dropped_rows > 0 for one in inputs)
         return Batch(parts, shortened, sum(t[-1] != self.reader.tokenizer.eos for t in targets))
+
+    def _passes(
+        self, inputs: list[Input], targets: list[list[int]]
+    ) -> Iterator[tuple[list[int], int, int]]:
+        """The examples of each pass, and the lengths to pad their inputs and their answers to."""
+        generated = isinstance(self.stream, Generator)  # then lengths differ little
+
+        def of_input(index: int) -> int:
+            length = len(inputs[index])
+            return bucket(length, 32, 4 if generated else 2) if self.on_gpu else length
+
+        def of_answers(group: list[int]) -> int:
+            length = max(len(targets[index]) for index in group)
+            if not self.on_gpu:
+                return length
+            return bucket(length, 16) if generated else bucket(length, 32 if length <= 32 else 128)
+
+        if generated:
+            groups = by_length(inputs, self.batch_tokens, len(inputs))
+        else:
+            order = sorted(range(len(inputs)), key=lambda index: -len(inputs[index]))
+            cuts = least_padding(list(map(of_input, order)), self.batch_tokens)
+            groups = [order[cut] for cut in cuts]
+        return ((group, of_input(group[0]), of_answers(group)) for group in groups)
 
     def starting_at(self, step: int) -> Iterator[Batch]:
         """For a GPU, other processes make the batches ahead of the step that needs them."""

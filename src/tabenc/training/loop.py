@@ -3,6 +3,7 @@
 import logging
 import math
 import time
+from contextlib import suppress
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
@@ -13,13 +14,16 @@ from tqdm import tqdm
 
 from tabenc.config.execution import Execution
 from tabenc.config.spec import RunSpec
+from tabenc.core.errors import TabencError
 from tabenc.encoding.grid import Encoding
 from tabenc.models import store
+from tabenc.models.answer import NO_ROOM
+from tabenc.models.device import hardware
 from tabenc.models.search import NotFiniteError
 from tabenc.training import checkpoints
 from tabenc.training.batches import Batch, Batches
 from tabenc.training.curves import Curves
-from tabenc.training.step import learning_rate
+from tabenc.training.step import ExampleTooLargeError, learning_rate
 from tabenc.training.tuned import step_for
 from tabenc.training.validation import Validation
 from tabenc.training.watch import Stopped, Watch
@@ -57,6 +61,7 @@ class Trainer:
         self.work = work
         self.spec, self.recipe, self.execution = spec, spec.recipe, execution
         self.folder, self.watch, self.on_gpu = folder, watch, device.type == "cuda"
+        self.card = hardware(device)["name"]
         self.clock = self.saved_at = time.monotonic()
 
         torch.manual_seed(spec.seed)
@@ -80,8 +85,11 @@ class Trainer:
         """Train to the end, save the best model, and return what happened."""
         try:
             stopped = self._loop()
-        except Stopped:
-            self._checkpoint()
+        except (Stopped, ExampleTooLargeError) as error:
+            with suppress(NotFiniteError):  # then the next job meets the NaN again, or does not
+                self._checkpoint()
+            if isinstance(error, ExampleTooLargeError):
+                raise TabencError(self._too_large(error.tokens)) from None
             raise Stopped(
                 f"stopped at step {self.progress.step:,}; the same command goes on from there"
             ) from None
@@ -121,6 +129,11 @@ class Trainer:
         self.progress.shortened += batch.shortened
         self.progress.long_answers += batch.long_answers
 
+    def _too_large(self, tokens: int) -> str:
+        """The error that names the present step's example of that length."""
+        inputs = map(self.model.reader.input, self.batches.examples(self.progress.step))
+        return NO_ROOM.format(next(one.id for one in inputs if len(one) == tokens), tokens)
+
     def _log_loss(self) -> float:
         progress = self.progress
         loss = self.step.loss_sum.item() / (progress.step - progress.logged_step)
@@ -157,12 +170,17 @@ class Trainer:
         self.curves.add(line)
 
     def _checkpoint(self) -> None:
+        """Save the run, unless it holds a NaN: the run must be able to go back to before that."""
+        numbers = [self.step.loss_sum, *self.step.parameters]
+        if not torch.nn.utils.get_total_norm(numbers, math.inf).isfinite():
+            raise NotFiniteError
         self._seconds()
         state = {
             "progress": asdict(self.progress),
             "weights": store.weights(self.model),
             "best": self.best,
             "optimizer": self.step.state_dict(),
+            "fits": [self.card, self.step.most_tokens, self.model.decoding_tokens],
             "random": torch.get_rng_state(),
             "gpu_random": torch.cuda.get_rng_state() if self.on_gpu else None,
         }
@@ -173,6 +191,9 @@ class Trainer:
         self.progress, self.best = Progress(**saved["progress"]), saved["best"]
         store.restore(self.model, saved["weights"], self.work)
         self.step.load_state_dict(saved["optimizer"])
+        card, *sizes = saved.get("fits", [None])
+        if card == self.card:
+            self.step.most_tokens, self.model.decoding_tokens = sizes
         torch.set_rng_state(saved["random"])
         if not self.on_gpu:
             torch.set_num_threads(self.progress.threads)
@@ -194,6 +215,7 @@ class Trainer:
             "steps": progress.step,
             "best_step": progress.best_step,
             "best_accuracy": progress.best_accuracy,
+            "most_tokens_a_pass": self.step.most_tokens,
             "parameters": sum(parameter.numel() for parameter in self.model.parameters()),
             "data": {"train": self.batches.origin | seen, "validation": self.validation.origin},
             "seconds": {

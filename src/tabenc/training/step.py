@@ -1,5 +1,6 @@
 """One update of the weights. Nothing here waits for the GPU."""
 
+import logging
 from typing import Any
 
 import torch
@@ -7,10 +8,22 @@ from torch import Tensor
 from torch.nn.functional import cross_entropy
 
 from tabenc.config.run import Recipe
+from tabenc.core.errors import TabencError
+from tabenc.encoding.coordinates import Coordinates
 from tabenc.models.device import arithmetic
 from tabenc.models.model import TableModel
 from tabenc.tokens.reader import IGNORED
-from tabenc.training.batches import Part
+from tabenc.training.passes import Part, within
+
+logger = logging.getLogger(__name__)
+
+
+class ExampleTooLargeError(TabencError):
+    """One example alone does not fit the device's memory."""
+
+    def __init__(self, tokens: int) -> None:
+        super().__init__(f"an example of {tokens:,} tokens does not fit the GPU's memory")
+        self.tokens = tokens
 
 
 def learning_rate(recipe: Recipe, step: int) -> float:
@@ -32,7 +45,9 @@ class Step:
         self.recipe = recipe
         self.loss = summed_loss
         self.loss_sum = torch.zeros((), device=model.device)  # of the steps since it was last read
-        self.rate = torch.zeros((), device=model.device)
+        # Of the present step. They are tensors, so that a CUDA graph sees them change.
+        self.rate, self.labelled, self.step_loss = (self.loss_sum.clone() for _ in range(3))
+        self.most_tokens: int | None = None  # in a pass, once a larger one has run out of memory
         self.parameters = list(model.parameters())
         decayed: list[Tensor] = []
         spared: list[Tensor] = []
@@ -49,25 +64,58 @@ class Step:
 
     def __call__(self, parts: list[Part], step: int) -> None:
         self.rate.fill_(learning_rate(self.recipe, step))
-        self._run(parts)
+        self.labelled.fill_(sum((part.labels != IGNORED).sum() for part in parts))
+        while failed := self._first_too_large(within(parts, self.most_tokens)):
+            self._start_again()
+            if len(failed.labels) == 1:
+                raise ExampleTooLargeError(int(Coordinates(*failed.tokens[2:]).is_token.sum()))
+            self.most_tokens = failed.size * 3 // 4
+            logger.warning(f"out of memory: a pass now has at most {self.most_tokens:,} tokens")
+        try:
+            self._update()
+        except torch.OutOfMemoryError:
+            raise TabencError(
+                "the model and its optimiser do not fit the GPU's memory, whatever the batch; "
+                "use a larger GPU, or one that runs nothing else"
+            ) from None
 
-    def _run(self, parts: list[Part]) -> None:
-        self._update([self._on_device(part) for part in parts])
+    def _first_too_large(self, parts: list[Part]) -> Part | None:
+        """Add up the parts' gradients, and return the part at which memory ran out, if any."""
+        for part in parts:
+            try:
+                self._learn(part)
+            except torch.OutOfMemoryError:
+                return part  # the error holds the pass's tensors, which only now are freed
+        return None
+
+    def _start_again(self) -> None:
+        """Forget the step's gradients so far."""
+        self.optimizer.zero_grad()
+        self.step_loss.zero_()
+        torch.cuda.empty_cache()
+
+    def _learn(self, part: Part) -> None:
+        self._add_gradient(self._on_device(part))
+
+    def _update(self) -> None:
+        self._change_weights()
+        self.optimizer.zero_grad()
 
     def _on_device(self, part: Part) -> Part:
         return Part(*(tensor.to(self.model.device, non_blocking=True) for tensor in part))
 
-    def _update(self, parts: list[Part]) -> None:
-        labelled = sum((part.labels != IGNORED).sum() for part in parts)
-        for tokens, labels in parts:
-            with arithmetic(self.model.device, self.model.precision):
-                logits, labels = self.model.for_loss(tokens, labels)
-            loss = self.loss(logits, labels, self.recipe.label_smoothing) / labelled
-            loss.backward()
-            self.loss_sum += loss.detach()
+    def _add_gradient(self, part: Part) -> None:
+        with arithmetic(self.model.device, self.model.precision):
+            logits, labels = self.model.for_loss(*part)
+        loss = self.loss(logits, labels, self.recipe.label_smoothing) / self.labelled
+        loss.backward()
+        self.step_loss += loss.detach()
+
+    def _change_weights(self) -> None:
         torch.nn.utils.clip_grad_norm_(self.parameters, self.recipe.max_grad_norm, foreach=True)
         self.optimizer.step()
-        self.optimizer.zero_grad()
+        self.loss_sum += self.step_loss
+        self.step_loss.zero_()
 
     def state_dict(self) -> dict[str, Any]:
         return {"moments": self.optimizer.state_dict()["state"], "loss_sum": self.loss_sum}

@@ -1,9 +1,9 @@
-"""The same step on a GPU, replayed from a CUDA graph for each shape of batch.
+"""The same step on a GPU, replayed from CUDA graphs: one for each shape of pass, and the update.
 
 A step is some thousands of short kernels, and launching them takes longer than running them.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 import torch
@@ -11,80 +11,109 @@ import torch
 from tabenc.attention.choose import can_capture
 from tabenc.config.execution import Execution
 from tabenc.config.run import Recipe
+from tabenc.models.device import has_passed
 from tabenc.models.model import TableModel
-from tabenc.training.batches import Part
+from tabenc.training.passes import Part
 from tabenc.training.step import Step, summed_loss
 
 # Only a long run of a large model earns back the time that compiling takes.
 WORTH_COMPILING = 2 * 10**12  # parameters × steps
 LONGEST = 2048  # tokens
+MOST_GRAPHS = 128  # later shapes are rare ones
 MOST_PROGRAMS = 64  # of one function. Past torch's own limit of 8, layers would go uncompiled
 
 
 def step_for(model: TableModel, recipe: Recipe, execution: Execution) -> Step:
-    if model.device.type != "cuda" or not execution.cuda_graphs:
+    """The step that the settings ask for. `auto` takes what has passed this card's self-test."""
+    device, asked = model.device, execution.cuda_graphs
+    if device.type != "cuda" or not (has_passed(device, "graphs") if asked == "auto" else asked):
         return Step(model, recipe)
     work = recipe.steps * sum(parameter.numel() for parameter in model.parameters())
-    compiled = work >= WORTH_COMPILING if execution.compile == "auto" else execution.compile
-    return GraphedStep(model, recipe, compiled)
+    worth_it = work >= WORTH_COMPILING and (asked is True or has_passed(device, "compiler"))
+    return GraphedStep(
+        model, recipe, worth_it if execution.compile == "auto" else execution.compile
+    )
 
 
 class GraphedStep(Step):
+    """Its gradients are made once, outside any graph, and every graph adds to them in place."""
+
     def __init__(self, model: TableModel, recipe: Recipe, compiled: bool) -> None:
         super().__init__(model, recipe)
         self.stream = torch.cuda.Stream()
         self.pool = torch.cuda.graph_pool_handle()  # one graph runs at a time, so they share it
         self.seen: set[tuple[int, ...]] = set()
         self.graphs: dict[tuple[int, ...], tuple[torch.cuda.CUDAGraph, Part]] = {}
+        self.updated = False
+        self.update_graph: torch.cuda.CUDAGraph | None = None
         # Layer by layer: the layers of a stack share one compiled program, as do most encodings.
         layers = [*model.encoder_layers(), *model.decoder_layers()] if compiled else []
         self.programs = {layer: torch.compile(layer.forward) for layer in layers}
         self.compiled_loss = torch.compile(summed_loss) if compiled else summed_loss
 
-    def _run(self, parts: list[Part]) -> None:
-        part = parts[0]
+    def _learn(self, part: Part) -> None:
         shape = (*part.tokens.shape[1:], part.labels.shape[1])
-        if len(parts) > 1 or not self._can_capture(*shape[:2]):
-            super()._run(parts)  # long inputs: their kernels outlast the launches
-        elif shape not in self.seen:
-            self.seen.add(shape)
-            self._warm_up(part)
-        else:
-            if shape not in self.graphs:
-                self.graphs[shape] = self._capture(part)
-            graph, inputs = self.graphs[shape]
-            for fixed, new in zip(inputs, part, strict=True):
-                fixed.copy_(new, non_blocking=True)
-            graph.replay()
+        if shape not in self.graphs:
+            if len(self.graphs) == MOST_GRAPHS or not self._can_capture(*shape[:2]):
+                return super()._learn(part)  # long inputs: their kernels outlast the launches
+            inputs = self._on_device(part)
+            if shape not in self.seen:
+                self.seen.add(shape)
+                return self._warm_up(lambda: self._add_gradient(inputs))
+            self.graphs[shape] = self._capture(lambda: self._add_gradient(inputs)), inputs
+        graph, inputs = self.graphs[shape]
+        for fixed, new in zip(inputs, part, strict=True):
+            fixed.copy_(new, non_blocking=True)
+        return graph.replay()
+
+    def _update(self) -> None:
+        def update() -> None:
+            self._change_weights()
+            self.optimizer.zero_grad(set_to_none=False)
+
+        if not self.updated:
+            self.updated = True
+            return self._warm_up(update)
+        self.update_graph = self.update_graph or self._capture(update)
+        return self.update_graph.replay()
+
+    def _start_again(self) -> None:
+        """The graphs go too: they hold memory, and point at the gradients that are dropped."""
+        torch.cuda.synchronize()
+        self.seen, self.graphs, self.updated, self.update_graph = set(), {}, False, None
+        self.pool = torch.cuda.graph_pool_handle()
+        super()._start_again()
 
     def _can_capture(self, batch: int, tokens: int) -> bool:
         model, encoding = self.model, self.model.reader.encoding
         work = (encoding.M, encoding.biased, batch, tokens, model.heads)
         return tokens <= LONGEST and can_capture(*work, model.device, model.kernel)
 
-    def _warm_up(self, part: Part) -> None:
-        """A real step, which also compiles and allocates what a graph may not."""
+    def _warm_up(self, work: Callable[[], None]) -> None:
+        """Really do it, which also compiles and allocates what a graph may not."""
         self.stream.wait_stream(torch.cuda.current_stream())
         with torch.cuda.stream(self.stream), self._compiled():
-            self._update([self._on_device(part)])
+            work()
         torch.cuda.current_stream().wait_stream(self.stream)
 
-    def _capture(self, part: Part) -> tuple[torch.cuda.CUDAGraph, Part]:
-        graph, inputs = torch.cuda.CUDAGraph(), self._on_device(part)
+    def _capture(self, work: Callable[[], None]) -> torch.cuda.CUDAGraph:
+        graph = torch.cuda.CUDAGraph()
         # The loader's thread pins memory meanwhile, which is no concern of the graph's.
         capture = torch.cuda.graph(graph, self.pool, self.stream, "thread_local")
         with capture, self._compiled(), self._capturable():
-            self._update([inputs])
-        return graph, inputs
+            work()
+        return graph
 
     @contextmanager
     def _capturable(self) -> Iterator[None]:
         """The fused update is the same either way, but torch warns if this is set for nothing."""
         for group in self.optimizer.param_groups:
             group["capturable"] = True
-        yield
-        for group in self.optimizer.param_groups:
-            group["capturable"] = False
+        try:
+            yield
+        finally:
+            for group in self.optimizer.param_groups:
+                group["capturable"] = False
 
     @contextmanager
     def _compiled(self) -> Iterator[None]:

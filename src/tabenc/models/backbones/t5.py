@@ -11,7 +11,7 @@ from typing import Any
 from torch import Tensor, nn
 from transformers import T5ForConditionalGeneration
 
-from tabenc.attention.choose import Attention
+from tabenc.attention.choose import Attention, keeps_bias
 from tabenc.attention.dense import DenseAttention
 from tabenc.config.execution import Execution
 from tabenc.encoding.coordinates import Coordinates
@@ -56,7 +56,9 @@ class TableT5(TableModel):
         )
         # A GPU's fused kernels take only a mask whose keys lie side by side in memory.
         offset = first.relative_attention_bias(buckets).permute(0, 3, 1, 2).contiguous()
-        return states, DenseAttention(coordinates, encoding.M, encoding.biased, offset=offset)
+        batch, tokens = input_ids.shape
+        keep = keeps_bias(encoding.biased, batch, tokens, self.heads, input_ids.device)
+        return states, DenseAttention(coordinates, encoding.M, encoding.biased, offset, keep)
 
     def _encode(self, states: Tensor, layers: Iterable[tuple[nn.Module, dict[str, Any]]]) -> Tensor:
         unused = states.new_zeros(())  # keeps each block from computing its own position term

@@ -1,43 +1,97 @@
 """The text of `tabenc plan`."""
 
+import os
+from pathlib import Path
+from statistics import mean
 from typing import Any
 
+from tabenc.config.experiment import RunId
+from tabenc.config.load import read_yaml
 from tabenc.pipeline.jobs.weights import unkept
 from tabenc.pipeline.plan import Plan
 from tabenc.pipeline.state import State
-from tabenc.pipeline.workflow.costs import cost as cost_of
-from tabenc.pipeline.workflow.notices import notices
+from tabenc.pipeline.workflow.costs import cost
+from tabenc.pipeline.workflow.notices import notices, runs
+from tabenc.pipeline.workflow.pace import WITH_BF16, WITHOUT_BF16, Pace, pace_of
 
 ROW = "{:<{width}}  {:>5}  {:>8}  {:>11}  {:>10}  {:>8}"
+PROFILE = Path("slurm/config.yaml")
 
 
-def describe(plan: Plan) -> str:
+def describe(plan: Plan, jobs: int | None = None) -> str:
+    """`jobs` is how many runs train at one time."""
     state, study, dropped = State(plan), plan.study, unkept(plan.study)
     rows: list[tuple[Any, ...]] = []
-    notes = []
     for name in study.experiments:
-        costs = {run: cost_of(state, name, run.variant) for run in study.runs(name)}
-        training = [costs[run].train_seconds for run in costs if state.training_reason(run)]
-        testing = [costs[run].evaluate_seconds for run in costs if state.evaluation_reason(run)]
-        kept = [cost.weights_mb for run, cost in costs.items() if run not in dropped]
-        disk = (sum(kept) + sum(cost.predictions_mb for cost in costs.values())) / 1000
-        hours = (sum(training) + sum(testing)) / 3600
-        rows.append((name, len(costs), len(training), len(testing), hours, disk))
-        notes += [
-            f"{name}{variant and f' ({variant})'}: {cost.train_seconds / 60:,.1f} minutes a run, "
-            f"from {cost.rests_on}. A run in progress needs up to "
-            f"{cost.checkpoints_mb / 1000:,.2f} GB for checkpoints."
-            for variant, cost in {run.variant: cost for run, cost in costs.items()}.items()
-        ]
-    rows.append(("total", *(sum(row[column] for row in rows) for column in range(1, 6))))
+        own = study.runs(name)
+        weights = sum(cost(state, run).weights_mb for run in own if run not in dropped)
+        disk = (weights + sum(cost(state, run).predictions_mb for run in own)) / 1000
+        due = (
+            sum(bool(why(run)) for run in own)
+            for why in (state.training_reason, state.evaluation_reason)
+        )
+        rows.append((name, len(own), *due, _hours(state, own), disk))
+    to_train = [run for run in study.runs() if state.training_reason(run)]
+    largest = sorted((cost(state, run).checkpoints_mb for run in to_train), reverse=True)
+    running = largest[: jobs or _usual_jobs(plan)]
+    totals = [sum(row[column] for row in rows) for column in range(1, 6)]
+    rows.append(("checkpoints", "", "", "", 0, sum(running) / 1000))
+    rows.append(("total", *totals[:4], totals[4] + sum(running) / 1000))
 
-    width = max(len("experiment"), *map(len, study.experiments))
+    width = max(len("checkpoints"), *map(len, study.experiments))
     hours_of = "CPU hours" if study.device == "cpu" else "GPU hours"
     table: list[tuple[Any, ...]] = [
         ("experiment", "runs", "to train", "to evaluate", hours_of, "disk GB")
     ]
-    table += [(*row[:4], f"{row[4]:,.2f}", f"{row[5]:,.2f}") for row in rows]
-    lines = [ROW.format(*row, width=width) for row in table]
+    table += [
+        (*row[:4], "" if row[1] == "" else f"{row[4]:,.2f}", f"{row[5]:,.2f}") for row in rows
+    ]
     total = len(study.runs())
-    weights = f"The weights of {total - len(dropped)} of {total} runs are kept (keep_weights)."
-    return "\n".join([*lines, "", f"These are estimates. {weights}", *notes, *notices(state)])
+    notes = [
+        f"These are estimates. The weights of {total - len(dropped)} of {total} runs are kept "
+        "(keep_weights).",
+        f"The checkpoints are those of {runs(len(running))} at one time (--jobs).",
+        *_of_experiments(state),
+    ]
+    if pace_of(plan) == WITH_BF16 and len(to_train) == total:
+        notes.append(
+            f"A GPU with no bf16, such as a V100, would need about "
+            f"{_hours(state, study.runs(), WITHOUT_BF16):,.0f} hours. After `tabenc selftest` on "
+            "your card, its own times are used."
+        )
+    return "\n".join(
+        [*(ROW.format(*row, width=width) for row in table), "", *notes, *notices(state)]
+    )
+
+
+def _hours(state: State, runs: list[RunId], pace: Pace | None = None) -> float:
+    """Of the training and the testing that are still to do."""
+    seconds = sum(
+        cost(state, run, pace).train_seconds * bool(state.training_reason(run))
+        + cost(state, run, pace).evaluate_seconds * bool(state.evaluation_reason(run))
+        for run in runs
+    )
+    return seconds / 3600
+
+
+def _usual_jobs(plan: Plan) -> int:
+    """As many as this machine's cores allow, or for GPUs, as the Slurm profile does."""
+    execution = plan.study.execution
+    if plan.study.device == "cpu":
+        return max(1, (os.cpu_count() or 1) // execution.threads)
+    jobs = read_yaml(PROFILE).get("jobs", execution.runs_per_gpu) if PROFILE.is_file() else 1
+    return jobs if isinstance(jobs, int) else len(plan.study.runs())  # as in `unlimited`
+
+
+def _of_experiments(state: State) -> list[str]:
+    notes = []
+    for name, experiment in state.plan.study.experiments.items():
+        for variant in experiment.variants:
+            like = (run for run in state.plan.study.runs(name) if run.variant == variant)
+            if costs := [cost(state, run) for run in like]:
+                minutes = [one.train_seconds / 60 for one in costs]
+                notes.append(
+                    f"{name}{variant and f' ({variant})'}: {mean(minutes):,.1f} minutes a run "
+                    f"({min(minutes):,.1f} to {max(minutes):,.1f}), from {costs[0].rests_on}."
+                )
+    return notes

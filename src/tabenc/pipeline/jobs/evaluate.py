@@ -75,11 +75,18 @@ def _decode(
 ) -> None:
     from tabenc.inference.evaluate import evaluate
     from tabenc.models import store
-    from tabenc.models.device import hardware, inherit_precision, open_device, resolve_precision
+    from tabenc.models.device import (
+        decoding_precision,
+        hardware,
+        open_device,
+        resolve_precision,
+        use_deterministic_kernels,
+    )
 
+    use_deterministic_kernels(job.execution.deterministic)
     device, precision = open_device(device_name), job.execution.precision
     if precision == "auto" and "precision" in run:
-        precision = inherit_precision(device, run["precision"])
+        precision = decoding_precision(device, run["precision"])
     precision = resolve_precision(device, precision)
     model = store.load(job.folder.model).to(device)
     model.run_as(job.execution.model_copy(update={"precision": precision}))

@@ -8,8 +8,8 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from tabenc.core.errors import TabencError
-from tabenc.pipeline.jobs.requeue import requeue
 from tabenc.pipeline.plan import Plan
+from tabenc.pipeline.slurm.job import requeue
 from tabenc.training.watch import Stopped
 
 CONSOLE = 3  # the launcher sends standard error to the log, and keeps Snakemake's open as this

@@ -70,4 +70,5 @@ def _set_aside(folder: RunFolder, store: Path, deleted: bool) -> None:
         write_json(folder.storing, {"format": 1, "time": time.time(), "deleted": deleted})
         store.mkdir(parents=True, exist_ok=True)
         folder.path.rename(place)
+        remove(RunFolder(place).lease)  # which went along
     logger.info("moved %s to %s", folder.path, place)

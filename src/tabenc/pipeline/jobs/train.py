@@ -4,11 +4,13 @@ Snakemake may start it for a run that has finished, as after a kill. It then com
 unless the start was told to force it.
 """
 
+import gc
 import logging
 import os
 import platform
 from contextlib import suppress
 from datetime import UTC, datetime
+from functools import partial
 from importlib.metadata import version
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -22,7 +24,7 @@ from tabenc.pipeline.jobs import gpus
 from tabenc.pipeline.jobs.data import backbone_checksum
 from tabenc.pipeline.jobs.specs import Training
 from tabenc.pipeline.store.damage import require_model
-from tabenc.pipeline.store.lock import sole_writer
+from tabenc.pipeline.store.lock import lease, sole_writer
 from tabenc.pipeline.store.records import FORMAT, Record
 from tabenc.pipeline.store.runs import RUN, RunFolder, made_from
 from tabenc.training.watch import Watch
@@ -31,6 +33,7 @@ if TYPE_CHECKING:
     import torch
 
 CURVES = ("metrics.jsonl", "events.out.tfevents.*")
+OF_ALL_JOBS = ("precision", "cards", "deterministic", "retried_after_nan", "accepted")
 NEVER_STARTED = {
     "status": "diverged",
     "stopped": "init_from",
@@ -96,26 +99,34 @@ def _train(job: Training, out: Path, watch: Watch) -> Record:
     # One cache for all runs, so that only the first to need a program compiles it.
     os.environ.setdefault("TORCHINDUCTOR_CACHE_DIR", str(Path.home() / ".cache/tabenc/compiled"))
     with gpus.claim(job.device, job.execution.runs_per_gpu, watch.check) as name:
-        from tabenc.models.device import hardware, open_device
+        from tabenc.models.device import hardware, open_device, use_deterministic_kernels
         from tabenc.training.loop import Trainer
 
-        device = open_device(name)
-        begun = _begin(job, start, device)
+        use_deterministic_kernels(job.execution.deterministic)
+        device, checkpoints = open_device(name), job.folder.checkpoints
+        # Or the first runs, on different cards, might each choose a precision of their own.
+        with lease(job.study_folder.state / "precision" / job.experiment_folder.name):
+            begun = _begin(job, start, device)
         execution = job.execution.model_copy(update={"precision": begun["precision"]})
-        record |= Trainer(job.spec, execution, device, out, job.folder.checkpoints, watch).run()
-        record["hardware"] = hardware(device)
+        trainer = partial(Trainer, job.spec, execution, device, out, checkpoints, watch)
+        outcome = trainer().run()
+        if outcome["status"] == "diverged" and begun["retried_after_nan"] is None:
+            logger.warning("the card may be at fault, so the run goes back to its last checkpoint")
+            begun["retried_after_nan"] = outcome["steps"]
+            write_json(checkpoints / RUN, begun)
+            gc.collect()  # the first trainer's tensors
+            outcome = trainer().run()
+        record |= outcome | {"hardware": hardware(device)}
     if record["status"] == "finished":
         record["weights_sha256"] = sha256(out / "model" / WEIGHTS)
     now = datetime.now(UTC).isoformat(timespec="seconds")
-    return record | {
-        "precision": begun["precision"],
-        "accepted": begun["accepted"],
-        "finished": now,
-    }
+    return record | {key: begun[key] for key in OF_ALL_JOBS} | {"finished": now}
 
 
 def _begin(job: Training, start: str | None, device: "torch.device") -> Record:
     """Record what the checkpoints are of, and delete any that began from other weights."""
+    from tabenc.models.device import hardware
+
     checkpoints, begun = job.folder.checkpoints, job.folder.begun()
     if begun and begun["start_sha256"] != start:
         for checkpoint in checkpoints.glob("step-*.pt"):
@@ -128,6 +139,9 @@ def _begin(job: Training, start: str | None, device: "torch.device") -> Record:
         "start_sha256": start,
         "accepted": begun.get("accepted", []),
         "precision": _precision(job, begun, device),
+        "cards": list(dict.fromkeys([*begun.get("cards", ()), hardware(device)["name"]])),
+        "deterministic": job.execution.deterministic and begun.get("deterministic", not begun),
+        "retried_after_nan": begun.get("retried_after_nan"),
     }
     write_json(checkpoints / RUN, record)
     return record

@@ -1,27 +1,45 @@
-"""The lock that gives a run's folder one writer."""
+"""The lock that gives a run's folder one writer.
+
+It is a lease: a file that its holder keeps renewing. The system's own locks will not do, since on
+GPFS, and on Lustre with `localflock`, they hold only within one node.
+"""
 
 import logging
 import signal
-from collections.abc import Iterator
-from contextlib import contextmanager
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from filelock import FileLock, Timeout
+from filelock import SoftFileLease, Timeout
 
+from tabenc.pipeline.slurm.job import JobEnd
 from tabenc.pipeline.store.runs import RunFolder
 from tabenc.training.watch import Stopped, Watch
 
+LEASE_SECONDS = 90  # with no renewal; NFS may show a file's old time for 60
 logger = logging.getLogger(__name__)
 
 
+def lease(path: Path, on_loss: Callable[[], None] = lambda: None) -> SoftFileLease:
+    """A lock for all nodes. A dead holder's is free at once on its node, and soon on the others."""
+    return SoftFileLease(
+        path,
+        lease_duration=LEASE_SECONDS,
+        heartbeat_interval=LEASE_SECONDS / 9,
+        on_compromise=lambda _: on_loss(),
+    )
+
+
 def is_being_written(folder: RunFolder) -> bool:
-    if not folder.work.is_dir():
-        return False
-    try:
-        with _lock(folder).acquire(blocking=False):
-            return False
-    except Timeout:
-        return True
+    with suppress(FileNotFoundError):
+        if time.time() - folder.lease.stat().st_mtime < 2 * LEASE_SECONDS:  # clocks may differ
+            try:
+                with lease(folder.lease).acquire(blocking=False):
+                    return False
+            except Timeout:
+                return True
+    return False
 
 
 def last_job_failed(folder: RunFolder) -> bool:
@@ -30,12 +48,12 @@ def last_job_failed(folder: RunFolder) -> bool:
 
 
 @contextmanager
-def taken_over(folder: RunFolder) -> Iterator[None]:
+def taken_over(folder: RunFolder, on_loss: Callable[[], None] = lambda: None) -> Iterator[None]:
     """Hold the lock. A job that has it already is asked to save and hand it over.
 
     That job has outlived the Snakemake that started it, and waiting for it would leave a GPU idle.
     """
-    lock, handover = _lock(folder), _handover(folder)
+    lock, handover = lease(folder.lease, on_loss), _handover(folder)
     folder.work.mkdir(parents=True, exist_ok=True)
     while not lock.is_locked:
         try:
@@ -54,8 +72,8 @@ def taken_over(folder: RunFolder) -> Iterator[None]:
 @contextmanager
 def sole_writer(folder: RunFolder) -> Iterator[Watch]:
     """Hold the lock for a long job, which the yielded watch tells when to stop."""
-    watch = Watch(_handover(folder))
-    with taken_over(folder):
+    watch = Watch(_handover(folder), JobEnd())
+    with taken_over(folder, on_loss=lambda: setattr(watch, "displaced", True)):
         before = {s: signal.signal(s, watch.on_signal) for s in (signal.SIGTERM, signal.SIGINT)}
         try:
             _unfinished(folder).touch()
@@ -68,10 +86,6 @@ def sole_writer(folder: RunFolder) -> Iterator[Watch]:
         finally:
             for number, handler in before.items():
                 signal.signal(number, handler)
-
-
-def _lock(folder: RunFolder) -> FileLock:
-    return FileLock(folder.work / "lock")  # the system frees it however its holder dies
 
 
 def _handover(folder: RunFolder) -> Path:

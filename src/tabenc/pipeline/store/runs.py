@@ -20,6 +20,7 @@ class RunFolder:
         self.path = path
         self.records = path / RECORDS
         self.work = path / "work"  # the lock and the checkpoints; no finished run needs it
+        self.lease = self.work / "lease"
 
     @property
     def model(self) -> Path:

@@ -5,17 +5,19 @@ from dataclasses import dataclass
 from functools import cache
 from statistics import mean
 
-from tabenc.config.experiment import Experiment
+from tabenc.config.experiment import Experiment, RunId
 from tabenc.config.sources import Synthetic
 from tabenc.core.hub import WEIGHTS, cached
+from tabenc.encoding.grid import Encoding
 from tabenc.pipeline.plan import Plan
 from tabenc.pipeline.state import State
+from tabenc.pipeline.store.records import Record
+from tabenc.pipeline.workflow.pace import Pace, pace_of
 
 BART_BASE = 140_000_000  # parameters; assumed of a backbone that has not been downloaded
-# Seconds for a step: a fixed part, and a part for each parameter and input token. The CPU's are
-# rounded from the quick and real presets on one core. The GPU's are assumed, and not measured.
-GPU_STEP = (2e-2, 3e-14)
-CPU_STEP = (6e-2, 6e-11)
+BART_BASE_HEADS = 72  # of its encoder, over all layers
+# On a GPU: padded tokens for each real one, and passes for a batch of real tables.
+PADDING, PASSES = 1.3, 5
 DECODING = 3  # an example that is decoded costs about as much as this many that are learnt
 START_MINUTES = 10  # to import, load, compile and save
 
@@ -24,8 +26,6 @@ START_MINUTES = 10  # to import, load, compile and save
 class Cost:
     """Of one run."""
 
-    on_gpu: bool
-    threads: int
     train_seconds: float
     evaluate_seconds: float
     memory_mb: int
@@ -39,31 +39,63 @@ class Cost:
         return 3 * 4 * self.weights_mb
 
 
+def cost(state: State, run: RunId, pace: Pace | None = None) -> Cost:
+    """Of a run: from its size and the device's pace, corrected by like runs that have finished."""
+    encoding = Encoding.parse(run.encoding)
+    pace = pace or _pace(state)
+    return _cost(state, run.experiment, run.variant, encoding.T, encoding.biased, pace)
+
+
 @cache
-def cost(state: State, name: str, variant: str) -> Cost:
-    """Of a run: from like runs that have finished if there are any, or else from its size."""
+def _pace(state: State) -> Pace:
+    return pace_of(state.plan)
+
+
+@cache
+def _step_seconds(
+    state: State, name: str, variant: str, markers: str, biased: bool, pace: Pace
+) -> float:
+    study = state.plan.study
+    experiment, on_gpu = study.experiments[name].at(variant), study.device != "cpu"
+    size, batch = experiment.model.scratch, experiment.recipe.batch_size
+    tokens = _tokens(state.plan, name, markers) * (PADDING if on_gpu else 1)
+    passes = min(PASSES, batch) if on_gpu and "train" in experiment.data.splits else 1
+    heads = size.heads * size.encoder_layers / BART_BASE_HEADS if size else 1
+    return (
+        passes * pace.a_pass
+        + batch * tokens * pace.a_token * _parameters(experiment) / BART_BASE
+        + batch * tokens**2 * pace.a_biased_pair * heads * biased
+    )
+
+
+@cache
+def _finished(state: State, name: str, variant: str) -> dict[RunId, Record]:
+    like = (run for run in state.plan.study.runs(name) if run.variant == variant)
+    current = {run: state.result(run).record for run in like if not state.training_reason(run)}
+    return {run: record for run, record in current.items() if record["status"] == "finished"}
+
+
+@cache
+def _cost(state: State, name: str, variant: str, markers: str, biased: bool, pace: Pace) -> Cost:
     plan = state.plan
     study, experiment = plan.study, plan.study.experiments[name].at(variant)
-    recipe, on_gpu, threads = experiment.recipe, study.device != "cpu", study.execution.threads
-    parameters, tokens = _parameters(experiment), _tokens(plan, name)
+    recipe, on_gpu = experiment.recipe, study.device != "cpu"
+    parameters, tokens = _parameters(experiment), _tokens(plan, name, markers)
     counts = {split: _count(plan, name, split) for split in experiment.data.splits}
     tested = sum(count for split, count in counts.items() if split.startswith("test/"))
 
-    fixed, each = GPU_STEP if on_gpu else (CPU_STEP[0], CPU_STEP[1] / threads)
-    example = fixed / recipe.batch_size + each * parameters * tokens
+    step = _step_seconds(state, name, variant, markers, biased, pace)
     validated = counts["validation"] * -(-recipe.steps // recipe.validate_every)
-    seconds = example * (recipe.steps * recipe.batch_size + DECODING * validated)
-    rests_on = (
-        f"all {recipe.steps:,} steps, {parameters / 1e6:,.1f}M parameters, about {tokens} tokens "
-        f"an example, and an assumed {example * recipe.batch_size * 1e3:,.0f} ms a step"
-    )
-    like = (run for run in study.runs(name) if run.variant == variant)
-    current = (state.result(run).record for run in like if not state.training_reason(run))
-    if finished := [record for record in current if record["status"] == "finished"]:
-        seconds = mean(record["seconds"]["total"] for record in finished)
-        example = seconds / mean(record["steps"] for record in finished) / recipe.batch_size
-        parameters = finished[0]["parameters"]
-        rests_on = f"the mean of {len(finished)} finished runs on {finished[0]['hardware']['name']}"
+    seconds = step * (recipe.steps + DECODING * validated / recipe.batch_size)
+    rests_on = f"all {recipe.steps:,} steps, {parameters / 1e6:,.1f}M parameters and {pace.source}"
+    if finished := _finished(state, name, variant):
+        encodings = (Encoding.parse(run.encoding) for run in finished)
+        theirs = mean(_step_seconds(state, name, variant, e.T, e.biased, pace) for e in encodings)
+        records = list(finished.values())
+        seconds = mean(record["seconds"]["total"] for record in records) * step / theirs
+        step = seconds / mean(record["steps"] for record in records)
+        parameters = records[0]["parameters"]
+        rests_on = f"{len(records)} finished runs on {records[0]['hardware']['name']}"
 
     weights_mb = 4 * parameters / 1e6
     # The host holds the best weights and a checkpoint; on a CPU, gradients and activations too.
@@ -71,10 +103,8 @@ def cost(state: State, name: str, variant: str) -> Cost:
     activations_mb = 0 if on_gpu else pass_tokens * parameters / 1e8
     examples_mb = counts.get("train", 0) * tokens * 50 / 1e6
     memory = (6000 if on_gpu else 1500) + 10 * weights_mb + activations_mb + examples_mb
-    evaluating = example * DECODING * tested
-    return Cost(
-        on_gpu, threads, seconds, evaluating, round(memory), weights_mb, tested / 1e4, rests_on
-    )
+    evaluating = step / recipe.batch_size * DECODING * tested
+    return Cost(seconds, evaluating, round(memory), weights_mb, tested / 1e4, rests_on)
 
 
 def growth(attempt: int) -> float:
@@ -97,24 +127,25 @@ def _parameters(experiment: Experiment) -> int:
     return path.stat().st_size // 4 if path else BART_BASE
 
 
-def _surveys(plan: Plan, name: str, split: str) -> list[dict[str, int]]:
+def _surveys(plan: Plan, name: str, split: str) -> dict[str, dict[str, int]]:
     """What the check found in that split under each level of T, if it has run."""
-    return list(plan.step("check", name).record().get("splits", {}).get(split, {}).values())
+    return plan.step("check", name).record().get("splits", {}).get(split, {})
 
 
-def _tokens(plan: Plan, name: str) -> int:
+def _tokens(plan: Plan, name: str, markers: str) -> int:
     experiment = plan.study.experiments[name]
-    if surveys := _surveys(plan, name, "train"):
-        return round(mean(survey["mean_tokens"] for survey in surveys))
+    if survey := _surveys(plan, name, "train").get(markers):
+        return survey["mean_tokens"]
     if isinstance(source := experiment.data.train, Synthetic):
-        return round(20 + 2.4 * (mean(source.rows or [7]) + 1) * mean(source.columns or [7]))
-    return experiment.model.max_tokens // 2
+        cells = (mean(source.rows or [7]) + 1) * mean(source.columns or [7])
+        return round(20 + (1.4 if markers == "T0" else 2.6) * cells)
+    return experiment.model.max_tokens // (4 if markers == "T0" else 3)
 
 
 def _count(plan: Plan, name: str, split: str) -> int:
     """The examples in a split. Before its file has been read, about as many as WikiSQL has."""
     if surveys := _surveys(plan, name, split):
-        return surveys[0]["n"]
+        return next(iter(surveys.values()))["n"]
     return plan.study.experiments[name].data.splits[split].n or (
         60_000 if split == "train" else 15_000
     )

@@ -48,10 +48,15 @@ class JobInputs:
     """What each job waits for."""
 
     def __init__(
-        self, state: State, keys: Collection[Path], forced: Forced, until: Collection[str]
+        self,
+        state: State,
+        keys: Collection[Path],
+        forced: Forced,
+        until: Collection[str],
+        before_training: Collection[Path] = (),
     ) -> None:
         """`until` are the stages at which the workflow is to stop."""
-        self.until = until
+        self.until, self.before_training = until, before_training
         self.state, self.plan, self.forced = state, state.plan, forced
         self._ready = self.plan.folder.ready
         self._not_made = {*keys, *([] if self._ready.exists() else [self._ready])}
@@ -99,6 +104,7 @@ class JobInputs:
         key = self.plan.key(rule, run).path
         if due := due or self.forced.has(rule, run):
             self._due.add((rule, run))
+            after = [*after, *(self.before_training if rule == "train" else ())]
         self._add((rule, run), [key, self._ready, *after], done=published and not due)
         # With `--until`, Snakemake reaches `select` only through the jobs of the named rule.
         by_its_job = due or published or rule in self.until or "train" in self.until

@@ -1,0 +1,57 @@
+"""What `tabenc selftest` has found on each kind of GPU. It belongs to the user, and to no study."""
+
+import os
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any, Literal
+
+from tabenc.core.files import DamagedError, digest, read_json, write_json
+
+FORMAT = 1
+FastPath = Literal["graphs", "compiler", "sparse"]
+Card = dict[str, Any]  # its `name`, `fast_paths` and `pace`
+
+
+def _folder() -> Path:
+    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "tabenc/cards")
+
+
+def _file(name: str) -> Path:
+    """What passed with another torch says nothing of this one."""
+    return _folder() / f"{digest([FORMAT, name, version('torch')])}.json"
+
+
+def _read(path: Path) -> Card:
+    try:
+        return read_json(path)
+    except (OSError, DamagedError):
+        return {}
+
+
+def tested(name: str) -> Card:
+    """The record of that kind of card, which is empty if it has had no self-test."""
+    return _read(_file(name))
+
+
+def last_tested() -> Card:
+    """The record of the latest self-test on any GPU, or an empty one."""
+    records = map(_read, _folder().glob("[!.]*.json"))
+    usable = (record for record in records if record.get("format") == FORMAT)
+    return max(usable, key=lambda record: record["time"], default={})
+
+
+def has_passed(name: str, path: FastPath) -> bool:
+    return tested(name).get("fast_paths", {}).get(path, False)
+
+
+def remember(name: str, fast_paths: dict[str, bool], pace: Card | None, time: float) -> None:
+    """Add to the card's record. What this self-test left out stays as it was."""
+    old = tested(name)
+    record = {
+        "format": FORMAT,
+        "name": name,
+        "time": time,
+        "fast_paths": old.get("fast_paths", {}) | fast_paths,
+        "pace": pace or old.get("pace"),
+    }
+    write_json(_file(name), record)

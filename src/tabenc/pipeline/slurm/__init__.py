@@ -1,0 +1,1 @@
+"""What Snakemake's Slurm executor needs to run a study on a shared cluster, unwatched."""

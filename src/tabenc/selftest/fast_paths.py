@@ -1,0 +1,62 @@
+"""Checks of CUDA graphs and of the compiler against eager steps, in results and in time."""
+
+import torch
+
+from tabenc.config.execution import BATCH_TOKENS
+from tabenc.selftest.speed import seconds_each
+from tabenc.selftest.subject import Facts, Subject, require
+from tabenc.training.batches import Batches
+from tabenc.training.passes import Part
+from tabenc.training.step import Step
+from tabenc.training.tuned import GraphedStep
+
+ENCODING, STEPS, REPEATS = "T2-M3-TPE-B1-E1", 24, 6
+
+
+def graphs(subject: Subject) -> Facts:
+    # With no dropout the two must agree closely, also where a batch takes several passes.
+    exact = _compare(subject, compiled=False, dropout=0, batch_tokens=1000, tolerance=0.02)
+    return _compare(subject, compiled=False) | {"gap": exact["gap"]}
+
+
+def compiler(subject: Subject) -> Facts:
+    return _compare(subject, compiled=True)
+
+
+def _compare(
+    subject: Subject,
+    compiled: bool,
+    dropout: float | None = None,
+    batch_tokens: int = BATCH_TOKENS,
+    tolerance: float = 0.15,
+) -> Facts:
+    """`tolerance` is the share of the loss's fall by which any one step's loss may differ."""
+    spec, losses, seconds = subject.spec(ENCODING, dropout), {}, {}
+    for graphed in (False, True):
+        model = subject.model(ENCODING, dropout)
+        model.kernel = "dense"
+        step = GraphedStep(model, spec.recipe, compiled) if graphed else Step(model, spec.recipe)
+        source = Batches(spec, model.reader, True, batch_tokens)
+        batches = [source[number].parts for number in range(STEPS)]
+        losses[graphed] = torch.tensor([_loss(step, parts, 0) for parts in batches])
+        # At the schedule's end the rate is zero, so only dropout can change the loss.
+        again = {_loss(step, batches[0], spec.recipe.steps) for _ in range(REPEATS)}
+        require(dropout == 0 or len(again) == REPEATS, "a replay repeated its dropout")
+        seconds[graphed] = seconds_each(step, batches)
+    fall = losses[False][0] - losses[False][-4:].mean()
+    require(fall > 0, "the eager steps did not lower the loss")
+    gap = ((losses[True] - losses[False]).abs().max() / fall).item()
+    require(gap < tolerance, f"the loss differs from an eager step's by {gap:.0%} of its fall")
+    return {
+        "gap": gap,
+        "eager_ms": seconds[False] * 1e3,
+        "ms": seconds[True] * 1e3,
+        "speedup": seconds[False] / seconds[True],
+        "faster": seconds[True] < seconds[False],
+    }
+
+
+def _loss(step: Step, parts: list[Part], number: int) -> float:
+    step.loss_sum.zero_()
+    step(parts, number)
+    return step.loss_sum.item()

@@ -1,0 +1,122 @@
+"""The check of a pass's loss and gradients, against float64 with attention written out plainly."""
+
+import copy
+from collections.abc import Iterable
+from dataclasses import replace
+from functools import lru_cache
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from tabenc.attention.choose import Attention, Kernel
+from tabenc.config.sources import Synthetic
+from tabenc.data.synthetic import Generator
+from tabenc.encoding.coordinates import Coordinates
+from tabenc.encoding.grid import Encoding
+from tabenc.encoding.masks import allowed
+from tabenc.encoding.relations import relation
+from tabenc.models.backbones.bart import TableBart
+from tabenc.models.device import arithmetic, resolve_precision
+from tabenc.models.model import TableModel
+from tabenc.selftest.subject import Facts, Subject, require
+from tabenc.tokens.reader import IGNORED, pad_targets
+from tabenc.training.step import summed_loss
+
+TOLERANCE = {"fp32": 1e-3, "bf16": 0.05}  # a CPU's bf16 is off by up to 0.008
+# Each is judged apart, or the embeddings' large gradient would hide an error in the others.
+GROUPS = {
+    "the bias": ("structure.bias",),
+    "the encoder's queries and keys": ("encoder.", "q_proj.weight", "k_proj.weight"),
+    "the encoder's values": ("encoder.", "v_proj.weight"),
+    "all weights": ("",),
+}
+
+
+class _Plain(TableBart):
+    def _embed(
+        self, input_ids: Tensor, positions: Tensor, coordinates: Coordinates
+    ) -> tuple[Tensor, Attention]:
+        queries, keys = coordinates.pairs()
+        hidden = ~allowed(self.reader.encoding.M, queries, keys) & queries.is_token
+
+        def attend(
+            query: Tensor,
+            key: Tensor,
+            value: Tensor,
+            bias: Tensor | None,
+            dropout: float,
+            scale: float,
+        ) -> Tensor:
+            scores = query @ key.mT * scale
+            if bias is not None:
+                scores = scores + bias[:, relation(queries, keys)].transpose(0, 1)
+            return scores.masked_fill(hidden[:, None], -torch.inf).softmax(-1) @ value
+
+        return super()._embed(input_ids, positions, coordinates)[0], attend
+
+
+def against_float64(mask: str, kernel: Kernel, subject: Subject) -> Facts:
+    precision, errors = resolve_precision(subject.device, "auto"), {}
+    for bias in ("B0", "B1"):
+        encoding = Encoding.parse(f"T2-{mask}-TPE-{bias}-E1")
+        exact_loss, exact = _exact(subject, encoding)
+        model = _model(TableBart, _models(subject)[0], encoding)
+        model.kernel = kernel
+        loss, found = _loss_and_gradients(model, subject)
+        own = {"the loss": abs(loss / exact_loss - 1)}
+        for group, (place, *endings) in GROUPS.items():
+            if names := [n for n in exact if place in n and n.endswith(tuple(endings or [""]))]:
+                gap = _norm(found[name] - exact[name] for name in names)
+                own[f"the gradient of {group}"] = gap / _norm(exact[name] for name in names)
+        for what, error in own.items():
+            require(error < TOLERANCE[precision], f"with {bias}, {what} is off by {error:.2g}")
+        errors[bias] = max(own.values())
+    return {"precision": precision, "errors": errors}
+
+
+def _norm(tensors: Iterable[Tensor]) -> float:
+    return torch.stack([tensor.norm() for tensor in tensors]).norm().item()
+
+
+@lru_cache(maxsize=1)
+def _models(subject: Subject) -> tuple[TableModel, TableModel]:
+    """In fp32 and in float64. Every encoding takes their backbones."""
+    model = subject.model("T2-M0-TPE-B0-E0", dropout=0)
+    return model, copy.deepcopy(model).double()
+
+
+@lru_cache(maxsize=2)
+def _exact(subject: Subject, encoding: Encoding) -> tuple[float, dict[str, Tensor]]:
+    model = _model(_Plain, _models(subject)[1], encoding).double()
+    model.kernel, model.precision = "dense", "fp32"
+    return _loss_and_gradients(model, subject)
+
+
+def forget_models() -> None:
+    _models.cache_clear()
+    _exact.cache_clear()
+
+
+def _model(kind: Any, like: TableModel, encoding: Encoding) -> TableModel:
+    torch.manual_seed(0)
+    model = kind(like.backbone, replace(like.reader, encoding=encoding))
+    if encoding.biased:
+        torch.nn.init.normal_(model.structure.bias)
+    return model.to(like.device).train()
+
+
+def _loss_and_gradients(model: TableModel, subject: Subject) -> tuple[float, dict[str, Tensor]]:
+    # On a GPU the tables span several of the kernels' tiles. Either way they differ in length.
+    sizes = [(12, 9), (5, 7), (9, 4)] if subject.on_gpu else [(3, 3), (2, 2)]
+    sources = (Synthetic(synthetic="train", rows=(r,), columns=(c,)) for r, c in sizes)
+    examples, reader = [Generator(source)[0] for source in sources], model.reader
+    tokens = reader.pad(list(map(reader.input, examples)), 320 if subject.on_gpu else None)
+    labels = pad_targets(list(map(reader.target, examples)))
+    with arithmetic(model.device, model.precision):
+        given = (torch.from_numpy(array).to(model.device) for array in (tokens, labels))
+        logits, targets = model.for_loss(*given)
+    loss = summed_loss(logits, targets, 0.1) / (targets != IGNORED).sum()
+    names, weights = zip(*model.named_parameters(), strict=True)
+    gradients = torch.autograd.grad(loss, weights)
+    return loss.item(), {name: one.float() for name, one in zip(names, gradients, strict=True)}

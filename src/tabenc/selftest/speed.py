@@ -1,0 +1,110 @@
+"""Checks that measure speed. Their targets are an H100's, so a miss is noted and is no failure."""
+
+import time
+from collections.abc import Callable
+from functools import partial
+from statistics import median
+from typing import Any
+
+from tabenc.attention.choose import has_kernels
+from tabenc.benchmark.attention import benchmark_attention
+from tabenc.benchmark.learners import own, stock, take
+from tabenc.config.execution import Execution
+from tabenc.models.device import resolve_precision
+from tabenc.selftest.subject import Facts, SkippedError, Subject, full_part
+from tabenc.training.passes import Part
+from tabenc.training.step import Step
+from tabenc.training.tuned import step_for
+
+STEP_TARGET = 8
+ATTENTION_TARGETS = {"M3 forward": 25, "M3 backward": 16, "M1 forward": 5, "M1 backward": 5}
+LONGEST, EXAMPLES, SHORT, LONG = 16384, 8, 192, 1024
+WARM_UP, ROUNDS, STEPS = 40, 3, 40  # more steps than a GPU's loader makes ahead
+SPARSE = "tabenc-sparse"
+
+
+def _seconds(call: Callable[[], object]) -> float:
+    began = time.perf_counter()
+    call()
+    return time.perf_counter() - began
+
+
+def seconds_each(step: Step, batches: list[list[Part]]) -> float:
+    """The time of a step on batches that are ready, once each shape has had its graph made."""
+
+    def take_all() -> float:
+        for parts in batches:
+            step(parts, 0)
+        return step.loss_sum.item()  # which waits for the GPU
+
+    return median([_seconds(take_all) for _ in range(1 + ROUNDS)][1:]) / len(batches)
+
+
+def pace(subject: Subject) -> Facts:
+    """The parts of a step's time, from which `tabenc plan` estimates a study."""
+
+    def step_seconds(bias: str, tokens: int) -> float:
+        encoding = f"T2-M1-TPE-{bias}-E1"
+        recipe = subject.spec(encoding).recipe
+        step = step_for(subject.model(encoding), recipe, Execution(compile=False))
+        return seconds_each(step, [[full_part(EXAMPLES, tokens, 16)]] * 3)
+
+    short, long, biased = (step_seconds(*x) for x in (("B0", SHORT), ("B0", LONG), ("B1", LONG)))
+    a_token = max(long - short, 0) / (EXAMPLES * (LONG - SHORT))
+    found = {
+        "a_pass": max(short - a_token * EXAMPLES * SHORT, 0),
+        "a_token": a_token,
+        "a_biased_pair": max(biased - long, 0) / (EXAMPLES * LONG**2),
+        "precision": resolve_precision(subject.device, "auto"),
+    }
+    return {"pace": found}
+
+
+def training_step(subject: Subject) -> Facts:
+    """A step as a study takes it, with the fast paths that have passed, beside stock steps."""
+    spec, device, seconds = subject.spec("T2-M3-TPE-B1-E1"), subject.device, {}
+    for name, make in (
+        ("stock", partial(stock, spec, device, tuned=False)),
+        ("stock-tuned", partial(stock, spec, device, tuned=True)),
+        ("tabenc", partial(own, spec, device, Execution())),
+    ):
+        learner, steps = make(), STEPS if name == "tabenc" else STEPS // 8
+        take(learner, WARM_UP if name == "tabenc" else 3)
+        timed = partial(take, learner, steps)
+        seconds[name] = median(_seconds(timed) for _ in range(ROUNDS)) / steps
+        del learner, timed  # so that the next one has its memory
+    speedup = seconds["stock"] / seconds["tabenc"]
+    return {
+        "ms": {name: 1e3 * taken for name, taken in seconds.items()},
+        "speedup": speedup,
+        "speedup_over_tuned": seconds["stock-tuned"] / seconds["tabenc"],
+        "targets_met": speedup >= STEP_TARGET,
+    }
+
+
+def long_attention(subject: Subject) -> Facts:
+    """The sparse kernels against SDPA with a dense mask, at the paper's longest input."""
+    rows = _attention(subject, masks=["M3", "M1"], tokens=[LONGEST])
+    speedups = {f"{row['mask']} {row['pass']}": row["speedup"] for row in rows[SPARSE]}
+    met = all(speedups[name] >= target for name, target in ATTENTION_TARGETS.items())
+    return {"speedups": speedups, "targets_met": met}
+
+
+def short_attention(subject: Subject) -> Facts:
+    """The same at the shortest inputs for which `auto` would take them, with launching counted."""
+    speedups = {}
+    for name, tokens, batch, bias in (("B1", SHORT, EXAMPLES, True), ("B0", 2048, 1, False)):
+        work = {"tokens": [tokens], "batch_sizes": [batch], "bias": bias, "dropout": 0.1}
+        rows = _attention(subject, masks=["M1"], **work)
+        dense, sparse = (sum(row["wall_ms"] for row in rows[one]) for one in ("sdpa", SPARSE))
+        speedups[f"{name} at {tokens} tokens"] = dense / sparse
+    return {"speedups": speedups, "faster": min(speedups.values()) > 1}
+
+
+def _attention(subject: Subject, **work: Any) -> dict[str, list[Facts]]:
+    """The benchmark's rows, by implementation. It checks each against float64 first."""
+    if not has_kernels(subject.device):
+        raise SkippedError("the Triton kernels need Triton, and an NVIDIA GPU no older than Ampere")
+    names = ["sdpa", SPARSE]
+    rows = list(benchmark_attention(implementations=names, device_name=subject.device_name, **work))
+    return {name: [row for row in rows if row["implementation"] == name] for name in names}

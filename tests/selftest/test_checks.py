@@ -1,0 +1,172 @@
+"""Each check passes on a sound machine, and fails when a fault is planted. The model is tiny."""
+
+from contextlib import nullcontext
+from types import SimpleNamespace
+
+import pytest
+import recorded_graphs
+import torch
+
+from tabenc.attention import dense
+from tabenc.attention.cpu import blockwise
+from tabenc.models.backbones import bart_packed
+from tabenc.selftest import fast_paths, gradients, machine, runs, speed, subject
+from tabenc.selftest.checks import CHECKS
+from tabenc.selftest.runner import outcome
+from tabenc.training import step, tuned
+from tabenc.training.loop import Trainer
+
+TINY = {"vocab_size": 1300, "d_model": 32, "encoder_layers": 2, "decoder_layers": 1}
+TINY |= {f"{side}_ffn_dim": 32 for side in ("encoder", "decoder")}
+TINY |= {f"{side}_attention_heads": 2 for side in ("encoder", "decoder")}
+NAMED = {check.name: check for check in CHECKS}
+
+
+@pytest.fixture(scope="module")
+def cpu(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("selftest")
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(subject, "BART_BASE", subject.BART_BASE | TINY)
+        yield subject.Subject("cpu", folder, folder)
+    gradients.forget_models()
+
+
+def wrap(patch, owner, name, change):
+    """Pass what that function returns through `change`."""
+    sound = getattr(owner, name)
+    patch.setattr(owner, name, lambda *given, **named: change(sound(*given, **named)))
+
+
+def coarse_products(patch):
+    patch.setattr(machine, "arithmetic", lambda *_: torch.autocast("cpu", torch.bfloat16))
+
+
+def a_disk_that_loses_data(patch):
+    patch.setattr("os.fsync", lambda file: machine.os.truncate(f"/dev/fd/{file}", 10))
+
+
+def a_lock_that_keeps_no_one_out(patch):
+    patch.setattr(machine, "lease", lambda path: SimpleNamespace(acquire=lambda **_: nullcontext()))
+
+
+def a_forgotten_optimiser(patch):
+    patch.setattr(step.Step, "load_state_dict", lambda *_: None)
+
+
+def other_dropout_after_resuming(patch):
+    wrap(patch, Trainer, "_resume", lambda _: torch.manual_seed(1))
+
+
+def a_lost_pass(patch):
+    wrap(patch, step, "within", lambda parts: parts[:1])
+
+
+def gradients_counted_twice(patch):
+    patch.setattr(step.Step, "_start_again", lambda self: None)
+
+
+def a_dense_mask_that_hides_nothing(patch):
+    patch.setattr(dense, "visible", lambda mask, queries, keys: keys.is_token)
+
+
+def a_bias_of_the_wrong_pairs(patch):
+    wrap(patch, dense, "relation", lambda relations: relations.mT)
+
+
+def another_sparse_mask(patch):
+    sound = blockwise.split
+    patch.setattr(blockwise, "split", lambda mask: sound("M2"))
+
+
+def a_packed_bias_of_the_wrong_pairs(patch):
+    wrap(patch, bart_packed, "relation", lambda relations: relations.swapaxes(1, 2))
+
+
+@pytest.mark.parametrize(
+    ("name", "plant", "reason"),
+    [
+        ("precision", coarse_products, "a product in fp32 is off"),
+        ("disk", a_disk_that_loses_data, "did not read back"),
+        ("lock", a_lock_that_keeps_no_one_out, "two processes got one lock"),
+        ("stopping and resuming", a_forgotten_optimiser, "after resuming"),
+        ("stopping and resuming", other_dropout_after_resuming, "after resuming"),
+        ("running out of memory", a_lost_pass, "split step is off"),
+        ("running out of memory", gradients_counted_twice, "split step is off"),
+        ("gradients, M3, dense", a_dense_mask_that_hides_nothing, "with B0"),
+        ("gradients, M0, dense", a_bias_of_the_wrong_pairs, "with B1"),
+        ("gradients, M4, sparse", another_sparse_mask, "with B0"),
+        ("gradients, M1, default", a_packed_bias_of_the_wrong_pairs, "with B1"),
+    ],
+    ids=lambda value: getattr(value, "__name__", ""),
+)
+def test_a_planted_fault_fails_its_check(cpu, monkeypatch, name, plant, reason):
+    assert outcome(NAMED[name], cpu)["status"] == "passed"
+    # The faults are gross enough to show through the rounding of a GPU too.
+    monkeypatch.setitem(gradients.TOLERANCE, "fp32", gradients.TOLERANCE["bf16"])
+    plant(monkeypatch)
+    found = outcome(NAMED[name], cpu)
+    assert found["status"] == "failed" and reason in found["reason"], found
+
+
+def test_the_gradients_of_every_mask_pass(cpu):
+    found = [outcome(check, cpu) for check in CHECKS if check.name.startswith("gradients")]
+    assert [one["status"] for one in found] == ["passed"] * 15
+
+
+def test_a_model_that_is_never_updated_fails_to_learn(cpu, monkeypatch):
+    monkeypatch.setattr(runs, "LEARNING_STEPS", 8)
+    assert "copying the first column" in outcome(NAMED["learning"], cpu)["reason"]
+
+
+@pytest.mark.workflow
+def test_a_sound_model_learns(cpu):
+    found = outcome(NAMED["learning"], cpu)
+    assert found["accuracy"] > 90 > 45 > found["shortcut"]
+
+
+def stale_inputs(patch):
+    learn = tuned.GraphedStep._learn
+
+    def replay_the_old(self, part):
+        shape = (*part.tokens.shape[1:], part.labels.shape[1])
+        return learn(self, self.graphs[shape][1] if shape in self.graphs else part)
+
+    patch.setattr(tuned.GraphedStep, "_learn", replay_the_old)
+
+
+def frozen_dropout(patch):
+    replay = recorded_graphs.Graph.replay
+    patch.setattr(
+        recorded_graphs.Graph, "replay", lambda self: torch.manual_seed(0) and replay(self)
+    )
+
+
+@pytest.mark.workflow
+@pytest.mark.parametrize(
+    ("plant", "reason"),
+    [(None, None), (stale_inputs, "the loss differs"), (frozen_dropout, "repeated its dropout")],
+)
+def test_the_check_of_graphs_on_their_stand_in(cpu, monkeypatch, plant, reason):
+    monkeypatch.setattr(speed, "ROUNDS", 1)
+    monkeypatch.setattr(fast_paths, "STEPS", 8)
+    monkeypatch.setattr(
+        subject, "Recipe", lambda own=subject.Recipe: own(batch_size=2, learning_rate=3e-3)
+    )
+    if plant:
+        plant(monkeypatch)
+    with recorded_graphs.on_a_cpu():
+        found = outcome(NAMED["graphs"], cpu)
+    assert reason in found["reason"] if plant else found["status"] == "passed", found
+
+
+def test_the_timings_run(cpu, monkeypatch):
+    """On a CPU they are skipped, so only this shows that they can."""
+    for name, value in {"LONG": 256, "WARM_UP": 1, "ROUNDS": 1, "STEPS": 8, "EXAMPLES": 2}.items():
+        monkeypatch.setattr(speed, name, value)
+    monkeypatch.setattr(speed, "LONGEST", 128)
+    assert outcome(NAMED["speed of long attention"], cpu)["status"] == "skipped"
+    monkeypatch.setattr(speed, "has_kernels", lambda device: True)
+    monkeypatch.setattr("tabenc.benchmark.timing.SECONDS", 0)
+    assert set(speed.long_attention(cpu)["speedups"]) == set(speed.ATTENTION_TARGETS)
+    assert set(speed.training_step(cpu)["ms"]) == {"stock", "stock-tuned", "tabenc"}
+    assert set(speed.pace(cpu)["pace"]) == {"a_pass", "a_token", "a_biased_pair", "precision"}
