@@ -23,7 +23,7 @@ quick: setup
 test: setup
 	$(BIN)/pytest --numprocesses logical --maxprocesses 4 --dist loadfile -m 'not slurm and not workflow and not install and not kernels and not gpu'
 
-# Snakemake's flags and a user's slips, each on a copy of a finished study.
+# Snakemake's flags and a user's slips, each on a copy of a finished study; and other slow tests.
 test-workflow: setup
 	$(BIN)/pytest -m workflow
 

@@ -1,5 +1,4 @@
 # For `snakemake --sdm conda`. Jobs bring tabenc with them, so it is not listed.
-# On a login node with no GPU, set CONDA_OVERRIDE_CUDA=12.9, or conda picks torch's CPU build.
 channels:
   - conda-forge
 dependencies:
@@ -13,12 +12,15 @@ dependencies:
   - pingouin >=0.7
   - pooch >=1.8
   - pydantic >=2.10
-  - pytorch >=2.11
   - pyyaml >=6.0
   - safetensors >=0.5
   - scipy >=1.14
   - statsmodels >=0.14.5
   - tensorboard >=2.18
   - tqdm >=4.66
-  - transformers >=5.17
   - typer >=0.15
+  - pip
+  - pip:  # as in constraints.txt. For a B200, write cu130 in both places; see docs/cluster.md
+      - --extra-index-url https://download.pytorch.org/whl/cu126
+      - torch==2.13.0+cu126
+      - transformers==5.27.1

@@ -69,9 +69,14 @@ def test_the_configuration_page_lists_every_key():
 def test_the_conda_environment_has_what_pip_installs():
     project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
     wanted = {line for line in project["dependencies"] if not line.startswith("snakemake")}
-    listed = yaml.safe_load((ROOT / "envs/tabenc.yaml").read_text())["dependencies"]
-    as_in_pip = {re.sub(r" |-base|^py(?=torch)", "", line) for line in listed}
-    assert wanted - as_in_pip == set()
+    *listed, by_pip = yaml.safe_load((ROOT / "envs/tabenc.yaml").read_text())["dependencies"]
+    left = wanted - {re.sub(r" |-base", "", line) for line in listed}
+    assert {line.partition(">")[0] for line in left} == {"torch", "transformers"}
+    index, *pinned = by_pip["pip"]
+    assert [line.partition("+")[0] for line in pinned] == (
+        ROOT / "constraints.txt"
+    ).read_text().split()
+    assert f"--index-url {index.split()[1]}" in (ROOT / "docs/cluster.md").read_text()
 
 
 def test_init_never_overwrites(tmp_path):

@@ -128,7 +128,7 @@ def _of_rules(shortcuts: dict[str, Shortcuts], **place: str) -> Rows:
 def _facts(record: dict[str, Any] | None) -> dict[str, Any]:
     if record is None:
         return {"status": MISSING}
-    on_cpu = record["hardware"]["device"] == "cpu"
+    on_cpu = record["hardware"].get("device") == "cpu"
     return {key: record.get(key) for key in ("status", "stopped", "parameters")} | {
         "steps_taken": record["steps"],
         "training_seconds": record["seconds"]["training"],
