@@ -36,7 +36,6 @@ experiments:
         rows: [3, 4]
         columns: [3, 4]
         values: 20
-        shuffle_header: false
         templates: [select, limit, equals, equals, in, in]  # two in three have a condition
       # A model finds out sooner how to look a value up if it first meets smaller tables.
       curriculum:
@@ -44,7 +43,7 @@ experiments:
       validation: {<<: *tables, synthetic: validation, n: 200}
       test:
         in_domain: {<<: *tables, synthetic: in_domain, n: 300}
-        structure: {<<: *tables, synthetic: structure, n: 200, rows: [2, 5], columns: [2, 5]}
+        structure: {<<: *tables, synthetic: structure, n: 200, rows: [5, 6], columns: [5, 6]}
         consistency: {<<: *tables, synthetic: consistency, n: 200}
         compositional: {<<: *tables, synthetic: compositional, n: 200, templates: [limit, in_limit]}
         mixability: {<<: *tables, synthetic: mixability, n: 200}
@@ -53,7 +52,7 @@ experiments:
     model: &model
       # With two heads or half this width, a model never gets past the shortcut.
       scratch: {width: 64, heads: 4, encoder_layers: 3, decoder_layers: 1, feed_forward: 64}
-      max_answer_tokens: 12
+      max_answer_tokens: 16
     recipe: &recipe
       steps: 1000
       batch_size: 32

@@ -106,9 +106,9 @@ def training(rows: pd.DataFrame, device: str) -> Iterator[Target]:
     work = f"A step of bart-base against stock Transformers, as `{fastest}`"
     yield Target(work, speedups.max(), 3 if device == "cpu" else 8)
     if device == "cpu":
-        half = (own["precision"] == "bf16").any()
-        work = f"The same against `stock-tuned`, {'with' if half else 'without'} bf16"
-        yield Target(work, own["speedup_over_tuned"].min(), 2 if half else 1)
+        for precision, speedup in own.groupby("precision")["speedup_over_tuned"].min().items():
+            work = f"The same against `stock-tuned`, in {precision}"
+            yield Target(work, speedup, 2 if precision == "bf16" else 1)
 
     paper = Study.check(read_yaml(ROOT / "config.yaml"), "config.yaml").experiments["synthetic"]
     recipe, counts = paper.recipe, {name: one.n or 0 for name, one in paper.data.splits.items()}

@@ -89,14 +89,20 @@ def test_few_heads_do_not_earn_back_the_sparse_paths_fixed_cost():
 def test_only_m0_without_bias_stays_dense_on_long_inputs(device, monkeypatch):
     """It alone needs no n × n tensor there."""
     monkeypatch.setattr(choose, "has_kernels", lambda device: device == "cuda")
-    monkeypatch.setattr(choose, "triton_by_default", lambda device: True)
+    monkeypatch.setattr(choose, "triton_by_default", lambda *_: True)
     variants = [(mask, biased) for mask in ["M0", *SPARSE_MASKS] for biased in (False, True)]
     assert [each for each in variants if is_dense(*each, 1, 8192, 12, device)] == [("M0", False)]
 
 
+def test_kernels_that_lose_on_short_inputs_still_take_long_ones(monkeypatch):
+    monkeypatch.setattr(choose, "has_kernels", lambda device: True)
+    monkeypatch.setattr(choose, "triton_by_default", lambda _, use="sparse": use == "sparse")
+    assert [is_dense("M3", True, 1, tokens, 12, "cuda") for tokens in (256, 2048)] == [True, False]
+
+
 def test_only_the_setting_takes_the_triton_kernels_while_they_are_off(monkeypatch):
     monkeypatch.setattr(choose, "has_kernels", lambda device: True)
-    monkeypatch.setattr(choose, "triton_by_default", lambda device: False)
+    monkeypatch.setattr(choose, "triton_by_default", lambda *_: False)
     work = "M3", True, 1, 8192, 12, "cuda"
     assert is_dense(*work) and not is_dense(*work, "sparse")
 
@@ -107,7 +113,7 @@ def test_only_the_setting_takes_the_triton_kernels_while_they_are_off(monkeypatc
 )
 def test_a_gpu_leaves_dense_attention_when_it_cannot_fit(mask, biased, tokens, dense, monkeypatch):
     monkeypatch.setattr(choose, "has_kernels", lambda device: True)
-    monkeypatch.setattr(choose, "triton_by_default", lambda device: False)
+    monkeypatch.setattr(choose, "triton_by_default", lambda *_: False)
     work = mask, biased, 1, tokens, 12, "cuda"
     assert is_dense(*work) == dense
     assert can_capture(*work) == (dense and not biased)  # so long a bias is not kept
@@ -130,7 +136,7 @@ def test_a_mask_that_holds_everything_builds_no_pairs(monkeypatch):
 
 def test_a_gpu_without_the_triton_kernels_takes_dense_attention(monkeypatch):
     monkeypatch.setattr(choose, "HAS_TRITON", False)
-    work = "M3", True, 1, 8192, 12, "cuda"
+    work = "M3", False, 1, 8192, 12, "cuda"
     assert is_dense(*work) and can_capture(*work)
     assert not is_dense(*work, "sparse") and not can_capture(*work, "sparse")
 

@@ -6,6 +6,7 @@ from report_checks import layout_faults, make_draft, text_of, undrawn
 from simulated_study import SMALL, mixability, real, simulate, synthetic
 
 from tabenc.config.study import Study
+from tabenc.core.files import read_json, write_json
 from tabenc.encoding import masks
 from tabenc.figures import catalogue, style
 
@@ -75,6 +76,21 @@ def test_no_variant_is_overwritten(report):
     assert "Only backbone=facebook_bart-base" in text_of(folder, "figure4_mixability")
     assert "includes all their variants" in text_of(folder, "figure7_positions_embeddings")
     assert '<button type="button">width</button>' in folder.report.read_text()
+
+
+def test_a_mixture_of_precisions_or_cards_is_warned_of(tmp_path, report):
+    experiments = {"a": synthetic(20, encodings=["TAPAS", "TAPEX", "MATE"])}
+    study = Study.check({"experiments": experiments}, "test")
+    folder = simulate(tmp_path, study)
+    used = [("bf16", ["A100"]), ("bf16", ["A100", "H100"]), ("fp32", ["A100"])]
+    for run, (precision, cards) in zip(study.runs(), used, strict=True):
+        path = folder.run(run) / "run.json"
+        write_json(path, read_json(path) | {"precision": precision, "cards": cards})
+    make_draft(study, folder)
+    page = folder.report.read_text()
+    assert "mixture of precisions:</b> bf16 (2 runs), fp32 (1 run)" in page
+    assert "mixture of hardware:</b> A100 (3 runs), H100 (1 run)" in page
+    assert "mixture of" not in report[0].report.read_text()
 
 
 def test_no_words_overlap_or_are_cut_off(report):

@@ -10,7 +10,7 @@ import torch
 from tabenc.attention import dense
 from tabenc.attention.cpu import blockwise
 from tabenc.models.backbones import bart_packed
-from tabenc.selftest import fast_paths, gradients, machine, runs, speed, subject
+from tabenc.selftest import fast_paths, gradients, machine, memory, runs, speed, subject
 from tabenc.selftest.checks import CHECKS
 from tabenc.selftest.runner import outcome
 from tabenc.training import step, tuned
@@ -62,7 +62,7 @@ def a_lost_pass(patch):
 
 
 def gradients_counted_twice(patch):
-    patch.setattr(step.Step, "_start_again", lambda self: None)
+    patch.setattr(step.Step, "make_room", lambda self: False)
 
 
 def a_dense_mask_that_hides_nothing(patch):
@@ -110,7 +110,15 @@ def test_a_planted_fault_fails_its_check(cpu, monkeypatch, name, plant, reason):
 
 def test_the_gradients_of_every_mask_pass(cpu):
     found = [outcome(check, cpu) for check in CHECKS if check.name.startswith("gradients")]
-    assert [one["status"] for one in found] == ["passed"] * 15
+    assert [one["status"] for one in found] == ["passed"] * 16
+
+
+def test_the_batches_of_a_gpu_can_be_made_and_pass(cpu, monkeypatch):
+    monkeypatch.setattr(gradients, "ON_A_CPU", gradients.ON_A_GPU)
+    gradients.forget_models()
+    found = outcome(NAMED["gradients, M1, sparse"], cpu)
+    gradients.forget_models()
+    assert found["status"] == "passed", found
 
 
 def test_a_model_that_is_never_updated_fails_to_learn(cpu, monkeypatch):
@@ -141,12 +149,30 @@ def frozen_dropout(patch):
     )
 
 
+def frozen_rate(patch):
+    call = step.Step.__call__
+    patch.setattr(tuned.GraphedStep, "__call__", lambda self, parts, n: call(self, parts, n % 100))
+
+
+def graphs_of_dropped_gradients(patch):
+    patch.setattr(tuned.GraphedStep, "make_room", step.Step.make_room)
+
+
 @pytest.mark.workflow
 @pytest.mark.parametrize(
-    ("plant", "reason"),
-    [(None, None), (stale_inputs, "the loss differs"), (frozen_dropout, "repeated its dropout")],
+    ("name", "plant", "reason"),
+    [
+        ("graphs", None, None),
+        ("graphs", stale_inputs, "the loss differs"),
+        ("graphs", frozen_dropout, "repeated its dropout"),
+        ("graphs", frozen_rate, "new learning rate"),
+        ("graphs, resuming", None, None),
+        ("graphs, resuming", a_forgotten_optimiser, "after resuming"),
+        ("graphs, running out of memory", None, None),
+        ("graphs, running out of memory", graphs_of_dropped_gradients, "the loss is off"),
+    ],
 )
-def test_the_check_of_graphs_on_their_stand_in(cpu, monkeypatch, plant, reason):
+def test_the_checks_of_graphs_on_their_stand_in(cpu, monkeypatch, name, plant, reason):
     monkeypatch.setattr(speed, "ROUNDS", 1)
     monkeypatch.setattr(fast_paths, "STEPS", 8)
     monkeypatch.setattr(
@@ -155,8 +181,20 @@ def test_the_check_of_graphs_on_their_stand_in(cpu, monkeypatch, plant, reason):
     if plant:
         plant(monkeypatch)
     with recorded_graphs.on_a_cpu():
-        found = outcome(NAMED["graphs"], cpu)
+        found = outcome(NAMED[name], cpu)
     assert reason in found["reason"] if plant else found["status"] == "passed", found
+
+
+def test_the_largest_batch_runs(cpu, monkeypatch):
+    """On a CPU it is skipped."""
+    monkeypatch.setattr(memory, "LARGEST", (1, 128, 8))
+    monkeypatch.setattr(torch.cuda, "reset_peak_memory_stats", lambda: None)
+    monkeypatch.setattr(torch.cuda, "max_memory_reserved", iter([2**30, 2**31]).__next__)
+    assert memory.largest_batch(cpu) == {
+        "training_gib": 1,
+        "peak_gib": 2,
+        "most_tokens_a_pass": None,
+    }
 
 
 def test_the_timings_run(cpu, monkeypatch):
@@ -167,6 +205,8 @@ def test_the_timings_run(cpu, monkeypatch):
     assert outcome(NAMED["speed of long attention"], cpu)["status"] == "skipped"
     monkeypatch.setattr(speed, "has_kernels", lambda device: True)
     monkeypatch.setattr("tabenc.benchmark.timing.SECONDS", 0)
+    monkeypatch.setattr(speed, "LONG_ON_GPU", 128)
     assert set(speed.long_attention(cpu)["speedups"]) == set(speed.ATTENTION_TARGETS)
+    assert speed.short_attention(cpu)["speedup"] > 0
     assert set(speed.training_step(cpu)["ms"]) == {"stock", "stock-tuned", "tabenc"}
     assert set(speed.pace(cpu)["pace"]) == {"a_pass", "a_token", "a_biased_pair", "precision"}

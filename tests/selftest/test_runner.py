@@ -17,10 +17,11 @@ from tabenc.config.execution import Execution
 from tabenc.config.folder import Folder
 from tabenc.config.run import Recipe
 from tabenc.core import cards
+from tabenc.core.errors import TabencError
 from tabenc.core.files import read_json
 from tabenc.pipeline.commands.estimate import describe
 from tabenc.pipeline.plan import Plan
-from tabenc.selftest import runner
+from tabenc.selftest import job, runner
 from tabenc.selftest.checks import Check
 from tabenc.training import tuned
 
@@ -52,7 +53,7 @@ def test_the_short_form_needs_only_the_library(tmp_path):
         "--out=a.json",
     ]
     printed = subprocess.check_output(command, cwd=tmp_path, env=os.environ | offline, text=True)
-    assert printed == "5 passed, 0 failed, 5 skipped\n"
+    assert printed == "5 passed, 0 failed, 7 skipped\n"
     assert read_json(tmp_path / "a.json")["finished"]
     assert not cards.last_tested()
 
@@ -118,6 +119,26 @@ def test_a_failed_fast_path_stops_only_a_study_that_asks_for_it():
     assert not runner.obstacles(record, Execution())
     assert runner.obstacles(record, Execution(cuda_graphs=True))
     assert runner.obstacles({"checks": [{"name": "lock", "status": "failed"}]}, Execution())
+
+
+def test_a_needed_check_that_never_ended_stops_a_study():
+    unfinished = {"status": "skipped", "reason": runner.OUT_OF_TIME}
+    assert runner.obstacles({"checks": [{"name": "disk", **unfinished}]}, Execution())
+    assert not runner.obstacles({"checks": [{"name": "pace", **unfinished}]}, Execution())
+
+
+def test_a_card_without_the_studys_precision_stops_it(tmp_path, monkeypatch):
+    record = {
+        "card": CARD,
+        "checks": [{"name": "precision", "status": "passed", "precision": "fp32"}],
+    }
+    monkeypatch.setattr(job, "selftest", lambda *_, short: record)
+    plan = tiny.plan(tmp_path, tiny.config() | {"execution": {"precision": "bf16"}})
+    with pytest.raises(TabencError, match="has no bf16, so no run was submitted"):
+        job.check_this_node(plan, tmp_path / "passed")
+    record["checks"][0]["precision"] = "bf16"
+    job.check_this_node(plan, tmp_path / "passed")
+    assert (tmp_path / "passed").exists()
 
 
 def planned(tmp_path, *jobs, **execution):

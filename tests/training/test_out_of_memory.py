@@ -3,6 +3,7 @@
 import copy
 import runpy
 from dataclasses import replace
+from unittest import mock
 
 import pytest
 import recorded_graphs
@@ -18,13 +19,16 @@ from tabenc.core.errors import TabencError
 from tabenc.core.files import read_json
 from tabenc.data.synthetic import Generator
 from tabenc.encoding.coordinates import Coordinates
+from tabenc.models import answer as answering
 from tabenc.models.answer import answer
 from tabenc.models.structure import Structure
+from tabenc.training import loop
 from tabenc.training.passes import Part
 from tabenc.training.step import Step
 from tabenc.training.watch import Stopped, Watch
 
 EXAMPLES = list(Generator(Synthetic(synthetic="train", rows=[2, 5], columns=[2, 4], n=7)))
+LONG = Generator(Synthetic(synthetic="train", rows=[20], columns=[3]))[0]
 
 
 @pytest.fixture
@@ -32,14 +36,14 @@ def room_for(monkeypatch):
     """Makes a pass of more tokens fail, in training at its very end. Returns the failures."""
     forward, failures = Structure.forward, []
 
-    def limit(tokens):
+    def limit(tokens, error=torch.OutOfMemoryError, taken=lambda: 0):
         def run_out(*_):
             failures.append(1)
-            raise torch.OutOfMemoryError
+            raise error
 
         def limited(self, coordinates):
             vectors = forward(self, coordinates)
-            if coordinates.role.numel() > tokens:
+            if coordinates.role.numel() > tokens - taken():
                 vectors.register_hook(run_out) if vectors.requires_grad else run_out()
             return vectors
 
@@ -66,6 +70,51 @@ def test_a_step_is_split_and_repeated_and_the_size_is_remembered(room_for, graph
         found = after_steps(model, step)
     assert len(failures) == 3  # with seven, four and three examples, in the first step alone
     torch.testing.assert_close(found, expected, atol=1e-4, rtol=1e-4)
+
+
+@pytest.mark.parametrize("text", ["CUDA error: out of memory", "CUBLAS_STATUS_ALLOC_FAILED when"])
+def test_the_driver_and_cublas_may_run_out_too_and_other_errors_are_raised(room_for, text):
+    model = tiny.model("T2-M1-TPE-B1-E1")
+    inputs, step = list(map(model.reader.input, EXAMPLES)), Step(model.train(), Recipe())
+    room_for(150, RuntimeError("an illegal memory access"))
+    for work in (lambda: after_steps(model, step), lambda: answer(model, inputs, 1)):
+        with pytest.raises(RuntimeError, match="illegal"):
+            work()
+    room_for(150, RuntimeError(text))
+    after_steps(model, step)
+    assert step.most_tokens and len(answer(model, inputs, 1)) == len(inputs)
+
+
+def test_graphs_give_way_before_an_example_is_blamed(room_for):
+    model = tiny.model("T2-M1-TPE-B1-E1").train()
+    short, long = (Part(*tiny.batch(model, one)) for one in (EXAMPLES[0], LONG))
+    with recorded_graphs.on_a_cpu():
+        step = recorded_graphs.step_for(model, Recipe(), Execution(cuda_graphs=True, compile=False))
+        failures = room_for(long.size, taken=lambda: len(step.graphs))
+        for number, part in enumerate([short] * 3 + [long] * 3 + [short] * 3 + [long]):
+            step([part], number)
+    assert len(failures) == 1 and step.most_tokens is None
+
+
+def test_graphs_give_way_to_validation(tmp_path, monkeypatch):
+    plan = tiny.plan(tmp_path, tiny.config() | {"execution": {"cuda_graphs": True}})
+    (run,) = plan.study.runs()
+    steps, refused, search = [], [], answering.beam_search
+
+    def beside_graphs(*given):
+        if steps[-1].graphs:
+            refused.append(1)
+            raise torch.OutOfMemoryError
+        return search(*given)
+
+    def step_for(*given):
+        steps.append(recorded_graphs.step_for(*given))
+        return steps[-1]
+
+    monkeypatch.setattr(answering, "beam_search", beside_graphs)
+    with recorded_graphs.on_a_cpu(), mock.patch.object(loop, "step_for", step_for):
+        tiny.train(plan, run)
+    assert refused and read_json(plan.folder.run(run) / "run.json")["status"] == "finished"
 
 
 @pytest.mark.parametrize("beams", [1, 3])

@@ -18,6 +18,7 @@ Kernel = Literal["auto", "dense", "sparse"]
 HAS_TRITON = find_spec("triton") is not None
 
 SHORTEST_ON_CPU = 640  # tokens below which the PyTorch path does not win in both passes
+LONG_ON_GPU = 2048  # tokens below which the Triton kernels can win only with a bias
 # What the PyTorch path costs on a CPU, where a pair in dense attention with no bias costs 1.
 TOKEN_COST, PAIR_COST = 500, 3  # for a token in each part of the mask, and a pair in a block
 CALL_COST = 2 * 10**6  # whatever the input; the heads share it
@@ -62,8 +63,10 @@ def is_dense(
         return tokens < SHORTEST_ON_CPU or (unmasked and not dropping)
     if unmasked:
         return True
-    if _may_use_triton(device, kernel):
-        return not biased and tokens < 2048
+    if _may_use_triton(device, kernel) and (
+        tokens >= LONG_ON_GPU or (biased and triton_by_default(device, "sparse when short"))
+    ):
+        return False
     # The PyTorch path is slow on a GPU, and serves only where dense attention cannot fit.
     pair = MASK_BYTES + (RELATION_BYTES + heads * HEAD_BYTES) * biased
     return pair * batch * tokens**2 < _memory(device) / 2
@@ -98,9 +101,9 @@ def _may_use_triton(device: torch.device | str, kernel: Kernel) -> bool:
 
 
 @cache
-def triton_by_default(device: torch.device | str) -> bool:
-    """Whether the kernels have passed the self-test on this kind of card."""
-    return cards.has_passed(torch.cuda.get_device_name(device), "sparse")
+def triton_by_default(device: torch.device | str, use: cards.FastPath = "sparse") -> bool:
+    """Whether the kernels have passed the self-test for that use, on this kind of card."""
+    return cards.has_passed(torch.cuda.get_device_name(device), use)
 
 
 def _memory(device: torch.device | str) -> int:

@@ -1,14 +1,15 @@
 """What `tabenc selftest` has found on each kind of GPU. It belongs to the user, and to no study."""
 
 import os
-from importlib.metadata import version
+from importlib.metadata import distributions, version
 from pathlib import Path
 from typing import Any, Literal
 
+from tabenc import __version__
 from tabenc.core.files import DamagedError, digest, read_json, write_json
 
 FORMAT = 1
-FastPath = Literal["graphs", "compiler", "sparse"]
+FastPath = Literal["graphs", "compiler", "sparse", "sparse when short"]
 Card = dict[str, Any]  # its `name`, `fast_paths` and `pace`
 
 
@@ -17,8 +18,13 @@ def _folder() -> Path:
 
 
 def _file(name: str) -> Path:
-    """What passed with another torch says nothing of this one."""
-    return _folder() / f"{digest([FORMAT, name, version('torch')])}.json"
+    """What passed with another tabenc, torch or Triton says nothing of these."""
+    libraries = [
+        __version__,
+        version("torch"),
+        *(one.version for one in distributions(name="triton")),
+    ]
+    return _folder() / f"{digest([FORMAT, name, libraries])}.json"
 
 
 def _read(path: Path) -> Card:

@@ -1,22 +1,24 @@
 """Answer many questions with one model."""
 
 from collections.abc import Callable, Sequence
-from contextlib import suppress
 from typing import NamedTuple
 
 import torch
 
 from tabenc.core.errors import TabencError
-from tabenc.models.device import arithmetic
+from tabenc.models.device import arithmetic, is_out_of_memory
 from tabenc.models.model import DECODING_TOKENS, TableModel
 from tabenc.models.search import beam_search
 from tabenc.tokens.answers import from_text
 from tabenc.tokens.reader import Input
 
-NO_ROOM = (
-    "example {!r} ({:,} tokens) does not fit the GPU's memory even alone; lower max_tokens, "
-    "choose sparse attention, or use a larger GPU"
-)
+
+class NoRoomError(TabencError):
+    def __init__(self, example: Input) -> None:
+        super().__init__(
+            f"example {example.id!r} ({len(example):,} tokens) does not fit the GPU's memory even "
+            "alone; lower max_tokens, choose sparse attention, or use a larger GPU"
+        )
 
 
 class Answer(NamedTuple):
@@ -50,7 +52,7 @@ def answer(
                 model.decoding_tokens = len(group) // 2 * held
                 torch.cuda.empty_cache()
             else:
-                raise TabencError(NO_ROOM.format(longest.id, len(longest)))
+                raise NoRoomError(longest)
     finally:
         model.train(was_training)
     return [found[index] for index in range(len(inputs))]
@@ -67,10 +69,10 @@ def _batch_size(model: TableModel, length: int, held: int) -> int:
 def _search(model: TableModel, inputs: list[Input], beams: int) -> list[list[int]] | None:
     """The ids of each answer, or None if memory ran out."""
     batch = torch.from_numpy(model.reader.pad(inputs))
-    with (
-        suppress(torch.OutOfMemoryError),
-        torch.no_grad(),
-        arithmetic(model.device, model.precision),
-    ):
-        return beam_search(model, batch.to(model.device), beams)
+    try:
+        with torch.no_grad(), arithmetic(model.device, model.precision):
+            return beam_search(model, batch.to(model.device), beams)
+    except RuntimeError as error:
+        if not is_out_of_memory(error):
+            raise
     return None

@@ -51,6 +51,12 @@ def has_passed(device: torch.device, path: cards.FastPath) -> bool:
     return cards.has_passed(torch.cuda.get_device_name(device), path)
 
 
+def is_out_of_memory(error: RuntimeError) -> bool:
+    """Only torch's allocator raises its own class: the driver, cuBLAS and the compiler do not."""
+    signs = "CUDA error: out of memory", "CUDA out of memory", "CUBLAS_STATUS_ALLOC_FAILED"
+    return isinstance(error, torch.OutOfMemoryError) or any(sign in str(error) for sign in signs)
+
+
 def use_deterministic_kernels(wanted: bool) -> None:
     """Call it before the GPU is first used."""
     if wanted:

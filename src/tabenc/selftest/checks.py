@@ -5,6 +5,7 @@ from functools import partial
 from typing import NamedTuple
 
 from tabenc.attention.choose import Kernel
+from tabenc.config.execution import Precision
 from tabenc.core.cards import FastPath
 from tabenc.selftest import fast_paths, gradients, machine, memory, runs, speed
 from tabenc.selftest.subject import Facts, SkippedError, Subject
@@ -16,22 +17,25 @@ class Check(NamedTuple):
     gpu_only: bool = False
     short: bool = False  # it is part of the short form
     fast_path: FastPath | None = None  # which is used by default once all its checks have passed
-    needed: bool = True  # no study should train where it fails
+    optional: bool = False  # a study may train where it fails, as where a fast path does
 
 
-def _gradients(mask: str, kernel: Kernel, subject: Subject) -> Facts:
+def _of_fast_path(path: FastPath, name: str, run: Callable[[Subject], Facts]) -> Check:
+    return Check(name, run, gpu_only=True, short=path == "graphs", fast_path=path)
+
+
+def _gradients(mask: str, kernel: Kernel, subject: Subject, precision: Precision = "auto") -> Facts:
     if subject.short and not subject.on_gpu:
         raise SkippedError("the short form leaves this out on a CPU")
-    return gradients.against_float64(mask, kernel, subject)
+    return gradients.against_float64(mask, kernel, precision, subject)
 
 
 def _of_mask(mask: str) -> list[Check]:
-    dense, sparse, usual = (partial(_gradients, mask, one) for one in ("dense", "sparse", "auto"))
+    dense, sparse = (partial(_gradients, mask, one) for one in ("dense", "sparse"))
     name, short = f"gradients, {mask}", mask == "M1"
     return [
         Check(f"{name}, dense", dense, short=short),
-        Check(f"{name}, sparse", sparse, short=short, fast_path="sparse", needed=False),
-        *([Check(f"{name}, default", usual)] if short else []),  # a CPU has a pass of its own
+        Check(f"{name}, sparse", sparse, short=short, fast_path="sparse"),
     ]
 
 
@@ -42,17 +46,24 @@ CHECKS = [
     Check("disk", machine.disk, short=True),
     Check("lock", machine.lock, short=True),
     Check("stopping and resuming", runs.resuming, short=True),
-    Check("deterministic kernels", runs.deterministic, gpu_only=True, needed=False),
+    Check("deterministic kernels", runs.deterministic, gpu_only=True, optional=True),
     Check("learning", runs.learning),
-    Check("largest batch", memory.largest_batch, gpu_only=True),
     Check("running out of memory", memory.recovery),
-    Check("graphs", fast_paths.graphs, True, short=True, fast_path="graphs", needed=False),
+    _of_fast_path("graphs", "graphs", fast_paths.graphs),
+    _of_fast_path("graphs", "graphs, resuming", partial(runs.resuming, graphs=True)),
+    _of_fast_path("graphs", "graphs, running out of memory", memory.recovery_with_graphs),
     *(check for number in range(7) for check in _of_mask(f"M{number}")),
-    Check(
-        "speed of short attention", speed.short_attention, True, fast_path="sparse", needed=False
+    Check("gradients, M1, default", partial(_gradients, "M1", "auto")),  # a CPU has its own pass
+    _of_fast_path(
+        "sparse",
+        "gradients, M1, sparse in fp32",
+        partial(_gradients, "M1", "sparse", precision="fp32"),
     ),
-    Check("speed of long attention", speed.long_attention, True, fast_path="sparse", needed=False),
-    Check("pace", speed.pace, gpu_only=True, short=True, needed=False),
-    Check("compiler", fast_paths.compiler, gpu_only=True, fast_path="compiler", needed=False),
-    Check("speed of a step", speed.training_step, gpu_only=True, needed=False),
+    _of_fast_path("sparse", "sparse attention in graphs", fast_paths.sparse_in_graphs),
+    _of_fast_path("sparse", "speed of long attention", speed.long_attention),
+    _of_fast_path("sparse when short", "speed of short attention", speed.short_attention),
+    Check("largest batch", memory.largest_batch, gpu_only=True),
+    Check("pace", speed.pace, gpu_only=True, short=True, optional=True),
+    _of_fast_path("compiler", "compiler", fast_paths.compiler),
+    Check("speed of a step", speed.training_step, gpu_only=True, optional=True),
 ]

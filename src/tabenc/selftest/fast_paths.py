@@ -2,11 +2,11 @@
 
 import torch
 
+from tabenc.attention.choose import Kernel
 from tabenc.config.execution import BATCH_TOKENS
-from tabenc.selftest.speed import seconds_each
-from tabenc.selftest.subject import Facts, Subject, require
+from tabenc.selftest.speed import require_kernels, seconds_each
+from tabenc.selftest.subject import Facts, Subject, loss_of, require
 from tabenc.training.batches import Batches
-from tabenc.training.passes import Part
 from tabenc.training.step import Step
 from tabenc.training.tuned import GraphedStep
 
@@ -15,17 +15,24 @@ ENCODING, STEPS, REPEATS = "T2-M3-TPE-B1-E1", 24, 6
 
 def graphs(subject: Subject) -> Facts:
     # With no dropout the two must agree closely, also where a batch takes several passes.
-    exact = _compare(subject, compiled=False, dropout=0, batch_tokens=1000, tolerance=0.02)
-    return _compare(subject, compiled=False) | {"gap": exact["gap"]}
+    exact = _compare(subject, "dense", dropout=0, batch_tokens=1000, tolerance=0.02)
+    return _compare(subject, "dense") | {"gap": exact["gap"]}
+
+
+def sparse_in_graphs(subject: Subject) -> Facts:
+    require_kernels(subject)
+    return {"gap": _compare(subject, "sparse", dropout=0, tolerance=0.02)["gap"]}
 
 
 def compiler(subject: Subject) -> Facts:
-    return _compare(subject, compiled=True)
+    """With graphs, and with the attention that has passed: all that a long run would use."""
+    return _compare(subject, "auto", compiled=True)
 
 
 def _compare(
     subject: Subject,
-    compiled: bool,
+    kernel: Kernel,
+    compiled: bool = False,
     dropout: float | None = None,
     batch_tokens: int = BATCH_TOKENS,
     tolerance: float = 0.15,
@@ -34,14 +41,17 @@ def _compare(
     spec, losses, seconds = subject.spec(ENCODING, dropout), {}, {}
     for graphed in (False, True):
         model = subject.model(ENCODING, dropout)
-        model.kernel = "dense"
+        model.kernel = kernel if graphed else "dense"
         step = GraphedStep(model, spec.recipe, compiled) if graphed else Step(model, spec.recipe)
         source = Batches(spec, model.reader, True, batch_tokens)
         batches = [source[number].parts for number in range(STEPS)]
-        losses[graphed] = torch.tensor([_loss(step, parts, 0) for parts in batches])
+        losses[graphed] = torch.tensor([loss_of(step, parts, 0) for parts in batches])
         # At the schedule's end the rate is zero, so only dropout can change the loss.
-        again = {_loss(step, batches[0], spec.recipe.steps) for _ in range(REPEATS)}
-        require(dropout == 0 or len(again) == REPEATS, "a replay repeated its dropout")
+        again = {loss_of(step, batches[0], spec.recipe.steps) for _ in range(REPEATS)}
+        if dropout == 0:
+            require(max(again) / min(again) < 1.001, "a replay did not take the new learning rate")
+        else:
+            require(len(again) == REPEATS, "a replay repeated its dropout")
         seconds[graphed] = seconds_each(step, batches)
     fall = losses[False][0] - losses[False][-4:].mean()
     require(fall > 0, "the eager steps did not lower the loss")
@@ -54,9 +64,3 @@ def _compare(
         "speedup": seconds[False] / seconds[True],
         "faster": seconds[True] < seconds[False],
     }
-
-
-def _loss(step: Step, parts: list[Part], number: int) -> float:
-    step.loss_sum.zero_()
-    step(parts, number)
-    return step.loss_sum.item()

@@ -10,6 +10,7 @@ import torch
 from torch import Tensor
 
 from tabenc.attention.choose import Attention, Kernel
+from tabenc.config.execution import Precision
 from tabenc.config.sources import Synthetic
 from tabenc.data.synthetic import Generator
 from tabenc.encoding.coordinates import Coordinates
@@ -24,6 +25,10 @@ from tabenc.tokens.reader import IGNORED, pad_targets
 from tabenc.training.step import summed_loss
 
 TOLERANCE = {"fp32": 1e-3, "bf16": 0.05}  # a CPU's bf16 is off by up to 0.008
+# Batches, as their tables' rows and columns and their padded length. On a GPU they span several of
+# the kernels' tiles, and the second is as long as the paper's longest in training.
+ON_A_GPU = [([(12, 9), (5, 7), (9, 4)], 320), ([(48, 9)], 1024)]
+ON_A_CPU = [([(3, 3), (2, 2)], None)]
 # Each is judged apart, or the embeddings' large gradient would hide an error in the others.
 GROUPS = {
     "the bias": ("structure.bias",),
@@ -56,13 +61,13 @@ class _Plain(TableBart):
         return super()._embed(input_ids, positions, coordinates)[0], attend
 
 
-def against_float64(mask: str, kernel: Kernel, subject: Subject) -> Facts:
-    precision, errors = resolve_precision(subject.device, "auto"), {}
+def against_float64(mask: str, kernel: Kernel, asked: Precision, subject: Subject) -> Facts:
+    precision, errors = resolve_precision(subject.device, asked), {}
     for bias in ("B0", "B1"):
         encoding = Encoding.parse(f"T2-{mask}-TPE-{bias}-E1")
         exact_loss, exact = _exact(subject, encoding)
         model = _model(TableBart, _models(subject)[0], encoding)
-        model.kernel = kernel
+        model.kernel, model.precision = kernel, precision
         loss, found = _loss_and_gradients(model, subject)
         own = {"the loss": abs(loss / exact_loss - 1)}
         for group, (place, *endings) in GROUPS.items():
@@ -107,16 +112,20 @@ def _model(kind: Any, like: TableModel, encoding: Encoding) -> TableModel:
 
 
 def _loss_and_gradients(model: TableModel, subject: Subject) -> tuple[float, dict[str, Tensor]]:
-    # On a GPU the tables span several of the kernels' tiles. Either way they differ in length.
-    sizes = [(12, 9), (5, 7), (9, 4)] if subject.on_gpu else [(3, 3), (2, 2)]
-    sources = (Synthetic(synthetic="train", rows=(r,), columns=(c,)) for r, c in sizes)
-    examples, reader = [Generator(source)[0] for source in sources], model.reader
-    tokens = reader.pad(list(map(reader.input, examples)), 320 if subject.on_gpu else None)
-    labels = pad_targets(list(map(reader.target, examples)))
-    with arithmetic(model.device, model.precision):
-        given = (torch.from_numpy(array).to(model.device) for array in (tokens, labels))
-        logits, targets = model.for_loss(*given)
-    loss = summed_loss(logits, targets, 0.1) / (targets != IGNORED).sum()
-    names, weights = zip(*model.named_parameters(), strict=True)
-    gradients = torch.autograd.grad(loss, weights)
-    return loss.item(), {name: one.float() for name, one in zip(names, gradients, strict=True)}
+    losses = []
+    for sizes, length in ON_A_GPU if subject.on_gpu else ON_A_CPU:
+        sources = (Synthetic(synthetic="train", rows=(r,), columns=(c,)) for r, c in sizes)
+        examples, reader = [Generator(source)[0] for source in sources], model.reader
+        tokens = reader.pad(list(map(reader.input, examples)), length)
+        labels = pad_targets(list(map(reader.target, examples)))
+        with arithmetic(model.device, model.precision):
+            given = (torch.from_numpy(array).to(model.device) for array in (tokens, labels))
+            logits, targets = model.for_loss(*given)
+        loss = summed_loss(logits, targets, 0.1) / (targets != IGNORED).sum()
+        loss.backward()
+        losses.append(loss.item())
+    gradients = {
+        name: one.grad.float() for name, one in model.named_parameters() if one.grad is not None
+    }
+    model.zero_grad()
+    return sum(losses), gradients

@@ -25,4 +25,10 @@ def check_this_node(plan: Plan, passed: Path) -> None:
             f"the self-test failed, so no run was submitted. {'. '.join(map(describe, failed))}. "
             f"See {plan.folder.selftest}; `execution.selftest: false` skips the test"
         )
+    precision = next(one for one in record["checks"] if one["name"] == "precision")["precision"]
+    if record["card"] and precision == "fp32" and plan.study.execution.precision == "bf16":
+        raise TabencError(
+            f"the self-test's {record['card']} has no bf16, so no run was submitted. Ask for a "
+            "newer card (gpu_model in the profile), or set execution.precision to auto or fp32"
+        )
     write_text(passed, "")

@@ -6,13 +6,17 @@ from contextlib import contextmanager
 import torch
 from torch import Tensor
 
-from tabenc.config.execution import BATCH_TOKENS
+from tabenc.config.execution import BATCH_TOKENS, Execution
+from tabenc.config.sources import Synthetic
+from tabenc.data.synthetic import Generator
+from tabenc.models.answer import answer
 from tabenc.models.device import resolve_precision
 from tabenc.models.model import TableModel
 from tabenc.selftest.gradients import TOLERANCE
-from tabenc.selftest.subject import Facts, Subject, full_part, require
+from tabenc.selftest.subject import Facts, Subject, full_part, loss_of, require
 from tabenc.training.passes import Part, least_padding
 from tabenc.training.step import Step
+from tabenc.training.tuned import GraphedStep, step_for
 
 ENCODING = "T2-M1-TPE-B1-E1"
 LARGEST = 24, 1024, 128  # examples, their tokens and their answers' in a batch of WikiSQL or WTQ
@@ -26,13 +30,18 @@ def largest_parts() -> list[Part]:
 
 
 def largest_batch(subject: Subject) -> Facts:
-    step = Step(subject.model(ENCODING), subject.spec(ENCODING).recipe)
+    """The memory of steps on it and then of validation, with the fast paths that have passed."""
+    model, recipe = subject.model(ENCODING), subject.spec(ENCODING).recipe
+    step = step_for(model, recipe, Execution(compile=False))
     torch.cuda.reset_peak_memory_stats()
-    for number in range(2):  # the optimiser's state is there from the second
+    for number in range(2):  # the optimiser's state, and any graphs, are there from the second
         step(largest_parts(), number)
     require(step.loss_sum.isfinite(), "the loss is not finite")
-    peak = torch.cuda.max_memory_allocated() / 2**30
-    return {"peak_gib": peak, "most_tokens_a_pass": step.most_tokens}
+    training = torch.cuda.max_memory_reserved() / 2**30
+    examples = Generator(Synthetic(synthetic="train", rows=(48,), columns=(9,), n=LARGEST[0]))
+    answer(model, list(map(model.reader.input, examples)), recipe.validation_beams)
+    peak = torch.cuda.max_memory_reserved() / 2**30
+    return {"training_gib": training, "peak_gib": peak, "most_tokens_a_pass": step.most_tokens}
 
 
 class _GradientOnly(Step):
@@ -59,6 +68,27 @@ def recovery(subject: Subject) -> Facts:
     tolerance = TOLERANCE[resolve_precision(subject.device, "auto")]
     require(error < tolerance, f"the gradient of the split step is off by {error:.2g}")
     return {"error": error, "simulated": not subject.on_gpu}
+
+
+def recovery_with_graphs(subject: Subject) -> Facts:
+    """That steps which run out of memory while graphs hold some end as eager steps do."""
+    small = full_part(2, 64, 4)
+    large = full_part(16, 512, 16) if subject.on_gpu else full_part(8, 64, 4)
+    recipe = subject.spec(ENCODING).recipe
+
+    def losses(step: Step) -> Tensor:
+        parts = [small] * 3 + [large] * 3 + [small] * 2
+        return torch.tensor([loss_of(step, [part], number) for number, part in enumerate(parts)])
+
+    if subject.on_gpu:
+        torch.cuda.reset_peak_memory_stats()
+    expected = losses(Step(subject.model(ENCODING, dropout=0), recipe))
+    step = GraphedStep(subject.model(ENCODING, dropout=0), recipe, compiled=False)
+    with _less_memory() if subject.on_gpu else _pretended_limit(step.model, large.size // 2):
+        gap = ((losses(step) - expected).abs().max() / (expected[0] - expected[-1]).abs()).item()
+    require(step.most_tokens, "memory did not run out, so nothing was shown")
+    require(gap < 0.05, f"after running out of memory, the loss is off by {gap:.0%} of its fall")
+    return {"gap": gap}
 
 
 @contextmanager

@@ -15,6 +15,7 @@ from pathlib import Path
 import torch
 
 from tabenc import __version__
+from tabenc.attention.choose import triton_by_default
 from tabenc.config.execution import Execution
 from tabenc.core import cards
 from tabenc.core.errors import TabencError
@@ -67,14 +68,19 @@ def describe(result: Facts) -> str:
 
 
 def obstacles(record: Facts, execution: Execution) -> list[Facts]:
-    """The failed checks that matter to a study with these settings."""
+    """The checks that matter to a study with these settings, and that failed or never ended."""
     asked = {
         "graphs": execution.cuda_graphs is True,
         "compiler": execution.compile is True,
         "sparse": execution.attention == "sparse",
     }
-    needed = {one.name for one in CHECKS if one.needed or asked.get(one.fast_path or "")}
-    return [one for one in record["checks"] if one["status"] == FAILED and one["name"] in needed]
+    needed = {
+        one.name
+        for one in CHECKS
+        if (asked.get(one.fast_path) if one.fast_path else not one.optional)
+    }
+    own = (one for one in record["checks"] if one["name"] in needed)
+    return [one for one in own if one["status"] == FAILED or one.get("reason") == OUT_OF_TIME]
 
 
 def _remember(record: Facts, checks: Sequence[Check]) -> None:
@@ -142,6 +148,7 @@ def _serve(pipe: Connection) -> None:
             check, subject = pipe.recv()
             if not check.name.startswith("gradients"):
                 forget_models()
+            triton_by_default.cache_clear()  # the last check may have changed it
             gc.collect()
             torch.cuda.empty_cache()
             torch.set_num_threads(threads)

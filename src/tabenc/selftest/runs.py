@@ -60,22 +60,26 @@ def _spec(subject: Subject, encoding: str, steps: int, dropout: float, examples:
     )
 
 
-def _train(subject: Subject, spec: RunSpec, *stops: int) -> tuple[Trainer, str]:
+def _train(
+    subject: Subject, spec: RunSpec, *stops: int, graphs: bool = False
+) -> tuple[Trainer, str]:
     """The trainer of a finished run that was stopped at those steps, and its weights' checksum."""
     folder = Path(tempfile.mkdtemp(dir=subject.scratch))
     torch.set_num_threads(1)  # more would only wait for each other
+    execution = Execution(cuda_graphs=graphs)
     for stop in (*stops, None):
         watch = _StopAt(folder, stop)
-        trainer = Trainer(spec, Execution(), subject.device, folder, folder / "work", watch)
+        trainer = Trainer(spec, execution, subject.device, folder, folder / "work", watch)
         with suppress(Stopped):
             require(trainer.run()["status"] == "finished", "the loss became NaN")
     return trainer, sha256(folder / "model" / WEIGHTS)
 
 
-def resuming(subject: Subject) -> Facts:
+def resuming(subject: Subject, graphs: bool = False) -> Facts:
     """That a stopped run goes on as one that was left alone: on a CPU, bit for bit."""
     spec = _spec(subject, "T2-M1-TPE-B1-E1", steps=12, dropout=0.1, examples=8)
-    (alone, expected), (stopped, found) = _train(subject, spec), _train(subject, spec, 5)
+    alone, expected = _train(subject, spec)
+    stopped, found = _train(subject, spec, 5, graphs=graphs)
     pairs = zip(alone.progress.metrics, stopped.progress.metrics, strict=True)
     gap = max(abs(b["loss"] / a["loss"] - 1) for a, b in pairs if "loss" in a)
     require(gap < 0.02, f"after resuming, the loss is off by {gap:.2g}")

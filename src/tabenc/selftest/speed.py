@@ -6,7 +6,7 @@ from functools import partial
 from statistics import median
 from typing import Any
 
-from tabenc.attention.choose import has_kernels
+from tabenc.attention.choose import LONG_ON_GPU, has_kernels
 from tabenc.benchmark.attention import benchmark_attention
 from tabenc.benchmark.learners import own, stock, take
 from tabenc.config.execution import Execution
@@ -83,28 +83,38 @@ def training_step(subject: Subject) -> Facts:
 
 
 def long_attention(subject: Subject) -> Facts:
-    """The sparse kernels against SDPA with a dense mask, at the paper's longest input."""
+    """The sparse kernels against SDPA with a dense mask, at the paper's longest input.
+
+    They must be faster from the length at which `auto` takes them.
+    """
     rows = _attention(subject, masks=["M3", "M1"], tokens=[LONGEST])
     speedups = {f"{row['mask']} {row['pass']}": row["speedup"] for row in rows[SPARSE]}
     met = all(speedups[name] >= target for name, target in ATTENTION_TARGETS.items())
-    return {"speedups": speedups, "targets_met": met}
+    least = _in_training(subject, tokens=[LONG_ON_GPU])
+    return {"speedups": speedups, "targets_met": met, "at_the_shortest": least, "faster": least > 1}
 
 
 def short_attention(subject: Subject) -> Facts:
-    """The same at the shortest inputs for which `auto` would take them, with launching counted."""
-    speedups = {}
-    for name, tokens, batch, bias in (("B1", SHORT, EXAMPLES, True), ("B0", 2048, 1, False)):
-        work = {"tokens": [tokens], "batch_sizes": [batch], "bias": bias, "dropout": 0.1}
-        rows = _attention(subject, masks=["M1"], **work)
-        dense, sparse = (sum(row["wall_ms"] for row in rows[one]) for one in ("sdpa", SPARSE))
-        speedups[f"{name} at {tokens} tokens"] = dense / sparse
-    return {"speedups": speedups, "faster": min(speedups.values()) > 1}
+    """The same with a bias, at the length of the paper's synthetic tables."""
+    speedup = _in_training(subject, tokens=[SHORT], batch_sizes=[EXAMPLES], bias=True)
+    return {"speedup": speedup, "faster": speedup > 1}
+
+
+def _in_training(subject: Subject, **work: Any) -> float:
+    """The kernels' speed-up over both passes, with dropout, and with launching counted."""
+    rows = _attention(subject, masks=["M1"], dropout=0.1, **work)
+    dense, sparse = (sum(row["wall_ms"] for row in rows[one]) for one in ("sdpa", SPARSE))
+    return dense / sparse
+
+
+def require_kernels(subject: Subject) -> None:
+    if not has_kernels(subject.device):
+        raise SkippedError("the Triton kernels need Triton, and an NVIDIA GPU no older than Ampere")
 
 
 def _attention(subject: Subject, **work: Any) -> dict[str, list[Facts]]:
     """The benchmark's rows, by implementation. It checks each against float64 first."""
-    if not has_kernels(subject.device):
-        raise SkippedError("the Triton kernels need Triton, and an NVIDIA GPU no older than Ampere")
+    require_kernels(subject)
     names = ["sdpa", SPARSE]
     rows = list(benchmark_attention(implementations=names, device_name=subject.device_name, **work))
     return {name: [row for row in rows if row["implementation"] == name] for name in names}

@@ -20,6 +20,7 @@ from tabenc.models.device import open_device
 from tabenc.models.model import TableModel
 from tabenc.tokens.tokenizer import Tokenizer
 from tabenc.training.passes import Part
+from tabenc.training.step import Step
 
 Facts = dict[str, Any]  # what a check that passes has measured
 BART_BASE = {
@@ -91,3 +92,10 @@ def full_part(examples: int, tokens: int, answer_tokens: int) -> Part:
     ids = torch.randint(3, 1000, (examples, tokens + answer_tokens), generator=random)
     positions = torch.arange(tokens).expand(examples, -1)
     return Part(torch.stack([ids[:, :tokens], positions, *coordinates]), ids[:, tokens:].clone())
+
+
+def loss_of(step: Step, parts: list[Part], number: int) -> float:
+    """The loss of one step, which is taken as that of this number."""
+    step.loss_sum.zero_()
+    step(parts, number)
+    return step.loss_sum.item()

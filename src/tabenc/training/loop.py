@@ -14,11 +14,11 @@ from tqdm import tqdm
 
 from tabenc.config.execution import Execution
 from tabenc.config.spec import RunSpec
-from tabenc.core.errors import TabencError
 from tabenc.encoding.grid import Encoding
 from tabenc.models import store
-from tabenc.models.answer import NO_ROOM
+from tabenc.models.answer import NoRoomError
 from tabenc.models.device import hardware
+from tabenc.models.model import DECODING_TOKENS
 from tabenc.models.search import NotFiniteError
 from tabenc.training import checkpoints
 from tabenc.training.batches import Batch, Batches
@@ -89,7 +89,7 @@ class Trainer:
             with suppress(NotFiniteError):  # then the next job meets the NaN again, or does not
                 self._checkpoint()
             if isinstance(error, ExampleTooLargeError):
-                raise TabencError(self._too_large(error.tokens)) from None
+                raise self._too_large(error.tokens) from None
             raise Stopped(
                 f"stopped at step {self.progress.step:,}; the same command goes on from there"
             ) from None
@@ -129,10 +129,10 @@ class Trainer:
         self.progress.shortened += batch.shortened
         self.progress.long_answers += batch.long_answers
 
-    def _too_large(self, tokens: int) -> str:
+    def _too_large(self, tokens: int) -> NoRoomError:
         """The error that names the present step's example of that length."""
         inputs = map(self.model.reader.input, self.batches.examples(self.progress.step))
-        return NO_ROOM.format(next(one.id for one in inputs if len(one) == tokens), tokens)
+        return NoRoomError(next(one for one in inputs if len(one) == tokens))
 
     def _log_loss(self) -> float:
         progress = self.progress
@@ -146,7 +146,7 @@ class Trainer:
 
     def _validate(self) -> None:
         progress, began = self.progress, time.monotonic()
-        accuracy = self.validation.accuracy(lambda _: self.watch.check())
+        accuracy = self._accuracy()
         progress.validation_seconds += time.monotonic() - began
         progress.validated_step = progress.step
         progress.validations_since_best += 1
@@ -156,6 +156,15 @@ class Trainer:
             self.best = {k: v.to("cpu", copy=True) for k, v in store.weights(self.model).items()}
         self._record(validation_accuracy=accuracy)
         logger.info("step %d: validation accuracy %.1f%%", progress.step, accuracy)
+
+    def _accuracy(self) -> float:
+        try:
+            return self.validation.accuracy(lambda _: self.watch.check())
+        except NoRoomError:
+            if not self.step.make_room():
+                raise
+        self.model.decoding_tokens = DECODING_TOKENS
+        return self._accuracy()
 
     def _seconds(self) -> float:
         """Over all the jobs of this run."""

@@ -10,7 +10,7 @@ from torch.nn.functional import cross_entropy
 from tabenc.config.run import Recipe
 from tabenc.core.errors import TabencError
 from tabenc.encoding.coordinates import Coordinates
-from tabenc.models.device import arithmetic
+from tabenc.models.device import arithmetic, is_out_of_memory
 from tabenc.models.model import TableModel
 from tabenc.tokens.reader import IGNORED
 from tabenc.training.passes import Part, within
@@ -66,14 +66,17 @@ class Step:
         self.rate.fill_(learning_rate(self.recipe, step))
         self.labelled.fill_(sum((part.labels != IGNORED).sum() for part in parts))
         while failed := self._first_too_large(within(parts, self.most_tokens)):
-            self._start_again()
+            if self.make_room():
+                continue
             if len(failed.labels) == 1:
                 raise ExampleTooLargeError(int(Coordinates(*failed.tokens[2:]).is_token.sum()))
             self.most_tokens = failed.size * 3 // 4
             logger.warning(f"out of memory: a pass now has at most {self.most_tokens:,} tokens")
         try:
             self._update()
-        except torch.OutOfMemoryError:
+        except RuntimeError as error:
+            if not is_out_of_memory(error):
+                raise
             raise TabencError(
                 "the model and its optimiser do not fit the GPU's memory, whatever the batch; "
                 "use a larger GPU, or one that runs nothing else"
@@ -84,15 +87,18 @@ class Step:
         for part in parts:
             try:
                 self._learn(part)
-            except torch.OutOfMemoryError:
+            except RuntimeError as error:
+                if not is_out_of_memory(error):
+                    raise
                 return part  # the error holds the pass's tensors, which only now are freed
         return None
 
-    def _start_again(self) -> None:
-        """Forget the step's gradients so far."""
+    def make_room(self) -> bool:
+        """Forget the step's gradients so far, and return whether the same work may now fit."""
         self.optimizer.zero_grad()
         self.step_loss.zero_()
         torch.cuda.empty_cache()
+        return False
 
     def _learn(self, part: Part) -> None:
         self._add_gradient(self._on_device(part))

@@ -3,6 +3,7 @@
 A step is some thousands of short kernels, and launching them takes longer than running them.
 """
 
+import math
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
@@ -44,6 +45,7 @@ class GraphedStep(Step):
         self.pool = torch.cuda.graph_pool_handle()  # one graph runs at a time, so they share it
         self.seen: set[tuple[int, ...]] = set()
         self.graphs: dict[tuple[int, ...], tuple[torch.cuda.CUDAGraph, Part]] = {}
+        self.most_graphed = math.inf  # tokens in a pass; lowered when the graphs leave no room
         self.updated = False
         self.update_graph: torch.cuda.CUDAGraph | None = None
         # Layer by layer: the layers of a stack share one compiled program, as do most encodings.
@@ -56,8 +58,8 @@ class GraphedStep(Step):
         if shape not in self.graphs:
             if len(self.graphs) == MOST_GRAPHS or not self._can_capture(*shape[:2]):
                 return super()._learn(part)  # long inputs: their kernels outlast the launches
-            inputs = self._on_device(part)
-            if shape not in self.seen:
+            inputs = Part(*(one.to(self.model.device, copy=True) for one in part))  # overwritten
+            if shape not in self.seen or not self.updated:  # the optimiser takes its memory first
                 self.seen.add(shape)
                 return self._warm_up(lambda: self._add_gradient(inputs))
             self.graphs[shape] = self._capture(lambda: self._add_gradient(inputs)), inputs
@@ -77,17 +79,21 @@ class GraphedStep(Step):
         self.update_graph = self.update_graph or self._capture(update)
         return self.update_graph.replay()
 
-    def _start_again(self) -> None:
+    def make_room(self) -> bool:
         """The graphs go too: they hold memory, and point at the gradients that are dropped."""
         torch.cuda.synchronize()
+        if largest := max((batch * tokens for batch, tokens, _ in self.graphs), default=0):
+            self.most_graphed = largest // 2
         self.seen, self.graphs, self.updated, self.update_graph = set(), {}, False, None
         self.pool = torch.cuda.graph_pool_handle()
-        super()._start_again()
+        super().make_room()
+        return largest > 0
 
     def _can_capture(self, batch: int, tokens: int) -> bool:
         model, encoding = self.model, self.model.reader.encoding
         work = (encoding.M, encoding.biased, batch, tokens, model.heads)
-        return tokens <= LONGEST and can_capture(*work, model.device, model.kernel)
+        small = tokens <= LONGEST and batch * tokens <= self.most_graphed
+        return small and can_capture(*work, model.device, model.kernel)
 
     def _warm_up(self, work: Callable[[], None]) -> None:
         """Really do it, which also compiles and allocates what a graph may not."""
