@@ -5,7 +5,6 @@ from importlib.metadata import distributions, version
 from pathlib import Path
 from typing import Any, Literal
 
-from tabenc import __version__
 from tabenc.core.files import DamagedError, digest, read_json, write_json
 
 FORMAT = 1
@@ -19,11 +18,8 @@ def _folder() -> Path:
 
 def _file(name: str) -> Path:
     """What passed with another tabenc, torch or Triton says nothing of these."""
-    libraries = [
-        __version__,
-        version("torch"),
-        *(one.version for one in distributions(name="triton")),
-    ]
+    others = (one.version for own in ("tabenc", "triton") for one in distributions(name=own))
+    libraries = [version("torch"), *sorted(set(others))]
     return _folder() / f"{digest([FORMAT, name, libraries])}.json"
 
 
