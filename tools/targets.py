@@ -106,7 +106,8 @@ def training(rows: pd.DataFrame, device: str) -> Iterator[Target]:
     work = f"A step of bart-base against stock Transformers, as `{fastest}`"
     yield Target(work, speedups.max(), 3 if device == "cpu" else 8)
     if device == "cpu":
-        for precision, speedup in own.groupby("precision")["speedup_over_tuned"].min().items():
+        over_tuned = own.groupby("precision")["speedup_over_tuned"].min().to_dict()
+        for precision, speedup in (over_tuned or {"fp32": NOT_MEASURED}).items():
             work = f"The same against `stock-tuned`, in {precision}"
             yield Target(work, speedup, 2 if precision == "bf16" else 1)
 

@@ -79,7 +79,7 @@ def test_no_variant_is_overwritten(report):
 
 
 def test_a_mixture_of_precisions_or_cards_is_warned_of(tmp_path, report):
-    experiments = {"a": synthetic(20, encodings=["TAPAS", "TAPEX", "MATE"])}
+    experiments = {"a": synthetic(20, "structure", encodings=["TAPAS", "TAPEX", "MATE"])}
     study = Study.check({"experiments": experiments}, "test")
     folder = simulate(tmp_path, study)
     used = [("bf16", ["A100"]), ("bf16", ["A100", "H100"]), ("fp32", ["A100"])]

@@ -180,4 +180,4 @@ def test_a_report_of_an_unfinished_study_leaves_out_what_is_stale(project):
     assert f"a/{OWN}/seed1" in page.read_text()
     with (page.parent / "scores.csv").open() as file:
         assert {(row["experiment"], row["seed"]) for row in csv.DictReader(file)} == {("a", "0")}
-    assert "the mean of 2 finished runs" in project.tabenc("plan")
+    assert "from 2 finished runs" in project.tabenc("plan")

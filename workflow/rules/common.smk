@@ -72,3 +72,16 @@ def published(item, path):
         category=item.category,
         labels={"item": item.title, "paper": item.paper, "format": path.suffix[1:]},
     )
+
+
+def before_training():
+    """The file that training waits for. An outer workflow may have left these rules out."""
+    named = {str(path): rule for rule in workflow.rules for path in rule.output}
+    if not {str(TESTED), str(REACHED)} <= named.keys():
+        return []
+    # The self-test goes where training goes, so a profile need not know of it.
+    testing, given = named[str(TESTED)], workflow.resource_settings.overwrite_resources
+    for name, value in given.get(rules.train.rule.name, {}).items():
+        if name not in ("mem_mb", "runtime", *given.get(testing.name, ())):
+            testing.resources[name] = value
+    return [REACHED]

@@ -1,19 +1,6 @@
 # On Slurm, no run is submitted until two short jobs have passed: one on each kind of node.
 
 
-def before_training():
-    """The file that training waits for. An outer workflow may have left these rules out."""
-    named = {str(path): rule for rule in workflow.rules for path in rule.output}
-    if not {str(TESTED), str(REACHED)} <= named.keys():
-        return []
-    # The self-test goes where training goes, so a profile need not know of it.
-    testing, given = named[str(TESTED)], workflow.resource_settings.overwrite_resources
-    for name, value in given.get(rules.train.rule.name, {}).items():
-        if name not in ("mem_mb", "runtime", *given.get(testing.name, ())):
-            testing.resources[name] = value
-    return [REACHED]
-
-
 rule selftest:
     input:
         [] if frozen else READY,
