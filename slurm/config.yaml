@@ -21,7 +21,7 @@ jobs: 100        # in the queue at one time
 
 executor: slurm
 local-cores: 2
-retries: 3         # after a failure or `scancel`; the time limit and preemption use up none
+retries: 3         # after a failure or `scancel`; the time limit and requeuing use up none
 slurm-requeue: true
 latency-wait: 60
 slurm-status-command: squeue

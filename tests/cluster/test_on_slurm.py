@@ -37,7 +37,7 @@ def as_it_was(cluster):
     yield
     cluster("scancel", "--user=root")
     cluster.limit_jobs(-1)
-    usual = ["State=UP", "MaxTime=UNLIMITED", "PreemptMode=REQUEUE"]
+    usual = ["State=UP", "MaxTime=UNLIMITED", "PreemptMode=REQUEUE", "AllowAccounts=ALL"]
     cluster("scontrol", "update", "PartitionName=gpu", *usual)
 
 
@@ -95,7 +95,8 @@ def test_requests_failures_and_edits_while_jobs_wait(cluster, tmp_path):
     assert rules == sorted(
         ["train", "evaluate", "score"] * 2 + ["analyse", "figures", "selftest", "reach"]
     )
-    assert [job["rule"] for job in done[2:5]] == ["selftest", "reach", "train"]
+    order = [job["rule"] for job in done if job["rule"] in ("selftest", "reach", "train")]
+    assert order == ["train", "selftest", "reach", "train"]
     for job in done:
         on_gpu = job["rule"] in ("train", "evaluate", "selftest")
         assert (job["Account"], job["Partition"]) == ("lab", "gpu" if on_gpu else "cpu")
@@ -144,6 +145,14 @@ def test_a_wrong_setting_fails_one_job_and_submits_no_run(cluster, tmp_path, old
     assert [job["rule"] for job in cluster.history(project)] == ([] if old else ["selftest"])
 
 
+def test_a_partition_that_accepts_a_job_and_never_starts_it_says_why(cluster, tmp_path):
+    project = cluster.project(tmp_path, tiny.config())
+    cluster("scontrol", "update", "PartitionName=gpu", "AllowAccounts=others")
+    assert submit(project).wait(300) != 0
+    assert "would never start a job" in (tmp_path / "controller.log").read_text()
+    assert [job["rule"] for job in cluster.history(project)] == ["selftest"]
+
+
 def test_a_run_outlives_what_a_cluster_does_to_it(cluster, tmp_path):
     config = tiny.config(recipe={"steps": 250, "validate_every": 250})
     config["execution"]["selftest"] = False
@@ -170,7 +179,7 @@ def test_a_run_outlives_what_a_cluster_does_to_it(cluster, tmp_path):
         return waiting
 
     # The time limit and preemption use up no retry, so one each must do for the cancellations.
-    controller = submit(project, target, "--retries=2", "--latency-wait=2")
+    controller = submit(project, target, "--retries=2")
     (first,) = wait_for(lambda: cluster.queue("running"), controller)
     assert hurry() == first
     saved = wait_for(lambda: training_again(0), controller)

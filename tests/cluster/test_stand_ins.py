@@ -14,6 +14,8 @@ from snakemake_executor_plugin_slurm.job_status_query import (
 )
 from tiny import ROOT
 
+from tabenc.core.errors import TabencError
+from tabenc.pipeline.jobs import gpus
 from tabenc.pipeline.slurm import controller
 
 NEXT_ID = "wc -l < sbatch.log"
@@ -80,13 +82,46 @@ def test_after_ctrl_c_no_waiting_job_is_submitted(slurm, tmp_path):
 
 
 @pytest.mark.parametrize("query", [query_job_status_squeue, query_job_status_sacct])
-def test_a_job_that_is_gone_has_ended(slurm, query):
-    """Accounting is off, job 2 is in a hidden partition, and job 5 has been forgotten."""
-    hidden = 'case "$*" in *--all*) echo "2|PENDING";; esac'
-    slurm(squeue=f'echo "1|RUNNING"; echo "3|PREEMPTED"; echo "4|CANCELLED"; {hidden}')
-    for _ in range(5):
-        sbatch().communicate()
-    assert answer(query) == ["1|RUNNING", "2|PENDING", "3|UNKNOWN", "4|CANCELLED", "5|UNKNOWN"]
+def test_a_job_that_is_gone_has_ended(slurm, query, monkeypatch):
+    """Accounting is off, job 2 is in a hidden partition, and jobs 5 and 6 have been forgotten."""
+    monkeypatch.setenv("SQUEUE_PARTITION", "another")
+    hidden = 'case "$*" in *--all*) echo "2|PENDING|Priority";; esac'
+    listed = 'echo "1|RUNNING|None"; echo "3|PREEMPTED|None"; echo "4|CANCELLED|None"'
+    run_it = (
+        'export SLURM_JOB_ID=$(wc -l < sbatch.log); for last; do :; done; sh -c "${last#--wrap=}"'
+    )
+    slurm(
+        sbatch=f'{run_it}; echo "Submitted batch job $SLURM_JOB_ID"',
+        squeue=f'[ "$SQUEUE_PARTITION" ] && exit; {listed}; {hidden}',
+    )
+    for command in ["false"] * 5 + ["true"]:
+        sbatch(command).communicate()
+    expected = "1|RUNNING 2|PENDING 3|FAILED 4|CANCELLED 5|FAILED 6|COMPLETED"
+    assert sorted(answer(query)) == expected.split()
+
+
+def test_a_job_that_would_never_start_is_cancelled_and_the_user_told(slurm, tmp_path):
+    slurm(squeue='echo "1|PENDING|PartitionTimeLimit"; echo "2|PENDING|PartitionDown"', scancel="")
+    said = []
+    controller.pass_on_notes(tmp_path / "a start's", said.append)
+    assert answer(query_job_status_squeue) == ["1|CANCELLED", "2|PENDING"]
+    assert calls(tmp_path, "scancel") == ["1"]
+    wait_until(lambda: said)
+    assert "PartitionTimeLimit" in said[0]
+
+
+def test_an_account_that_may_submit_nothing_is_not_waited_for(slurm, tmp_path):
+    slurm(sbatch=f'echo "AssocMaxSubmitJobLimit {REFUSAL}" >&2; exit 1')
+    assert sbatch().wait(60) == 1
+    assert "may submit no job" in (tmp_path / "a start's/notes").read_text()
+
+
+def test_a_job_with_a_gpu_and_a_broken_driver_does_not_take_the_cpu(tmp_path, monkeypatch):
+    mock(tmp_path, monkeypatch, **{"nvidia-smi": "echo Driver/library version mismatch; exit 18"})
+    assert gpus.visible() == []
+    monkeypatch.setenv("SLURM_JOB_GPUS", "0")
+    with pytest.raises(TabencError, match="version mismatch"):
+        gpus.visible()
 
 
 def test_no_job_ends_because_slurm_does_not_answer(slurm):

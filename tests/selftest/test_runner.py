@@ -21,6 +21,8 @@ from tabenc.core.errors import TabencError
 from tabenc.core.files import read_json
 from tabenc.pipeline.commands.estimate import describe
 from tabenc.pipeline.plan import Plan
+from tabenc.pipeline.state import State
+from tabenc.pipeline.workflow import costs
 from tabenc.selftest import job, runner
 from tabenc.selftest.checks import Check
 from tabenc.training import tuned
@@ -150,6 +152,22 @@ def planned(tmp_path, *jobs, **execution):
     text = describe(Plan.make(config, Path("tiny.yaml"), Folder(tmp_path / "study")), *jobs)
     hours, disk = re.search(r"^total.* (\S+) +(\S+)$", text, re.MULTILINE).groups()
     return float(hours), float(disk), text
+
+
+def test_the_plan_counts_padding_and_the_bias(tmp_path):
+    def seconds(encoding, **pace):
+        free = {"a_pass": 0, "a_token": 0, "a_biased_pair": 0, "precision": "bf16"}
+        cards.remember(CARD, {}, free | pace, 0)
+        config = tiny.config(encodings=[encoding], recipe={"steps": 10**6, "validate_every": 10**6})
+        plan = Plan.make(config | {"device": "gpu"}, Path("tiny.yaml"), Folder(tmp_path / "study"))
+        return costs.cost(State(plan), *plan.study.runs()).train_seconds
+
+    assert seconds("T0-M1-TPE-B1-E1", a_biased_pair=1) > 1000 * seconds(
+        "T0-M1-TPE-B0-E1", a_biased_pair=1
+    )
+    padded = seconds("TAPAS", a_token=1000)
+    with mock.patch.object(costs, "PADDING", 1):
+        assert padded > 1.1 * seconds("TAPAS", a_token=1000)
 
 
 def test_the_plan_takes_the_cards_pace_and_counts_checkpoints(run, tmp_path):

@@ -39,6 +39,8 @@ def on_another_node(folder, busy_seconds=0):
                 (folder.path / "last write").touch()
                 while True:
                     watch.check()
+                    with (folder.path / "writes").open("a") as writes:
+                        writes.write(".")
                     time.sleep(0.02)
         except TabencError as error:
             os._exit(SAVED if isinstance(error, Stopped) else DISPLACED)
@@ -73,7 +75,9 @@ def test_a_suspended_writer_that_has_lost_its_run_ends_without_saving(folder):
     first = on_another_node(folder)
     os.kill(first.pid, signal.SIGSTOP)
     with lock.taken_over(folder):
+        (folder.path / "writes").write_text("")
         os.kill(first.pid, signal.SIGCONT)
         first.join(30)
+        assert len((folder.path / "writes").read_text()) <= 1  # the one that was under way
         assert folder.lease.exists()
     assert first.exitcode == DISPLACED

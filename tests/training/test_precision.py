@@ -69,6 +69,17 @@ def test_runs_that_start_at_once_on_different_cards_share_a_precision(tmp_path):
     assert len({read_json(plan.folder.run(run) / "run.json")["precision"] for run in runs}) == 1
 
 
+def test_another_precision_is_refused_once_an_experiment_has_runs(tmp_path, used, monkeypatch):
+    plan = study(tmp_path, "bf16")
+    first, second, _ = plan.study.runs()
+    tiny.train(plan, first)
+    with pytest.raises(TabencError, match="other runs use bf16"):
+        tiny.train(study(tmp_path, "fp32"), second)
+    monkeypatch.setattr(devices, "_cannot_use_bfloat16", lambda device: True)
+    with pytest.raises(TabencError, match="a mixture would confound"):
+        tiny.evaluate(study(tmp_path, "auto"), first)
+
+
 def test_a_resumed_run_keeps_its_precision(tmp_path, used, monkeypatch):
     plan = study(tmp_path, "bf16")
     run = plan.study.runs()[0]
@@ -91,12 +102,10 @@ def test_a_cpu_trains_a_wide_model_in_bf16_if_it_has_that(
     assert used(plan, plan.study.runs()[0])[0] == expected
 
 
-def test_a_gpu_without_bf16(monkeypatch, caplog):
+def test_a_gpu_without_bf16(monkeypatch):
     monkeypatch.setattr(devices, "has_bfloat16", lambda device: False)
     gpu = torch.device("cuda")
     with pytest.raises(TabencError, match="a mixture would confound"):
         devices.inherit_precision(gpu, "bf16")
-    assert devices.decoding_precision(gpu, "bf16") == "fp32"
-    assert "no bf16" in caplog.text
     with pytest.raises(TabencError, match=r"execution\.precision"):
         devices.resolve_precision(gpu, "bf16")

@@ -8,6 +8,8 @@ rule benchmarks:
 
 
 rule bench:
+    input:
+        nothing_but_the_start,
     output:
         folder.benchmarks / "{subject,attention|train}.csv",
     log:

@@ -25,6 +25,13 @@ def needs(stage):
     return inputs
 
 
+def nothing_but_the_start(wildcards):
+    """No input. Asking for any job's inputs is what makes a start ready for Slurm."""
+    if not frozen:
+        job_inputs()
+    return []
+
+
 def launch(wildcards, input):
     """The script that starts a job from the frozen library."""
     # It takes `input` since Snakemake reruns nothing for the change of such a parameter.

@@ -1,13 +1,13 @@
 # Find the key files that are missing, and freeze the plan for the jobs.
 
 from dataclasses import replace
-from functools import cache
+from functools import cache, partial
 from types import SimpleNamespace
 
 from snakemake.settings.types import DeploymentMethod
 
 from tabenc.pipeline.jobs import gpus
-from tabenc.pipeline.slurm.controller import has_slurm, keep_polling, put_stand_ins_on_path
+from tabenc.pipeline.slurm import controller
 from tabenc.pipeline.workflow.freeze import Frozen, freeze
 from tabenc.pipeline.workflow.inputs import JobInputs, keys_to_write
 from tabenc.pipeline.workflow.notices import notices
@@ -49,9 +49,11 @@ def job_inputs():
     named = {*asked.forcerun, *(asked.targets if asked.forcetargets else ())}
     if forced := forced_jobs(plan, stages if asked.forceall else named, stages):
         copy.write_plan(replace(for_jobs, forced=forced))
-    if on_slurm := workflow.non_local_exec and has_slurm():
-        put_stand_ins_on_path(copy.library, copy.plan.with_suffix(".slurm"))
-        keep_polling(remote_executor)
+    if on_slurm := workflow.non_local_exec and controller.has_slurm():
+        shared = copy.plan.with_suffix(".slurm")
+        controller.put_stand_ins_on_path(copy.library, shared)
+        controller.pass_on_notes(shared, partial(print, file=sys.stderr))
+        controller.keep_polling(remote_executor)
     first = before_training() if on_slurm and study.execution.selftest else []
     return JobInputs(state, KEYS, forced, {stages.get(name) for name in asked.until}, first)
 

@@ -1,11 +1,12 @@
 """What `tabenc selftest` has found on each kind of GPU. It belongs to the user, and to no study."""
 
 import os
+from functools import cache
 from importlib.metadata import distributions, version
 from pathlib import Path
 from typing import Any, Literal
 
-from tabenc.core.files import DamagedError, digest, read_json, write_json
+from tabenc.core.files import DamagedError, digest, read_json, sha256, write_json
 
 FORMAT = 1
 FastPath = Literal["graphs", "compiler", "sparse", "sparse when short"]
@@ -17,10 +18,16 @@ def _folder() -> Path:
 
 
 def _file(name: str) -> Path:
-    """What passed with another tabenc, torch or Triton says nothing of these."""
-    others = (one.version for own in ("tabenc", "triton") for one in distributions(name=own))
-    libraries = [version("torch"), *sorted(set(others))]
-    return _folder() / f"{digest([FORMAT, name, libraries])}.json"
+    """What passed with another torch, Triton or code of the fast paths says nothing of these."""
+    libraries = [version("torch"), *{one.version for one in distributions(name="triton")}]
+    return _folder() / f"{digest([FORMAT, name, libraries, _fast_code()])}.json"
+
+
+@cache
+def _fast_code() -> list[str]:
+    package = Path(__file__).parents[1]
+    files = [package / "training/tuned.py", *sorted(package.glob("attention/triton/*.py"))]
+    return list(map(sha256, files))
 
 
 def _read(path: Path) -> Card:

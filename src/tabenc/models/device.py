@@ -1,6 +1,5 @@
 """The device that a model runs on, and its arithmetic."""
 
-import logging
 import os
 import platform
 from collections.abc import Iterator
@@ -20,7 +19,6 @@ from tabenc.core.hub import CONFIG, locate
 from tabenc.models import processor
 
 CUBLAS_SETTING = "CUBLAS_WORKSPACE_CONFIG", ":4096:8"  # without which its sums do not repeat
-logger = logging.getLogger(__name__)
 
 
 def open_device(name: str) -> torch.device:
@@ -97,14 +95,6 @@ def inherit_precision(device: torch.device, used: Precision) -> Precision:
             "its factors. Ask for a newer card (gpu_model in the profile). Or delete its runs and "
             "set execution.precision to fp32, which every card has"
         )
-    return used
-
-
-def decoding_precision(device: torch.device, used: Precision) -> Precision:
-    """The precision that a model was trained in, or fp32 if the device cannot compute in it."""
-    if used == "bf16" and _cannot_use_bfloat16(device):
-        logger.warning("this GPU has no bf16, which the run was trained in; it decodes in fp32")
-        return "fp32"
     return used
 
 

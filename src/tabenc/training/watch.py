@@ -18,10 +18,17 @@ class Stopped(TabencError):
 
 
 class Watch:
-    def __init__(self, handover: Path, job_is_ending: Callable[[], bool] = lambda: False) -> None:
+    def __init__(
+        self,
+        handover: Path,
+        job_is_ending: Callable[[], bool] = lambda: False,
+        displaced: Callable[[], bool] = lambda: False,
+    ) -> None:
         self.handover = handover  # another job makes this file to ask for the run
         self.job_is_ending = job_is_ending
-        self.displaced = False  # another job has the run already, so this one must write nothing
+        self.displaced = (
+            displaced  # another job has the run already, so this one must write nothing
+        )
         self.signal: int | None = None
         self.advanced = False  # this job has done some of the run's work
         self._looked = 0.0
@@ -32,7 +39,7 @@ class Watch:
 
     def check(self) -> None:
         """Raise `Stopped` if the job must stop. Call it wherever that is safe."""
-        if self.displaced:
+        if self.displaced():
             raise TabencError("this job was suspended, and another has taken its run over")
         if not self.signal and self.job_is_ending():
             self.signal = signal.SIGTERM
@@ -44,10 +51,10 @@ class Watch:
         now = time.monotonic()
         first_step, began = self._first = self._first or (step, now)
         self.advanced = step > first_step
-        if not (self.signal or self.displaced) and now - self._looked < 2:
+        if not self.signal and now - self._looked < 2:
             return
         self._looked = now
         pace = (now - began) / (step - first_step) if self.advanced else None
-        if not self.displaced:
+        if not self.displaced():
             write_json(folder / PROGRESS, {"step": step, "steps": steps, "seconds_per_step": pace})
         self.check()

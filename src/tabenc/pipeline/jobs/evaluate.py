@@ -76,8 +76,8 @@ def _decode(
     from tabenc.inference.evaluate import evaluate
     from tabenc.models import store
     from tabenc.models.device import (
-        decoding_precision,
         hardware,
+        inherit_precision,
         open_device,
         resolve_precision,
         use_deterministic_kernels,
@@ -86,7 +86,7 @@ def _decode(
     use_deterministic_kernels(job.execution.deterministic)
     device, precision = open_device(device_name), job.execution.precision
     if precision == "auto" and "precision" in run:
-        precision = decoding_precision(device, run["precision"])
+        precision = inherit_precision(device, run["precision"])
     precision = resolve_precision(device, precision)
     model = store.load(job.folder.model).to(device)
     model.run_as(job.execution.model_copy(update={"precision": precision}))

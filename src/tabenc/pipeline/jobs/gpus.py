@@ -2,6 +2,7 @@
 
 import logging
 import os
+import platform
 import shutil
 import subprocess
 import tempfile
@@ -30,6 +31,11 @@ def visible() -> list[str]:
         return []
     query = ["nvidia-smi", "--query-gpu=index", "--format=csv,noheader"]
     answer = subprocess.run(query, capture_output=True, text=True, check=False)
+    if answer.returncode and os.environ.get("SLURM_JOB_GPUS"):  # or `auto` would take the CPU
+        raise TabencError(
+            f"Slurm gave this job a GPU on {platform.node()}, but its driver does not work: "
+            + (answer.stdout + answer.stderr).strip().partition("\n")[0]
+        )
     if answer.returncode:
         return []
     names = os.environ.get("CUDA_VISIBLE_DEVICES", ",".join(answer.stdout.split()))

@@ -8,6 +8,7 @@ import gc
 import logging
 import os
 import platform
+from collections import Counter
 from contextlib import suppress
 from datetime import UTC, datetime
 from functools import partial
@@ -148,20 +149,36 @@ def _begin(job: Training, start: str | None, device: "torch.device") -> Record:
 
 
 def _precision(job: Training, begun: Record, device: "torch.device") -> Precision:
-    """A resumed run keeps its own. Under `auto`, a new one takes that of its experiment."""
+    """A resumed run keeps its own. A new one takes that of its experiment."""
     from tabenc.models.device import fastest_precision, inherit_precision, resolve_precision
 
     if own := begun.get("precision"):
         return inherit_precision(device, own)
     if begun and device.type == "cpu":
         return "fp32"  # format 1 recorded none, and had no other on a CPU
-    if job.execution.precision == "auto":
-        for path in job.experiment_folder.glob("*/seed*"):
-            with suppress(TabencError):  # another run's damage is not this one's failure
-                if used := RunFolder(path).contents().get("precision"):
-                    return inherit_precision(device, used)
-        return fastest_precision(device, *job.experiment_models)
-    return resolve_precision(device, job.execution.precision)
+    asked, used = job.execution.precision, _precisions_so_far(job)
+    if asked == "auto":
+        return (
+            inherit_precision(device, used[0])
+            if used
+            else fastest_precision(device, *job.experiment_models)
+        )
+    if used and asked not in used and not job.forced:
+        raise TabencError(
+            f"execution.precision is {asked}, but this experiment's other runs use {used[0]}, and "
+            "a mixture would confound its factors. Set it to auto, or delete those runs"
+        )
+    return resolve_precision(device, asked)
+
+
+def _precisions_so_far(job: Training) -> list[Precision]:
+    """Those of the experiment's runs, the commonest first."""
+    used: Counter[Precision] = Counter()
+    for path in job.experiment_folder.glob("*/seed*"):
+        with suppress(TabencError):  # another run's damage is not this one's failure
+            if precision := RunFolder(path).contents().get("precision"):
+                used[precision] += 1
+    return [precision for precision, _ in used.most_common()]
 
 
 def _install_result(folder: RunFolder, out: Path, record: Record) -> None:

@@ -19,13 +19,20 @@ from pathlib import Path
 STOP_FILE = "TABENC_STOP_FILE"  # in a job's environment: the file appears once it gets SIGTERM
 CONTROLLER = "controller"  # holds Snakemake's process id, for as long as it wants jobs submitted
 SUBMITTED, UNTRACKED = "submitted", "untracked"
+NOTES = "notes"  # lines for the controller to show: the executor hides what a command prints
 AT_THE_LIMIT = re.compile(r"(Max|Grp)Submit")  # as in AssocMaxSubmitJobLimit
+AT_OWN_LIMIT = re.compile(
+    r"MaxSubmitJob(PerUser)?Limit"
+)  # which only the user's jobs count towards
 NO_ANSWER = re.compile("Unable to contact slurm controller|Socket timed out")
-LONGEST_PAUSE, TRIES_WITH_NO_ANSWER = 60, 30
+LONGEST_PAUSE, TRIES_WITH_NO_ANSWER, TRIES_WITH_NO_JOBS = 60, 30, 3
 QUERY_SECONDS = 45  # the executor gives up after 60
 # squeue shows these only of a job that will not be requeued, and the executor would wait for it.
 NOT_COMING_BACK = ("PREEMPTED", "NODE_FAIL")
-ENDED = "UNKNOWN"  # the executor then lets the job's outputs decide, and keeps its log
+# Unless EnforcePartLimits is set, Slurm accepts a job that it will never start, for these reasons.
+NEVER_STARTS = re.compile(
+    r"PartitionTimeLimit|PartitionConfig|(Account|QOS)NotAllowed|not permitted|Max\w+PerJob"
+)
 
 
 def submit(folder: Path, arguments: list[str]) -> int:
@@ -34,6 +41,7 @@ def submit(folder: Path, arguments: list[str]) -> int:
         (folder / UNTRACKED).touch()  # squeue would not list these jobs by the ids that we get
     command = ["sbatch", *(_passing_sigterm_on(one, folder) for one in arguments)]
     script = sys.stdin.read() if "/dev/stdin" in arguments else ""
+    no_jobs = True  # a limit that refuses a user who has none is zero, and waiting will not help
     for tries in count():
         if not _is_wanted(folder):
             sys.exit("the workflow was stopped before this job was submitted")
@@ -41,14 +49,42 @@ def submit(folder: Path, arguments: list[str]) -> int:
         silent = NO_ANSWER.search(answer.stderr) and tries < TRIES_WITH_NO_ANSWER
         if not (answer.returncode and (silent or AT_THE_LIMIT.search(answer.stderr))):
             break
+        no_jobs = no_jobs and bool(AT_OWN_LIMIT.search(answer.stderr)) and _has_no_jobs()
+        if no_jobs and tries == TRIES_WITH_NO_JOBS:
+            _note(
+                folder, "this account may submit no job at all; check slurm_account in the profile"
+            )
+            break
+        if not no_jobs:
+            _note(folder, f"jobs are waiting to be submitted. {answer.stderr.splitlines()[0]}")
         for _ in range(min(2**tries, LONGEST_PAUSE)):
             time.sleep(_is_wanted(folder))
     if not answer.returncode:
         with (folder / SUBMITTED).open("a") as submitted:
-            print(*re.findall(r"^\d+", answer.stdout, re.MULTILINE), file=submitted)
+            # A site's own sbatch may print more than the id. Another number does no harm.
+            print(*re.findall(r"\d+", answer.stdout), file=submitted)
     sys.stdout.write(answer.stdout)
     sys.stderr.write(answer.stderr)
     return answer.returncode
+
+
+def ask(*command: str, seconds: float = QUERY_SECONDS) -> str:
+    """What a Slurm command prints. The filters of a user's shell would hide jobs from squeue."""
+    plain = {name: value for name, value in os.environ.items() if not name.startswith("SQUEUE_")}
+    return subprocess.run(
+        command, env=plain, capture_output=True, text=True, check=True, timeout=seconds
+    ).stdout
+
+
+def _has_no_jobs() -> bool:
+    with suppress(subprocess.SubprocessError):
+        return not ask("squeue", "--noheader", "--all", f"--user={os.getuid()}").strip()
+    return False
+
+
+def _note(folder: Path, text: str) -> None:
+    with (folder / NOTES).open("a") as notes:
+        print(text, file=notes)
 
 
 def _is_wanted(folder: Path) -> bool:
@@ -59,7 +95,7 @@ def _is_wanted(folder: Path) -> bool:
 
 
 def _passing_sigterm_on(argument: str, folder: Path) -> str:
-    """The argument, with a job's command made to note a SIGTERM in its stop file.
+    """The argument, with a job's command made to note a SIGTERM in its stop file, and its success.
 
     Under proctrack/cgroup Slurm signals no process but the batch script's own, and Snakemake, which
     lies between that and the run, passes nothing on.
@@ -70,7 +106,8 @@ def _passing_sigterm_on(argument: str, folder: Path) -> str:
         f"--wrap=export {STOP_FILE}={shlex.quote(str(folder))}/stop-$SLURM_JOB_ID; "
         f'rm -f "${STOP_FILE}"; trap \': > "${STOP_FILE}"; again=1\' TERM; '
         f"( {argument.removeprefix('--wrap=')} ) & again=1; "
-        'while [ "$again" ]; do again=; wait $!; status=$?; done; exit $status'
+        'while [ "$again" ]; do again=; wait $!; status=$?; done; '
+        f"[ $status != 0 ] || : > {shlex.quote(str(folder))}/done-$SLURM_JOB_ID; exit $status"
     )
 
 
@@ -81,16 +118,32 @@ def states(folder: Path, name: str) -> dict[str, str]:
     failed query it would forget every job, and wait for ever.
     """
     submitted = (folder / SUBMITTED).read_text().split()  # first, so that squeue knows them all
-    query = ["squeue", "--format=%i|%T", "--states=all", "--noheader", "--name", name]
+    query = ["squeue", "--format=%i|%T|%r", "--states=all", "--noheader", "--name", name]
     try:  # `--all` adds hidden partitions
-        listed = subprocess.check_output([*query, "--all"], text=True, timeout=QUERY_SECONDS)
+        listed = re.findall(r"(\d+)\|(\w+)\|?(.*)", ask(*query, "--all"))
     except subprocess.SubprocessError:
         return {}
-    shown = dict(re.findall(r"(\d+)\|(\w+)", listed))
-    return {
-        job: ENDED if shown.get(job) in (None, *NOT_COMING_BACK) else shown[job]
-        for job in submitted
+    shown = {job: state for job, state, _ in listed if state not in NOT_COMING_BACK}
+    hopeless = {
+        job: why for job, state, why in listed if state == "PENDING" and NEVER_STARTS.search(why)
     }
+    for why in set(hopeless.values()):
+        _note(
+            folder,
+            f"Slurm would never start a job, so it is cancelled ({why}). "
+            "Check the account, the partitions and `runtime` in the profile",
+        )
+    if hopeless:
+        with suppress(subprocess.SubprocessError):
+            ask("scancel", *hopeless, seconds=10)
+            shown |= dict.fromkeys(hopeless, "CANCELLED")
+    # Snakemake would wait `latency-wait` for the outputs of each job that has not really succeeded.
+    gone = {
+        job: "COMPLETED" if (folder / f"done-{job}").exists() else "FAILED"
+        for job in submitted
+        if job not in shown
+    }
+    return gone | shown
 
 
 def main(folder: Path, command: str, arguments: list[str]) -> None:

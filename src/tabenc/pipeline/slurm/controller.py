@@ -1,5 +1,6 @@
 """What the Snakemake that submits jobs does before the first one."""
 
+import atexit
 import os
 import shlex
 import shutil
@@ -8,13 +9,14 @@ import sys
 import threading
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from tabenc.core.files import write_text
-from tabenc.pipeline.slurm.commands import CONTROLLER, SUBMITTED
+from tabenc.pipeline.slurm.commands import CONTROLLER, NOTES, SUBMITTED
 
-LONGEST_POLL = 60  # seconds. With `latency-wait`, a vanished job is settled within three minutes
+LONGEST_POLL = 60  # seconds, so that a vanished job is settled within three minutes
 
 
 def has_slurm() -> bool:
@@ -25,7 +27,8 @@ def put_stand_ins_on_path(library: Path, folder: Path) -> None:
     """Have this process call the commands.py of `library` for sbatch, squeue and sacct."""
     folder, path = folder.resolve(), os.environ["PATH"]
     write_text(folder / CONTROLLER, str(os.getpid()))
-    write_text(folder / SUBMITTED, "")
+    for name in (SUBMITTED, NOTES):
+        write_text(folder / name, "")
     script = library.resolve() / "tabenc/pipeline/slurm/commands.py"
     for command in filter(shutil.which, ("sbatch", "squeue", "sacct")):
         call = shlex.join([sys.executable, "-P", str(script), str(folder), command])
@@ -40,6 +43,26 @@ def put_stand_ins_on_path(library: Path, folder: Path) -> None:
         raise KeyboardInterrupt
 
     signal.signal(signal.SIGINT, stop_submitting)
+
+
+def pass_on_notes(folder: Path, say: Callable[[str], object]) -> None:
+    """Say each different thing that the stand-ins note, once."""
+    said: set[str] = set()
+
+    def say_the_new() -> None:
+        with suppress(OSError):
+            for line in (folder / NOTES).read_text().splitlines():
+                if line not in said:
+                    said.add(line)
+                    say(line)
+
+    def watch() -> None:
+        while True:
+            time.sleep(2)
+            say_the_new()
+
+    threading.Thread(target=watch, daemon=True).start()
+    atexit.register(say_the_new)  # the note may be why the workflow ends
 
 
 def keep_polling(executor: Callable[[], Any]) -> None:

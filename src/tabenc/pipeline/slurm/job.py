@@ -11,7 +11,7 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
-from tabenc.pipeline.slurm.commands import STOP_FILE
+from tabenc.pipeline.slurm.commands import STOP_FILE, ask
 
 SAVING_SECONDS = 300  # kept back for the last checkpoint, which may be 2.2 GB on a busy disk
 logger = logging.getLogger(__name__)
@@ -63,4 +63,4 @@ def requeue() -> None:
 
 
 def _slurm(*command: str) -> str:
-    return subprocess.run(command, capture_output=True, text=True, check=True, timeout=20).stdout
+    return ask(*command, seconds=20)

@@ -7,8 +7,9 @@ GPFS, and on Lustre with `localflock`, they hold only within one node.
 import logging
 import signal
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from functools import partial
 from pathlib import Path
 
 from filelock import SoftFileLease, Timeout
@@ -21,14 +22,9 @@ LEASE_SECONDS = 90  # with no renewal; NFS may show a file's old time for 60
 logger = logging.getLogger(__name__)
 
 
-def lease(path: Path, on_loss: Callable[[], None] = lambda: None) -> SoftFileLease:
+def lease(path: Path) -> SoftFileLease:
     """A lock for all nodes. A dead holder's is free at once on its node, and soon on the others."""
-    return SoftFileLease(
-        path,
-        lease_duration=LEASE_SECONDS,
-        heartbeat_interval=LEASE_SECONDS / 9,
-        on_compromise=lambda _: on_loss(),
-    )
+    return SoftFileLease(path, lease_duration=LEASE_SECONDS, heartbeat_interval=LEASE_SECONDS / 9)
 
 
 def is_being_written(folder: RunFolder) -> bool:
@@ -48,12 +44,12 @@ def last_job_failed(folder: RunFolder) -> bool:
 
 
 @contextmanager
-def taken_over(folder: RunFolder, on_loss: Callable[[], None] = lambda: None) -> Iterator[None]:
+def taken_over(folder: RunFolder) -> Iterator[None]:
     """Hold the lock. A job that has it already is asked to save and hand it over.
 
     That job has outlived the Snakemake that started it, and waiting for it would leave a GPU idle.
     """
-    lock, handover = lease(folder.lease, on_loss), _handover(folder)
+    lock, handover = lease(folder.lease), _handover(folder)
     folder.work.mkdir(parents=True, exist_ok=True)
     while not lock.is_locked:
         try:
@@ -72,8 +68,10 @@ def taken_over(folder: RunFolder, on_loss: Callable[[], None] = lambda: None) ->
 @contextmanager
 def sole_writer(folder: RunFolder) -> Iterator[Watch]:
     """Hold the lock for a long job, which the yielded watch tells when to stop."""
-    watch = Watch(_handover(folder), JobEnd())
-    with taken_over(folder, on_loss=lambda: setattr(watch, "displaced", True)):
+    with taken_over(folder):
+        watch = Watch(
+            _handover(folder), JobEnd(), partial(_is_lost, folder, folder.lease.read_bytes())
+        )
         before = {s: signal.signal(s, watch.on_signal) for s in (signal.SIGTERM, signal.SIGINT)}
         try:
             _unfinished(folder).touch()
@@ -86,6 +84,14 @@ def sole_writer(folder: RunFolder) -> Iterator[Watch]:
         finally:
             for number, handler in before.items():
                 signal.signal(number, handler)
+
+
+def _is_lost(folder: RunFolder, claim: bytes) -> bool:
+    """Read from the file, since a job that wakes would learn it only at a later renewal."""
+    try:
+        return folder.lease.read_bytes() != claim
+    except FileNotFoundError:
+        return True
 
 
 def _handover(folder: RunFolder) -> Path:
