@@ -72,12 +72,10 @@ experiments:
     encodings: [TAPAS, T0-M1-TPE-B0-E1]
     data:
       train: &mixed {<<: *tables, values: 40, templates: [equals], similarity: 1}
-      curriculum:
-        - {steps: 400, train: {<<: *mixed, rows: [2, 3], columns: [2, 3]}}
       validation: {<<: *mixed, synthetic: validation, n: 100}
       test:
         S1.0: &sizes {<<: *mixed, synthetic: mixability, n: 450, rows: [3, 4, 5]}
         S0.5: {<<: *sizes, similarity: 0.5}
         S0.0: {<<: *sizes, similarity: 0}
     model: *model
-    recipe: *recipe
+    recipe: {<<: *recipe, steps: 1500, decay_steps: 450}  # after 1,000, both are still improving
