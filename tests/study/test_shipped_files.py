@@ -16,7 +16,7 @@ from tabenc.config.study import Study
 from tabenc.core.errors import TabencError
 from tabenc.pipeline.commands.template import copy_template
 
-RUNS = {"config.yaml": 254, "presets/quick.yaml": 20, "presets/small.yaml": 120}
+RUNS = {"config.yaml": 254, "presets/quick.yaml": 24, "presets/small.yaml": 120}
 RUNS |= {"presets/real.yaml": 2, "presets/grid.yaml": 360}
 SCHEMA = json.loads((ROOT / "workflow/config.schema.json").read_text())
 
