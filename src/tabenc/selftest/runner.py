@@ -110,6 +110,8 @@ class Worker:
 
     def __exit__(self, *_: object) -> None:
         if self.process:
+            self.pipe.close()  # a sound worker then ends by itself, and tidies up
+            self.process.join(5)
             self.process.kill()
             self.process.join()
             self.process = None
