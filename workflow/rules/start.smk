@@ -36,6 +36,14 @@ def remote_executor():
     return workflow.scheduler and workflow.scheduler.get_executor(SimpleNamespace(is_local=False))
 
 
+def drop_the_default_rate_limit():
+    """Under a limit, each job that ends adds a look at all waiting jobs to every later second."""
+    settings = workflow.scheduling_settings
+    rate = settings and settings.max_jobs_per_timespan
+    if rate and (rate.max_jobs, rate.timespan) == (100, 1):
+        settings.max_jobs_per_timespan = None
+
+
 @cache
 def job_inputs():
     """What each job waits for. Only an input function can ask, when the targets are known."""
@@ -49,6 +57,7 @@ def job_inputs():
     named = {*asked.forcerun, *(asked.targets if asked.forcetargets else ())}
     if forced := forced_jobs(plan, stages if asked.forceall else named, stages):
         copy.write_plan(replace(for_jobs, forced=forced))
+    drop_the_default_rate_limit()
     if on_slurm := workflow.non_local_exec and controller.has_slurm():
         shared = copy.plan.with_suffix(".slurm")
         controller.put_stand_ins_on_path(copy.library, shared)
