@@ -26,9 +26,7 @@ class Watch:
     ) -> None:
         self.handover = handover  # another job makes this file to ask for the run
         self.job_is_ending = job_is_ending
-        self.displaced = (
-            displaced  # another job has the run already, so this one must write nothing
-        )
+        self.displaced = displaced  # another job has the run, so this one must write nothing
         self.signal: int | None = None
         self.advanced = False  # this job has done some of the run's work
         self._looked = 0.0

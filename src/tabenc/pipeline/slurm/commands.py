@@ -21,9 +21,7 @@ CONTROLLER = "controller"  # holds Snakemake's process id, for as long as it wan
 SUBMITTED, UNTRACKED = "submitted", "untracked"
 NOTES = "notes"  # lines for the controller to show: the executor hides what a command prints
 AT_THE_LIMIT = re.compile(r"(Max|Grp)Submit")  # as in AssocMaxSubmitJobLimit
-AT_OWN_LIMIT = re.compile(
-    r"MaxSubmitJob(PerUser)?Limit"
-)  # which only the user's jobs count towards
+AT_OWN_LIMIT = re.compile(r"MaxSubmitJob(PerUser)?Limit")  # only the user's own jobs count
 NO_ANSWER = re.compile("Unable to contact slurm controller|Socket timed out")
 LONGEST_PAUSE, TRIES_WITH_NO_ANSWER, TRIES_WITH_NO_JOBS = 60, 30, 3
 QUERY_SECONDS = 45  # the executor gives up after 60
