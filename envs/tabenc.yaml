@@ -24,3 +24,4 @@ dependencies:
       - --extra-index-url https://download.pytorch.org/whl/cu126
       - torch==2.13.0+cu126
       - transformers==5.27.1
+      - peft>=0.18

@@ -22,7 +22,7 @@ from transformers import BartConfig, BartForConditionalGeneration
 from tabenc.attention import choose, dense
 from tabenc.config.run import WORDS, Model, Recipe
 from tabenc.encoding.grid import Encoding
-from tabenc.models import model as models
+from tabenc.models.backbones import encoder_decoder
 from tabenc.models.backbones.bart import TableBart
 from tabenc.selftest.memory import largest_parts
 from tabenc.selftest.subject import BART_BASE
@@ -81,7 +81,7 @@ def _drop(states: Tensor, p: float, training: bool = True, *_: Any) -> Tensor:
 @contextmanager
 def _as_on_a_gpu() -> Iterator[None]:
     with ExitStack() as patches:
-        for module in (dense, models, torch.nn.functional):
+        for module in (dense, encoder_decoder, torch.nn.functional):
             patches.enter_context(
                 mock.patch.object(module, "scaled_dot_product_attention", _attend)
             )

@@ -24,21 +24,24 @@ def load(
     overflow: Literal["error", "drop_rows"] = "error",
     extensions: Sequence[str | Path] = (),
     attention: Literal["auto", "dense", "sparse"] = "auto",
+    backbone: str | Path | None = None,
 ) -> "Model":
     """Open a run's `model/` folder; then call `.ask(table, question)`.
 
     `max_tokens` is by default the length that the model was trained with, and may be up to 32,768.
-    A model with a mask of your own needs the file that defines it among `extensions`.
-    With `attention="sparse"`, memory is linear in the length of the input. T5, and a mask with
-    a piece of your own, are dense whatever the setting.
+    A model with a level of your own needs the file that defines it among `extensions`.
+    With `attention="sparse"`, memory is linear in the length of the input. T5, and a mask or a
+    bias with a piece of your own, are dense whatever the setting. `backbone` says where the
+    backbone of a model with adapters is, if it has moved.
     """
     from tabenc.inference.ask import Model
     from tabenc.plugins import load as load_extensions
 
     files = [extensions] if isinstance(extensions, str | Path) else extensions
     load_extensions(list(map(Path, files)))
-    limit = {} if max_tokens is None else {"max_tokens": max_tokens}
-    return Model(Path(folder), device, attention, {"overflow": overflow, **limit})
+    given = {"overflow": overflow, "max_tokens": max_tokens, "backbone": backbone and str(backbone)}
+    settings = {key: value for key, value in given.items() if value is not None}
+    return Model(Path(folder), device, attention, settings)
 
 
 if not TYPE_CHECKING:

@@ -1,12 +1,13 @@
-"""Add a mask, a SQL template or a metric, from a file that the config's `extensions` names."""
+"""Add a level of any factor, a SQL template or a metric, in a file that `extensions` names."""
 
 import re
+from collections.abc import Callable, Iterable
 from typing import TypeVar
 
 from tabenc.core.errors import TabencError
 from tabenc.core.table import Example, Table
 from tabenc.data.synthetic.templates import Query, Template
-from tabenc.encoding.coordinates import Array, Coordinates, Role
+from tabenc.encoding.coordinates import Array, Coordinates, Role, Span
 from tabenc.encoding.masks import (
     Piece,
     either_global,
@@ -25,12 +26,17 @@ __all__ = [
     "Example",
     "Query",
     "Role",
+    "Span",
     "Table",
     "either_global",
+    "embeddings",
     "everything",
+    "layout",
     "marker_scope",
     "mask",
     "metric",
+    "positions",
+    "relations",
     "same_cell",
     "same_column",
     "same_row",
@@ -39,6 +45,24 @@ __all__ = [
 
 _Template = TypeVar("_Template", bound=Template)
 _Metric = TypeVar("_Metric", bound=Metric)
+MOST_RELATIONS = 64  # dense attention holds a plane of pairs for each
+
+
+def layout(
+    name: str,
+    function: Callable[[Table], Iterable[Span]],
+    *,
+    lines: bool = False,
+    marks_every_scope: bool = False,
+) -> None:
+    """A new level of T: the function yields a table's spans, each (text, role, row, column).
+
+    With `lines`, the spans are joined as they are and each line is tokenised whole. Otherwise each
+    is tokenised alone. `marks_every_scope` allows M4 to M6.
+    """
+    _require("layout", name, "T(?!.*PE$)[A-Z0-9]+", "T and then capitals or digits, like T3")
+    _require_functions(f'layout("{name}", function)', function)
+    declare("layout", name, (function,), lines=lines, marks_every_scope=marks_every_scope)
 
 
 def mask(name: str, *pieces: Piece) -> None:
@@ -46,13 +70,35 @@ def mask(name: str, *pieces: Piece) -> None:
 
     A mask that lists `marker_scope` exists only with T2.
     """
-    if not isinstance(name, str) or not re.fullmatch("M[A-Z0-9]+", name):
-        raise TabencError(f"a mask's name is M and then capitals or digits, like M7, not {name!r}")
+    _require("mask", name, "M[A-Z0-9]+", "M and then capitals or digits, like M7")
     if not pieces or not all(map(callable, pieces)):
         raise TabencError(
             f'give each piece as a function of two tokens: mask("{name}", either_global, same_row)'
         )
     declare("mask", name, pieces)
+
+
+def positions(name: str, function: Callable[[Coordinates], Array]) -> None:
+    """A new level of PE: the function gets one input's NumPy arrays, and returns its positions."""
+    _require("level", name, "(?!M)[A-Z0-9]+PE", "capitals or digits and then PE, like XPE")
+    _require_functions(f'positions("{name}", function)', function)
+    declare("positions", name, (function,))
+
+
+def relations(name: str, *pieces: Piece) -> None:
+    """A new level of B: a scalar for each piece, and one for none. A pair takes its first."""
+    _require("level", name, "B(?!.*PE$)[A-Z0-9]+", "B and then capitals or digits, like B2")
+    _require_functions(f'relations("{name}", same_row, same_column)', *pieces)
+    if len(pieces) > MOST_RELATIONS:
+        raise TabencError(f"a bias has at most {MOST_RELATIONS} pieces, not {len(pieces)}")
+    declare("relations", name, pieces)
+
+
+def embeddings(name: str, *numbers: Callable[[Coordinates], Array]) -> None:
+    """A new level of E: for each function, a token gets the vector of the number that it gives."""
+    _require("level", name, "E(?!.*PE$)[A-Z0-9]+", "E and then capitals or digits, like E2")
+    _require_functions(f'embeddings("{name}", lambda token: token.row)', *numbers)
+    declare("embeddings", name, numbers)
 
 
 def template(function: _Template) -> _Template:
@@ -65,6 +111,17 @@ def metric(function: _Metric) -> _Metric:
     """Decorate a function that takes an `Example` and a prediction, and returns True or False."""
     declare("metric", _name(function, "metric"), (function,))
     return function
+
+
+def _require(kind: str, name: object, pattern: str, in_words: str) -> None:
+    """No two factors share a name, since `include: [T0-RPE]` knows a level by its name alone."""
+    if not isinstance(name, str) or not re.fullmatch(pattern, name):
+        raise TabencError(f"a {kind}'s name is {in_words}, not {name!r}")
+
+
+def _require_functions(example: str, *functions: object) -> None:
+    if not functions or not all(map(callable, functions)):
+        raise TabencError(f"give functions, without calling them: {example}")
 
 
 def _name(function: object, kind: str) -> str:

@@ -73,7 +73,7 @@ def test_a_mask_that_hides_little_is_dense_on_a_cpu_while_it_fits(
 
 @pytest.mark.parametrize(("cells", "tables", "dense"), [(4100, 8, True), (8200, 2, False)])
 def test_length_and_not_the_batch_makes_a_shared_mask_too_large(cells, tables, dense, monkeypatch):
-    monkeypatch.setattr(choose, "DenseAttention", lambda *_: None)  # it would take 700 MB
+    monkeypatch.setattr(choose, "DenseAttention", lambda *_, **__: None)  # it would take 700 MB
     coordinates = batch_of(*[example(cells, 1, markers="T0", words=(1,))] * tables)
     assert tables * cells**2 > choose.MOST_SCORES
     assert (attention_for(coordinates, "M2", False, 4) is None) == dense

@@ -35,6 +35,13 @@ def test_the_mask_is_under_15_lines():
     assert BLOCKS[0][1].count("mask(") and BLOCKS[0][1].count("\n") < 15
 
 
+def test_the_other_levels(folder, tabenc):
+    arguments = "TCOL-M1-COLPE-B2-E2 table.json q --tokenizer words --extensions levels.py --json"
+    shown = json.loads(tabenc("encode", *arguments.split(), cwd=folder).stdout)
+    assert shown["position"] == shown["col"] and shown["col"][:-1] == sorted(shown["col"][:-1])
+    assert {kind for row in shown["relations"] for kind in row} == {0, 1, 2, 3}
+
+
 def test_the_tabenc_commands(folder, tabenc):
     encode, generate, score = (
         shlex.split(c)[1:] for c in COMMANDS if not c.startswith("snakemake")

@@ -9,8 +9,9 @@ import torch
 
 from tabenc.attention import dense
 from tabenc.attention.cpu import blockwise
-from tabenc.models.backbones import bart_packed
-from tabenc.selftest import fast_paths, gradients, machine, memory, runs, speed, subject
+from tabenc.encoding.relations import BIASES, RELATIONS, Relations, relation
+from tabenc.models.backbones import bart_packed, decoder
+from tabenc.selftest import fast_paths, gradients, language, machine, memory, runs, speed, subject
 from tabenc.selftest.checks import CHECKS
 from tabenc.selftest.runner import outcome
 from tabenc.training import step, tuned
@@ -70,7 +71,19 @@ def a_dense_mask_that_hides_nothing(patch):
 
 
 def a_bias_of_the_wrong_pairs(patch):
-    wrap(patch, dense, "relation", lambda relations: relations.mT)
+    transposed = Relations(lambda a, b: relation(b, a), RELATIONS)
+    patch.setitem(BIASES, "B1", transposed)
+
+
+def an_answer_that_sees_its_future(patch):
+    patch.setattr(torch.Tensor, "tril", lambda ones: ones)
+
+
+def a_cache_that_shows_padding(patch):
+    sound = decoder.attend_to_cache
+    patch.setattr(
+        decoder, "attend_to_cache", lambda q, kv, seen, *rest: sound(q, kv, seen | True, *rest)
+    )
 
 
 def another_sparse_mask(patch):
@@ -94,6 +107,9 @@ def a_packed_bias_of_the_wrong_pairs(patch):
         ("running out of memory", gradients_counted_twice, "split step is off"),
         ("gradients, M3, dense", a_dense_mask_that_hides_nothing, "with B0"),
         ("gradients, M0, dense", a_bias_of_the_wrong_pairs, "with B1"),
+        ("language model", an_answer_that_sees_its_future, "from one pass"),
+        ("language model", a_cache_that_shows_padding, "from the cache"),
+        ("language model, adapters", another_sparse_mask, "gradient is off"),
         ("gradients, M4, sparse", another_sparse_mask, "with B0"),
         ("gradients, M1, default", a_packed_bias_of_the_wrong_pairs, "with B1"),
     ],
@@ -106,6 +122,18 @@ def test_a_planted_fault_fails_its_check(cpu, monkeypatch, name, plant, reason):
     plant(monkeypatch)
     found = outcome(NAMED[name], cpu)
     assert found["status"] == "failed" and reason in found["reason"], found
+
+
+def test_the_language_model_passes_in_bf16_and_with_recorded_graphs(cpu, monkeypatch):
+    def half(_, asked):
+        return "bf16" if asked == "auto" else asked
+
+    with monkeypatch.context() as patch:
+        patch.setattr(language, "resolve_precision", half)
+        assert language.against_stock(cpu)["precision"] == "bf16"
+        assert max(language.steps(cpu, "sparse")["gaps"].values()) > 0
+    with recorded_graphs.on_a_cpu():
+        assert outcome(NAMED["language model, graphs"], cpu)["status"] == "passed"
 
 
 def test_the_gradients_of_every_mask_pass(cpu):

@@ -17,7 +17,8 @@ from tabenc.core.errors import TabencError
 from tabenc.pipeline.commands.template import copy_template
 
 RUNS = {"config.yaml": 254, "presets/quick.yaml": 24, "presets/small.yaml": 120}
-RUNS |= {"presets/real.yaml": 2, "presets/grid.yaml": 240}
+RUNS |= {"presets/real.yaml": 4, "presets/grid.yaml": 240}
+RUNS |= {"presets/llm.yaml": 32, "presets/llm-gpu.yaml": 96}
 SCHEMA = json.loads((ROOT / "workflow/config.schema.json").read_text())
 
 
@@ -71,8 +72,9 @@ def test_the_conda_environment_has_what_pip_installs():
     wanted = {line for line in project["dependencies"] if not line.startswith("snakemake")}
     *listed, by_pip = yaml.safe_load((ROOT / "envs/tabenc.yaml").read_text())["dependencies"]
     left = wanted - {re.sub(r" |-base", "", line) for line in listed}
-    assert {line.partition(">")[0] for line in left} == {"torch", "transformers"}
-    index, *pinned = by_pip["pip"]
+    assert {line.partition(">")[0] for line in left} == {"torch", "transformers", "peft"}
+    index, *pinned, peft = by_pip["pip"]  # conda's peft would bring a torch of its own
+    assert peft in wanted
     assert [line.partition("+")[0] for line in pinned] == (
         ROOT / "constraints.txt"
     ).read_text().split()

@@ -1,6 +1,7 @@
 """`tabenc bench train`: its rows, and its check against stock Transformers."""
 
 import backbones
+import decoders
 import pytest
 import torch
 
@@ -31,3 +32,12 @@ def test_a_model_that_differs_from_the_stock_one_is_not_timed(backbone, monkeypa
     monkeypatch.setattr(Structure, "forward", lambda *_: torch.arange(16.0))
     with pytest.raises(RuntimeError, match="differ from stock"):
         train.benchmark_training(backbone, 1, "T2-M3-TPE-B1-E1", 2, "cpu")
+
+
+def test_a_language_model_is_timed_beside_peft_on_the_same_loss(tmp_path, monkeypatch):
+    monkeypatch.setattr(decoding, "EXAMPLES", 2)
+    decoders.saved("llama", tmp_path)
+    stock, tuned, own = train.benchmark_training(str(tmp_path), 2, "TCSV-M0-TPE-B0-E0", 1, "cpu", 4)
+    assert {row["precision"] for row in (stock, tuned, own)} == {"fp32"}
+    assert stock["warm_up_loss"] == pytest.approx(tuned["warm_up_loss"], rel=1e-4)
+    assert own["error"] < 1e-3 and own["lora_rank"] == 4 and own["decode_ms"] > 0

@@ -4,6 +4,7 @@ from functools import partial
 from pathlib import Path
 
 import backbones
+import decoders
 import pytest
 import recorded_graphs
 import tiny
@@ -28,13 +29,14 @@ def graphs():
         yield
 
 
-@pytest.fixture(params=["bart", "t5"])
+@pytest.fixture(params=["bart", "t5", "gpt2", "llama"])
 def settings(request, tmp_path):
     """Of a small model of each backbone."""
     if request.param == "bart":
         return {}
-    backbones.saved("t5", tmp_path)
-    return {"scratch": None, "backbone": str(tmp_path)}
+    (backbones if request.param == "t5" else decoders).saved(request.param, tmp_path)
+    adapted = {"lora": {}, "prefix": "causal"} if request.param == "llama" else {}
+    return {"scratch": None, "backbone": str(tmp_path), **adapted}
 
 
 def prepared(encoding, execution, **settings):

@@ -17,6 +17,7 @@ from tabenc.scoring.stored import where
 SUPPORTED, CONTRADICTED = "supported", "contradicted"
 UNDECIDED, NOT_TESTED = "undecided", "not tested"
 NOTHING_LEARNT = "No encoding has learnt the task, so the scores cannot tell."
+OTHER_MODELS = "The claim is about a trained BART, and this study's models cannot judge it."
 STRONG = 0.5  # a correlation
 PAPER_SPEEDUP = {"forward": 50, "backward": 16}
 
@@ -227,8 +228,11 @@ CLAIMS = [
 
 def verdicts(results: Results) -> pd.DataFrame:
     rows = []
+    all_unlike = not results.sizes() and not results.scores.empty
     for claim in CLAIMS:
         verdict, evidence, place = claim.judge(results)
+        if all_unlike and claim.rule != "speed-up":
+            evidence = OTHER_MODELS
         if place and not results.learnt(place[0]):
             verdict, evidence = UNDECIDED, NOTHING_LEARNT
         rows.append(

@@ -112,3 +112,14 @@ class Results(Scored):
         rows = where(rows, **rows.iloc[0][BENCHMARK])
         names = rows["implementation"]
         return rows[names != "tabenc"] if (names == "tabenc-sparse").any() else rows
+
+
+class LikeThePapers(Results):
+    """The experiments that the paper's claims are about: encoder-decoders that were trained."""
+
+    def sizes(self) -> dict[str, int]:
+        untrained = self.runs["steps_taken"].eq(0) & self.runs["status"].eq(FINISHED)
+        unlike = set(self.runs.loc[self.runs["decoder_only"].eq(True), "experiment"])
+        for name in self.runs.loc[untrained, "experiment"].unique():
+            unlike |= set() if self.study.experiments[name].init_from else {name}
+        return {name: size for name, size in super().sizes().items() if name not in unlike}

@@ -18,7 +18,7 @@ from tabenc.analysis import (
 from tabenc.analysis.claims import verdicts
 from tabenc.analysis.intervals import holm
 from tabenc.analysis.speed import steps_to_threshold
-from tabenc.analysis.stored import Results
+from tabenc.analysis.stored import LikeThePapers, Results
 from tabenc.config.experiment import RunId
 from tabenc.config.folder import Folder
 from tabenc.config.study import Study
@@ -64,7 +64,7 @@ def analyse(study: Study, folder: Folder) -> None:
     derived = tables["anova"]["test_set"].isin([roles.ALL, roles.VALIDATION])
     write_frame(folder.anova, scored.marked(tables["anova"][~derived]))
 
-    results = Results(study, folder)
+    results = LikeThePapers(study, folder)
     _write(folder, _agreement(results))
     _write(folder, {"claims": verdicts(results)})
 

@@ -13,6 +13,7 @@ from tabenc.attention.split import can_split, split
 from tabenc.core import cards
 from tabenc.encoding.coordinates import Coordinates
 from tabenc.encoding.masks import MASKS, everything
+from tabenc.encoding.relations import PAPER_RELATIONS, Relations
 
 Kernel = Literal["auto", "dense", "sparse"]
 HAS_TRITON = find_spec("triton") is not None
@@ -52,6 +53,7 @@ def is_dense(
     device: torch.device | str,
     kernel: Kernel = "auto",
     dropping: bool = False,
+    causal: bool = False,
 ) -> bool:
     """Whether every batch of this shape takes the dense path. On a CPU, some others do too."""
     if kernel == "dense" or not can_split(mask):
@@ -63,7 +65,7 @@ def is_dense(
         return tokens < SHORTEST_ON_CPU or (unmasked and not dropping)
     if unmasked:
         return True
-    if _may_use_triton(device, kernel) and (
+    if _may_use_triton(device, kernel, causal) and (
         tokens >= LONG_ON_GPU or (biased and triton_by_default(device, "sparse when short"))
     ):
         return False
@@ -89,15 +91,17 @@ def can_capture(
     heads: int,
     device: torch.device | str,
     kernel: Kernel = "auto",
+    causal: bool = False,
 ) -> bool:
     """Whether, after one ordinary call, set-up and attention can be captured in a CUDA graph."""
-    if is_dense(mask, biased, batch, tokens, heads, device, kernel):
+    if is_dense(mask, biased, batch, tokens, heads, device, kernel, causal=causal):
         return keeps_bias(biased, batch, tokens, heads, device)  # or it must save the random state
-    return _may_use_triton(device, kernel)
+    return _may_use_triton(device, kernel, causal)
 
 
-def _may_use_triton(device: torch.device | str, kernel: Kernel) -> bool:
-    return has_kernels(device) and (kernel == "sparse" or triton_by_default(device))
+def _may_use_triton(device: torch.device | str, kernel: Kernel, causal: bool) -> bool:
+    """The kernels know only symmetric masks."""
+    return not causal and has_kernels(device) and (kernel == "sparse" or triton_by_default(device))
 
 
 @cache
@@ -124,20 +128,24 @@ def attention_for(
     heads: int,
     kernel: Kernel = "auto",
     dropping: bool = False,
+    causal: bool = False,
+    relations: Relations = PAPER_RELATIONS,
 ) -> Attention:
-    """Prepare, once, what every encoder layer needs to attend over this batch.
+    """Prepare, once, what every layer needs to attend within this batch's inputs.
 
     `dropping` says whether they will apply dropout, which only bears on the choice.
     """
     (batch, tokens), device = coordinates.role.shape, coordinates.role.device
-    if is_dense(mask, biased, batch, tokens, heads, device, kernel, dropping):
+    if relations is not PAPER_RELATIONS or is_dense(
+        mask, biased, batch, tokens, heads, device, kernel, dropping, causal
+    ):
         keep = keeps_bias(biased, batch, tokens, heads, device)
-        return DenseAttention(coordinates, mask, biased, keep_bias=keep)
-    if _may_use_triton(device, kernel):
+        return DenseAttention(coordinates, mask, biased, None, keep, causal, relations)
+    if _may_use_triton(device, kernel, causal):
         from tabenc.attention.triton.attention import FusedAttention
 
         return FusedAttention(coordinates, mask)
-    sparse = BlockwiseAttention(coordinates, mask, heads)
+    sparse = BlockwiseAttention(coordinates, mask, heads, causal)
     if kernel == "sparse" or device.type != "cpu":
         return sparse
     plain = not (biased or dropping)  # then SDPA holds only the mask, which the heads share
@@ -152,4 +160,4 @@ def attention_for(
     )
     if too_large or sparse_cost < batch * tokens**2 * (1 if plain else UNFUSED_DENSE_COST):
         return sparse
-    return DenseAttention(coordinates, mask, biased)
+    return DenseAttention(coordinates, mask, biased, causal=causal)

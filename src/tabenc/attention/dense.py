@@ -9,8 +9,8 @@ from torch.nn.functional import scaled_dot_product_attention
 from torch.utils.checkpoint import checkpoint
 
 from tabenc.encoding.coordinates import Coordinates
-from tabenc.encoding.masks import visible
-from tabenc.encoding.relations import RELATIONS, relation
+from tabenc.encoding.masks import MASKS, everything, visible
+from tabenc.encoding.relations import PAPER_RELATIONS, Relations
 
 # Not cuDNN. Some of its kernels round the dropout rate to sixteenths, and it takes no mask that
 # needs a gradient, so B0 and B1 would differ in their dropout. It also plans anew for every shape.
@@ -23,6 +23,7 @@ class DenseAttention:
     Build it under the autocast of its calls, or each of them converts the mask. `offset`, of
     shape (batch or 1, heads, tokens, tokens), is added to the scores of every call. Without
     `keep_bias`, a call keeps nothing of size n × n, and is computed again for the gradient.
+    If `causal`, no token attends to a later one.
     """
 
     def __init__(
@@ -32,20 +33,28 @@ class DenseAttention:
         biased: bool,
         offset: Tensor | None = None,
         keep_bias: bool = True,
+        causal: bool = False,
+        relations: Relations = PAPER_RELATIONS,
     ) -> None:
         self.keep_bias = keep_bias
+        self.offset = self.one_hot = None
+        if causal and everything in MASKS[mask] and not biased and offset is None:
+            return  # padding comes last, so SDPA's own causal kernel is exact
         device = coordinates.role.device
         autocast = torch.is_autocast_enabled(device.type)
         dtype = torch.get_autocast_dtype(device.type) if autocast else torch.float32
         queries, keys = coordinates.pairs()
         if offset is None:
             offset = torch.zeros((), dtype=dtype, device=device)
-        self.offset = torch.where(visible(mask, queries, keys)[:, None], offset, -torch.inf)
+        seen = visible(mask, queries, keys)
+        if causal:
+            order = torch.arange(coordinates.role.shape[-1], device=device)
+            seen = seen & (order <= order[:, None])
+        self.offset = torch.where(seen[:, None], offset, -torch.inf)
         # A product, not a look-up, whose gradient would scatter millions of terms onto 13 numbers.
-        self.one_hot = None
         if biased:
-            ids = torch.arange(RELATIONS, device=device)[:, None]
-            self.one_hot = (relation(queries, keys).flatten(1)[:, None] == ids).to(dtype)
+            ids = torch.arange(relations.size, device=device)[:, None]
+            self.one_hot = (relations.number(queries, keys).flatten(1)[:, None] == ids).to(dtype)
 
     def __call__(
         self,
@@ -76,6 +85,10 @@ class DenseAttention:
         dropout: float,
         scale: float,
     ) -> Tensor:
+        if self.offset is None:
+            return scaled_dot_product_attention(
+                query, key, value, dropout_p=dropout, is_causal=True, scale=scale
+            )
         offset = self.offset.to(query.dtype)
         if bias is not None:
             assert self.one_hot is not None, "this attention was built without relations"

@@ -28,7 +28,8 @@ def decode_ms(spec: RunSpec, device: torch.device) -> float:
     inputs = [reader.input(one) for one in examples[: ON_CPU if device.type == "cpu" else None]]
 
     def never_end(_: object, __: object, logits: Tensor) -> None:
-        logits[..., reader.tokenizer.eos].fill_(-torch.inf)
+        for end in reader.ends:
+            logits[..., end].fill_(-torch.inf)
 
     model.to(device).backbone.get_output_embeddings().register_forward_hook(never_end)
     answer(model, inputs[:2], beams)

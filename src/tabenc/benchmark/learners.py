@@ -10,10 +10,11 @@ from torch.nn.functional import cross_entropy
 
 from tabenc.config.execution import Execution
 from tabenc.config.spec import RunSpec
-from tabenc.core.hub import CONFIG, WEIGHTS, backbone_type, locate
+from tabenc.core.hub import weight_files
 from tabenc.encoding.grid import Encoding
 from tabenc.models import store
 from tabenc.models.device import fastest_precision
+from tabenc.models.pretrained import BACKBONES, config_of
 from tabenc.tokens.reader import Reader, pad_targets
 from tabenc.training.batches import Batches
 from tabenc.training.tuned import step_for
@@ -30,7 +31,7 @@ def take(learner: Learner, steps: int) -> float:
 def own(spec: RunSpec, device: torch.device, execution: Execution) -> Learner:
     """The step of a study, with the making of its batches."""
     model = store.build(Encoding.parse(spec.encoding), spec.model).to(device).train()
-    model.precision = fastest_precision(device, spec.model)
+    model.run_as(execution.model_copy(update={"precision": fastest_precision(device, spec.model)}))
     step, numbers = step_for(model, spec.recipe, execution), count()
     batches = Batches(spec, model.reader, device.type == "cuda").starting_at(0)
 
@@ -41,11 +42,21 @@ def own(spec: RunSpec, device: torch.device, execution: Execution) -> Learner:
     return learn
 
 
-def stock_model(spec: RunSpec, device: torch.device, attention: str = "eager") -> Any:
-    locate(spec.model.backbone, WEIGHTS)
-    kind = store.BACKBONES[backbone_type(spec.model.backbone)].stock
-    folder = locate(spec.model.backbone, CONFIG).parent
-    model = kind.from_pretrained(folder, dtype=torch.float32, attn_implementation=attention)
+def stock_model(
+    spec: RunSpec,
+    device: torch.device,
+    attention: str = "eager",
+    dtype: torch.dtype = torch.float32,
+) -> Any:
+    """As Transformers loads it, and as peft adapts it if the spec has adapters."""
+    config, folder = config_of(spec.model), weight_files(spec.model.backbone)[0].parent
+    kind = BACKBONES[config.model_type].stock_for(config, spec.model)
+    model = kind.from_pretrained(folder, dtype=dtype, attn_implementation=attention)
+    if lora := spec.model.lora:
+        from peft import LoraConfig, get_peft_model
+
+        adapters = LoraConfig(r=lora.rank, lora_alpha=2 * lora.rank, target_modules="all-linear")
+        model = get_peft_model(model, adapters)
     return model.to(device)
 
 

@@ -10,15 +10,18 @@ import numpy as np
 import torch
 
 from tabenc.benchmark.decoding import decode_ms
+from tabenc.benchmark.language import as_texts, stock_decoder
 from tabenc.benchmark.learners import Learner, own, stock, stock_model, take
 from tabenc.benchmark.timing import with_peak_memory
 from tabenc.config.execution import Execution
-from tabenc.config.run import Model, Recipe
+from tabenc.config.run import Lora, Model, Recipe
 from tabenc.config.sources import Synthetic
 from tabenc.config.spec import RunSpec
+from tabenc.core.hub import DECODERS, backbone_type
 from tabenc.encoding.grid import PUBLISHED, Encoding
 from tabenc.models import store
 from tabenc.models.device import fastest_precision, hardware, open_device
+from tabenc.tokens.reader import pad_targets
 from tabenc.training.batches import Batches
 
 STOCK, TUNED = "stock", "stock-tuned"
@@ -34,7 +37,12 @@ logger = logging.getLogger(__name__)
 
 
 def benchmark_training(
-    backbone: str, batch_size: int, encoding: str, steps: int | None, device_name: str = "auto"
+    backbone: str,
+    batch_size: int,
+    encoding: str,
+    steps: int | None,
+    device_name: str = "auto",
+    lora: int | None = None,
 ) -> list[dict[str, Any]]:
     """A row for each implementation. Each takes `steps` timed steps, in turns, on the same data."""
     device = open_device(device_name)
@@ -42,14 +50,16 @@ def benchmark_training(
     spec = RunSpec(
         encoding=str(Encoding.parse(encoding)),
         seed=0,
-        model=Model(backbone=backbone),
+        model=Model(backbone=backbone, lora=Lora(rank=lora) if lora else None),
         recipe=Recipe(batch_size=batch_size),
         train=Synthetic(synthetic="train"),
         validation=Path(),
     )
     if on_gpu:  # as many processes make batches as in a study
         torch.set_num_threads(min(torch.get_num_threads(), Execution().threads))
-    error = _error_against_stock(spec, device)
+    decoder_only = backbone_type(backbone) in DECODERS
+    precision = fastest_precision(device, spec.model)
+    error = _error_against_stock(spec, device, decoder_only)
     logger.info("decoding")
     decoding = decode_ms(spec, device)
     steps = steps or (250 if on_gpu else 5)
@@ -64,7 +74,7 @@ def benchmark_training(
         if name in TUNINGS:
             learners[name] = own(spec, device, TUNINGS[name])
         else:
-            learners[name] = stock(spec, device, tuned=name == TUNED)
+            learners[name] = (stock_decoder if decoder_only else stock)(spec, device, name == TUNED)
         return take(learners[name], warm_up) / warm_up, time.perf_counter() - began
 
     for name in [STOCK, TUNED, *(TUNINGS if on_gpu else ["tabenc"])]:
@@ -99,8 +109,9 @@ def benchmark_training(
             "device": device.type,
             "hardware": "{name}, {threads} threads".format_map(hardware(device)),
             "torch": torch.__version__,
-            "precision": fastest_precision(device, spec.model) if name in TUNINGS else "fp32",
+            "precision": precision if name in TUNINGS or decoder_only else "fp32",
             "speedup_over_tuned": float(np.median(samples[TUNED]) / np.median(taken)),
+            "lora_rank": lora,
         }
         for name, taken in samples.items()
     ]
@@ -111,15 +122,25 @@ def _quartiles(samples: list[float]) -> list[float]:
 
 
 @torch.no_grad()
-def _error_against_stock(spec: RunSpec, device: torch.device) -> float:
+def _error_against_stock(spec: RunSpec, device: torch.device, decoder_only: bool) -> float:
     """With the additions at zero, M0 and TPE must give the stock model's logits."""
-    ours = store.build(PUBLISHED["TAPAS"], spec.model).to(device).eval()
+    settings = spec.model.model_copy(update={"prefix": "causal"} if decoder_only else {})
+    ours = store.build(PUBLISHED["TAPAS"], settings).to(device).eval()
     for parameter in ours.structure.parameters():
         parameter.zero_()
-    tokens, labels = (x.to(device) for x in Batches(spec, ours.reader, on_gpu=False)[0].parts[0])
+    examples = Batches(spec, ours.reader, on_gpu=False).examples(0)
+    inputs = ours.reader.pad(list(map(ours.reader.input, examples)))
+    targets = pad_targets(list(map(ours.reader.target, examples)))
+    tokens, labels = (torch.from_numpy(array).to(device) for array in (inputs, targets))
     theirs = stock_model(spec, device).eval()
-    expected = theirs(tokens[0], attention_mask=tokens[2] > 0, labels=labels).logits
-    error = (ours(tokens, labels) - expected)[labels >= 0].abs().max().item()
+    if decoder_only:
+        texts = as_texts(ours.reader, examples, device)
+        is_label = texts.pop("labels") >= 0
+        expected = theirs(**texts, logits_to_keep=labels.shape[1]).logits[is_label]
+    else:
+        given = {"input_ids": tokens[0], "attention_mask": tokens[2] > 0, "labels": labels}
+        expected = theirs(**given).logits[labels >= 0]
+    error = (ours(tokens, labels)[labels >= 0] - expected).abs().max().item()
     if not error < 1e-2:
         raise RuntimeError(f"the logits differ from stock Transformers' by {error:.2g}")
     return error

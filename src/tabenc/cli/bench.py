@@ -100,6 +100,9 @@ def train(
     steps: Annotated[
         int | None, typer.Option(min=1, help="Steps to time. The default suits the device.")
     ] = None,
+    lora: Annotated[
+        int | None, typer.Option(min=1, metavar="RANK", help="Train adapters of this rank.")
+    ] = None,
     device: OnDevice = "auto",
     out: Out = None,
 ) -> None:
@@ -109,7 +112,7 @@ def train(
     """
     from tabenc.benchmark.train import benchmark_training
 
-    _report(benchmark_training(backbone, batch_size, encoding, steps, device), out)
+    _report(benchmark_training(backbone, batch_size, encoding, steps, device, lora), out)
 
 
 def _report(rows: Iterable[dict[str, Any]], out: Path | None) -> None:

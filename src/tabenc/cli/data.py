@@ -13,7 +13,7 @@ app = typer.Typer()
 
 Extensions = Annotated[
     list[Path] | None,
-    Option(metavar="FILE", help="A Python file of your own masks, templates or metrics."),
+    Option(metavar="FILE", help="A Python file of your own levels, templates or metrics."),
 ]
 
 
@@ -115,16 +115,18 @@ def score(
         raise TabencError(f"--metric: unknown metric {metric!r}; choose from {', '.join(METRICS)}")
     gold = read_examples(examples)
     pairs = pair(gold, read_predictions(predictions), predictions)
-    verdicts = [METRICS[metric](example, found.prediction) for example, found in pairs]
+    verdicts = [not found.unread and METRICS[metric](one, found.prediction) for one, found in pairs]
     seen = read_examples(validation) if validation else []
     rules = rules_for(gold, seen, lambda: limits_after_where(seen))
     shortcuts = Shortcuts.of(gold, rules, METRICS[metric])
     correct, beside = sum(verdicts), shortcuts.beside(verdicts)
     shortened = sum(found.dropped_rows > 0 for _, found in pairs)
+    unread = sum(found.unread for _, found in pairs)
     accuracy, baseline = 100 * correct / len(gold), limit_baseline(gold, METRICS[metric])
     if as_json:
         result = {"accuracy": accuracy, "n": len(gold), "correct": correct, "metric": metric}
-        print(json.dumps(result | {"shortened": shortened, "limit_baseline": baseline} | beside))
+        result |= {"shortened": shortened, "limit_baseline": baseline}
+        print(json.dumps(result | beside | {"unread": unread}))
         return
     print(f"accuracy: {accuracy:.2f}% ({correct} of {len(gold)}, {metric})")
     if shortcuts.best:
@@ -134,5 +136,7 @@ def score(
     if beside["hard_n"]:
         print(f"on the {beside['hard_n']} hard examples: {beside['hard_accuracy']:.2f}%")
     print(f"shortened inputs: {shortened}")
+    if unread:
+        print(f"answers that could not be read: {unread}")
     if baseline is not None:
         print(f"a solver that ignores LIMIT after WHERE: {baseline:.2f}%")

@@ -27,6 +27,9 @@ Beams = Annotated[int, Option(min=1, max=64, help="The width of the beam search.
 MaxTokens = Annotated[
     int | None, Option(min=8, max=32768, help="The longest input. Unset: as in training.")
 ]
+Backbone = Annotated[
+    str | None, Option(help="Where the backbone of a model with adapters is, if it has moved.")
+]
 AsJson = Annotated[bool, Option("--json", help="Print JSON.")]
 
 
@@ -36,8 +39,16 @@ def encode(
     table: TableFile,
     question: str,
     tokenizer: Annotated[
-        str, Option(help="A hub name, a folder, or `words`, which needs no download.")
+        str,
+        Option(
+            help="A hub name, a folder, or `words`, which needs no download. "
+            "That of a decoder-only model gives its prompt."
+        ),
     ] = "facebook/bart-base",
+    settings: Annotated[
+        list[str] | None,
+        Option("--set", metavar="KEY=VALUE", help="As in model.prefix=causal; repeatable."),
+    ] = None,
     as_json: Annotated[
         bool, Option("--json", help="Print JSON, with every pair of tokens.")
     ] = False,
@@ -52,7 +63,7 @@ def encode(
     from tabenc.inference.show import as_text, given
 
     load_extensions(extensions)
-    shown = given(Encoding.parse(encoding), read_table(table), question, tokenizer)
+    shown = given(Encoding.parse(encoding), read_table(table), question, tokenizer, settings or ())
     print(json.dumps(shown, ensure_ascii=False) if as_json else as_text(shown))
 
 
@@ -110,6 +121,7 @@ def evaluate(
     ] = None,
     device: OnDevice = "auto",
     attention: Kernel = "auto",
+    backbone: Backbone = None,
     extensions: Extensions = None,
 ) -> None:
     """Generate a prediction for every example. `tabenc score` then judges them.
@@ -128,7 +140,7 @@ def evaluate(
     from tabenc.models import store
     from tabenc.models.device import open_device
 
-    given = {"max_tokens": max_tokens, "overflow": overflow}
+    given = {"max_tokens": max_tokens, "overflow": overflow, "backbone": backbone}
     loaded = store.load(model, **{key: value for key, value in given.items() if value})
     loaded.run_as(Execution(attention=attention))
     evaluate(loaded.to(open_device(device)), read, out, beams)
@@ -144,6 +156,7 @@ def ask(
     overflow: Annotated[Overflow, Option(help="For a longer input.")] = "error",
     device: OnDevice = "auto",
     attention: Kernel = "auto",
+    backbone: Backbone = None,
     extensions: Extensions = None,
     as_json: AsJson = False,
 ) -> None:
@@ -157,7 +170,12 @@ def ask(
     load_extensions(extensions)
     read = read_table(table)  # a mistake shows before torch has been imported
     loaded = load(
-        model, device=device, max_tokens=max_tokens, overflow=overflow, attention=attention
+        model,
+        device=device,
+        max_tokens=max_tokens,
+        overflow=overflow,
+        attention=attention,
+        backbone=backbone,
     )
     answers = loaded.ask(read, question, beams=beams)
     for line in [json.dumps(answers, ensure_ascii=False)] if as_json else answers:

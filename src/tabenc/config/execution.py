@@ -26,5 +26,8 @@ class Execution(Section):
     batch_tokens: PositiveInt = Field(
         BATCH_TOKENS, description="Padded input tokens in one pass; a larger batch takes several."
     )
+    gradient_checkpointing: bool = Field(
+        False, description="Compute each layer again for the gradient: slower, in less memory."
+    )
     checkpoint_minutes: PositiveFloat = 10
     keep_weights: Encodings | None = Field(Grid(), description="all, null, or some encodings.")

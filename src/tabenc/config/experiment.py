@@ -43,7 +43,7 @@ class RunId(NamedTuple):
 
 
 class Data(Section):
-    train: Source
+    train: Source | None = Field(None, description="Needed unless recipe.steps is 0.")
     validation: Source
     test: dict[Name, Source] = Field(min_length=1)
     curriculum: tuple[Lesson, ...] = Field((), description="In order, before `train`.")
@@ -52,7 +52,7 @@ class Data(Section):
     def splits(self) -> dict[str, Source]:
         """The sources that are written to files: all but an endless training stream."""
         endless = isinstance(self.train, Synthetic) and self.train.n is None
-        learnt = {} if endless else {"train": self.train}
+        learnt = {} if endless or self.train is None else {"train": self.train}
         tests = {f"test/{name}": source for name, source in self.test.items()}
         return {**learnt, "validation": self.validation, **tests}
 
@@ -107,6 +107,11 @@ class Experiment(Section):
             for levels in combinations
         }
 
+    @property
+    def as_it_is(self) -> bool:
+        """Whether its models are the backbone, which no run has trained."""
+        return not self.recipe.steps and not self.init_from
+
     def levels(self, run: RunId) -> dict[str, str]:
         settings = self.variants[run.variant]
         swept = {_factor(key): _text(settings[key]) for key in self.sweep}
@@ -144,6 +149,30 @@ class Experiment(Section):
             self._by_variant  # noqa: B018
         except TabencError as error:
             raise ValueError(f"sweep: {error}") from None
+        return self
+
+    @model_validator(mode="after")
+    def _untrained_runs_differ(self) -> Self:
+        variants = [self.at(variant) for variant in self.variants]
+        if self.data.train is None and any(one.recipe.steps for one in variants):
+            raise ValueError("data.train is missing; give it, or set recipe.steps to 0")
+        if not (untrained := [one for one in variants if one.as_it_is]):
+            return self
+        if self.model.scratch:
+            raise ValueError("recipe.steps: a model from scratch must be trained; raise it above 0")
+        encodings = self.encodings.select()
+        varied = [factor for factor in "BE" if len({e.levels[factor] for e in encodings}) > 1]
+        varied += ["seeds"] * (len(set(self.seeds)) > 1)
+        of_training = ("recipe.", "model.lora", "model.dropout", "model.bias_per_head")
+        for key in self.sweep if len(untrained) > 1 else ():
+            if key.startswith(of_training) and key != "recipe.steps" and len(self.sweep[key]) > 1:
+                varied.append(key)
+        if varied:
+            raise ValueError(
+                f"with recipe.steps 0 nothing is trained, so {' and '.join(varied)} would only "
+                "give identical runs, which are no replicates. Keep one level of each, as in "
+                "`encodings: {B: B0, E: E0}` and `seeds: [0]`"
+            )
         return self
 
 

@@ -7,7 +7,7 @@ from pydantic import BeforeValidator, model_validator
 
 from tabenc.config.section import Section, one_or_more
 from tabenc.core.errors import TabencError
-from tabenc.encoding.grid import FACTORS, LEVELS, Encoding, grid
+from tabenc.encoding.grid import BY_NAME, FACTORS, LEVELS, Encoding, grid
 
 Words = Annotated[tuple[str, ...], one_or_more(str)]
 
@@ -28,7 +28,9 @@ class Grid(Section):
     exclude: Words = ()
 
     def select(self) -> list[Encoding]:
-        chosen = grid() if self.names is None else list(map(Encoding.parse, self.names))
+        words = [word for key in (*FACTORS, "include") for word in getattr(self, key) or ()]
+        named = {level.strip().upper() for word in words for level in word.split("-")}
+        chosen = grid(named) if self.names is None else list(map(Encoding.parse, self.names))
         for factor in FACTORS:
             if (given := getattr(self, factor)) is not None:
                 levels = {_level(word, LEVELS[factor]) for word in given}
@@ -58,7 +60,7 @@ def _level(word: str, choices: Collection[str]) -> str:
 def _matches(pattern: str) -> list[Encoding]:
     known = [level for levels in LEVELS.values() for level in levels]
     levels = {_level(word, known) for word in pattern.split("-")}
-    found = [e for e in grid() if levels <= set(e.levels.values())]
+    found = [e for e in grid(BY_NAME) if levels <= set(e.levels.values())]
     if not found:
         raise TabencError(f"no encoding matches {pattern!r} (M4, M5 and M6 exist only with T2)")
     return found

@@ -1,13 +1,22 @@
 """The settings of one run. The defaults are the paper's recipe for synthetic data."""
 
+import re
 from typing import Annotated, Literal, Self
 
-from pydantic import Field, NonNegativeInt, PositiveInt, model_validator
+from pydantic import (
+    BeforeValidator,
+    Field,
+    NonNegativeInt,
+    PositiveFloat,
+    PositiveInt,
+    model_validator,
+)
 
-from tabenc.config.section import Section
+from tabenc.config.section import Section, one_or_more
 
 Fraction = Annotated[float, Field(ge=0, lt=1)]
 WORDS = "words"  # the built-in tokenizer, which needs no download
+SLOTS = re.compile(r"(\{question\}|\{table\})")  # of a prompt
 
 
 class Size(Section):
@@ -27,6 +36,44 @@ class Size(Section):
         return self
 
 
+class Lora(Section):
+    """Adapters, which are trained in place of the backbone."""
+
+    rank: PositiveInt = 8
+    alpha: PositiveFloat | None = Field(
+        None, description="An adapter is scaled by alpha / rank. Unset: twice the rank."
+    )
+    layers: Annotated[tuple[str, ...], Field(min_length=1), one_or_more(str)] | None = Field(
+        None, description="As in [q_proj, v_proj]. Unset: every linear layer but the output head."
+    )
+
+
+class Prompt(Section):
+    """The text that a decoder-only model reads."""
+
+    text: str | None = Field(None, description="Any text, with {question} and {table} once each.")
+    chat: bool = Field(False, description="Give the text as the user's turn of the chat template.")
+
+    @model_validator(mode="after")
+    def _has_its_slots(self) -> Self:
+        if self.text is None:
+            return self
+        if sorted(SLOTS.findall(self.text)) != ["{question}", "{table}"]:
+            raise ValueError("text must hold {question} once and {table} once")
+        if self.text.endswith("{table}") and not self.chat:
+            raise ValueError("text must go on after {table} with a cue, such as Answer:")
+        return self
+
+
+PromptOrText = Annotated[
+    Prompt,
+    BeforeValidator(
+        lambda given: {"text": given} if isinstance(given, str) else given,
+        json_schema_input_type=str | Prompt,
+    ),
+]
+
+
 class Model(Section):
     backbone: str = Field("facebook/bart-base", description="A hub name or a folder.")
     scratch: Size | None = Field(None, description="Train a BART of this size, not the backbone.")
@@ -37,6 +84,17 @@ class Model(Section):
     max_tokens: Annotated[int, Field(ge=8, le=32768)] = 512
     overflow: Literal["drop_rows", "error"] = "drop_rows"
     max_answer_tokens: Annotated[int, Field(ge=3, le=1023)] = 128
+    lora: Lora | None = Field(None, description="Train adapters, and leave the backbone as it is.")
+    prefix: Literal["bidirectional", "causal"] = Field(
+        "bidirectional", description="causal: a decoder-only model's input sees no later token."
+    )
+    prompt: PromptOrText = Prompt()
+
+    @model_validator(mode="after")
+    def _adapters_have_a_backbone(self) -> Self:
+        if self.scratch and self.lora:
+            raise ValueError("lora adapts a pretrained backbone; remove it, or remove scratch")
+        return self
 
     @property
     def tokenizer_name(self) -> str:
@@ -44,7 +102,7 @@ class Model(Section):
 
 
 class Recipe(Section):
-    steps: PositiveInt = 200_000
+    steps: NonNegativeInt = Field(200_000, description="0 tests a model as it is.")
     batch_size: PositiveInt = 8
     learning_rate: Annotated[float, Field(gt=0)] = 3e-5
     warmup_steps: NonNegativeInt = 0

@@ -21,7 +21,12 @@ class RunSpec(Section):
     seed: int
     model: Model
     recipe: Recipe
-    train: Synthetic | Path  # an endless stream, or an EXAMPLES file
+    train: Synthetic | Path | None  # an endless stream, an EXAMPLES file, or none for no steps
     curriculum: tuple[Lesson, ...] = ()
     validation: Path
     init_from: Path | None = None
+
+    @property
+    def as_it_is(self) -> bool:
+        """Whether its model is the backbone, which no run has trained."""
+        return not self.recipe.steps and not self.init_from

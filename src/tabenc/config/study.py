@@ -14,12 +14,14 @@ from tabenc.config.sources import WIKISQL, WTQ, ArchiveOrLocation
 from tabenc.core.errors import TabencError
 
 Files = Annotated[tuple[Path, ...], one_or_more(Path)]
+# The settings of a model that a run shares with the run that it starts from.
+INHERITED = ("backbone", "scratch", "tokenizer", "bias_per_head", "lowercase", "lora")
 
 
 class Extended(Section):
     """The part of a config that is read first, since the rest may name what it defines."""
 
-    extensions: Files = Field((), description="Your files of masks, SQL templates and metrics.")
+    extensions: Files = Field((), description="Your files of levels, SQL templates and metrics.")
 
 
 class Study(Extended):
@@ -102,8 +104,10 @@ class Study(Extended):
                         f"{key}: there is no run {parent}; give {first} that encoding and seed, "
                         "and sweep here what it sweeps"
                     )
+                if self.settings(parent).as_it_is:
+                    raise ValueError(f"{key}: {first} trains nothing; remove init_from")
                 own, other = self.settings(run).model, self.settings(parent).model
-                for setting in ("backbone", "scratch", "tokenizer", "bias_per_head", "lowercase"):
+                for setting in INHERITED:
                     if getattr(own, setting) != getattr(other, setting):
                         raise ValueError(f"{key}: model.{setting} must be the same as in {first}")
         return self

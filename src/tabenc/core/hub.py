@@ -3,38 +3,49 @@
 from pathlib import Path
 
 from tabenc.core.errors import TabencError
-from tabenc.core.files import read_json
+from tabenc.core.files import read_json, sha256, sha256_of
 
 TOKENIZER = "tokenizer.json"
+TOKENIZER_CONFIG = "tokenizer_config.json"
+CHAT_TEMPLATE = "chat_template.jinja"
 CONFIG = "config.json"
 WEIGHTS = "model.safetensors"
+SHARDS = "model.safetensors.index.json"
+
+# The kinds of backbone, by `model_type`. Tests hold each to the logits of stock Transformers.
+ENCODER_DECODERS = ("bart", "t5")
+DECODERS = ("gpt2", "llama", "mistral", "qwen2", "qwen3", "smollm3")
 
 
-def cached(model: str, file: str) -> Path | None:
+def cached(model: str, file: str, revision: str | None = None) -> Path | None:
     """The file, if it is on this machine."""
     if Path(model).is_dir():
         return path if (path := Path(model) / file).is_file() else None
 
     from huggingface_hub import try_to_load_from_cache
 
-    found = try_to_load_from_cache(model, file)
+    try:
+        found = try_to_load_from_cache(model, file, revision=revision)
+    except ValueError:  # the path of a folder that is not there
+        return None
     return Path(found) if isinstance(found, str) else None
 
 
-def locate(model: str, file: str) -> Path:
+def locate(model: str, file: str, revision: str | None = None) -> Path:
     """The path of a model's file, which is downloaded if it is not on this machine.
 
     The cache comes first, so a node with no network works and a study keeps one revision.
     """
-    if path := cached(model, file):
+    if path := cached(model, file, revision):
         return path
     if Path(model).is_dir():
-        raise TabencError(f"{model} has no {file}; save the model with save_pretrained")
+        kind = "tokenizer" if file.startswith("tokenizer") else "model"
+        raise TabencError(f"{model} has no {file}; save the {kind} there with save_pretrained")
 
     from huggingface_hub import hf_hub_download
 
     try:
-        return Path(hf_hub_download(model, file))
+        return Path(hf_hub_download(model, file, revision=revision))
     except Exception as error:  # the hub's and its HTTP client's errors share no base class
         cause = str(error).strip().partition("\n")[0]
         raise TabencError(
@@ -43,8 +54,29 @@ def locate(model: str, file: str) -> Path:
         ) from None
 
 
+def weight_files(model: str, revision: str | None = None) -> list[Path]:
+    """The one file of a model's weights, or its shards."""
+    if cached(model, WEIGHTS, revision) or not (index := cached(model, SHARDS, revision)):
+        try:
+            return [locate(model, WEIGHTS, revision)]
+        except TabencError as no_single_file:
+            try:
+                index = locate(model, SHARDS, revision)
+            except TabencError:
+                raise no_single_file from None
+    names = {Path(name).name for name in read_json(index)["weight_map"].values()}
+    return [locate(model, name, revision) for name in sorted(names)]
+
+
+def weights_checksum(files: list[Path]) -> str:
+    return sha256(files[0]) if len(files) == 1 else sha256_of(list(map(sha256, files)))
+
+
 def backbone_type(model: str) -> str:
     kind = read_json(locate(model, CONFIG)).get("model_type")
-    if kind not in ("bart", "t5"):
-        raise TabencError(f"the backbone must be a BART or a T5, and {model} is a {kind}")
+    if kind not in (*ENCODER_DECODERS, *DECODERS):
+        raise TabencError(
+            f"{model} is a {kind}, whose attention tabenc cannot be sure to give its masks and "
+            f"positions to. A backbone is one of {', '.join((*ENCODER_DECODERS, *DECODERS))}"
+        )
     return kind

@@ -12,6 +12,7 @@ class Prediction(NamedTuple):
     input_tokens: int | None = None  # before any shortening
     dropped_rows: int = 0
     cut: bool = False  # decoding stopped at max_answer_tokens
+    unread: bool = False  # the model's free text held no answer, which is wrong by any metric
 
 
 def read_predictions(path: Path) -> dict[str, Prediction]:
@@ -22,6 +23,7 @@ def read_predictions(path: Path) -> dict[str, Prediction]:
             _count(record, "input_tokens", place),
             _count(record, "dropped_rows", place) or 0,
             record.get("cut") is True,
+            record.get("unread") is True,
         )
         for place, record in jsonl.records(Path(path), ("id", "prediction"))
     }

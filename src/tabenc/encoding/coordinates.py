@@ -10,12 +10,15 @@ Array = Any
 
 class Role(IntEnum):
     PADDING = 0
-    GLOBAL = 1  # the question, <s> and </s>
+    GLOBAL = 1  # all but the table
     TEXT = 2
     TABLE = 3
     ROW = 4
     COLUMN = 5
     CELL = 6
+
+
+Span = tuple[str, Role, int, int]  # some text of a written table, with its role, row and column
 
 
 class Coordinates(NamedTuple):

@@ -1,6 +1,6 @@
 """The five factors of an encoding, and their grid."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import astuple, dataclass
 from itertools import product
 
@@ -9,7 +9,7 @@ from tabenc.encoding.embeddings import EMBEDDINGS
 from tabenc.encoding.layouts import LAYOUTS
 from tabenc.encoding.masks import MASKS, marker_scope
 from tabenc.encoding.positions import POSITIONS
-from tabenc.encoding.relations import BIASES
+from tabenc.encoding.relations import BIASES, PAPER_RELATIONS, Relations
 
 # Each factor's own table, so that a level which an extension adds there is in the grid too.
 LEVELS: dict[str, Mapping[str, object]] = {
@@ -20,6 +20,9 @@ LEVELS: dict[str, Mapping[str, object]] = {
     "E": EMBEDDINGS,
 }
 FACTORS = tuple(LEVELS)
+# What a level of each factor is called, which is also the function that defines a user's.
+KINDS = {"T": "layout", "M": "mask", "PE": "positions", "B": "relations", "E": "embeddings"}
+BY_NAME = ("TMD", "THTML", "TJSON", "TCSV", "RPE")  # built in, but not in the paper's grid
 
 
 @dataclass(frozen=True, order=True)
@@ -66,6 +69,11 @@ class Encoding:
         """Whether attention gets a learned scalar for each relation."""
         return BIASES[self.B] is not None
 
+    @property
+    def relations(self) -> Relations:
+        """Those that its bias learns a scalar for. With no bias, the paper's."""
+        return BIASES[self.B] or PAPER_RELATIONS
+
     def __str__(self) -> str:
         return "-".join(astuple(self))
 
@@ -75,9 +83,11 @@ def possible(layout: str, mask: str) -> bool:
     return LAYOUTS[layout].marks_every_scope or marker_scope not in MASKS[mask]
 
 
-def grid() -> list[Encoding]:
-    """Every possible encoding."""
-    return [Encoding(*levels) for levels in product(*LEVELS.values()) if possible(*levels[:2])]
+def grid(named: Collection[str] = ()) -> list[Encoding]:
+    """Every possible encoding of the paper's levels, the extensions' and those `named`."""
+    unnamed = set(BY_NAME).difference(named)
+    chosen = ([level for level in levels if level not in unnamed] for levels in LEVELS.values())
+    return [Encoding(*levels) for levels in product(*chosen) if possible(*levels[:2])]
 
 
 PUBLISHED = {

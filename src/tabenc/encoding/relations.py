@@ -1,10 +1,18 @@
 """The factor B: the relations of a query to a key, for each of which a model learns a scalar."""
 
+from collections.abc import Callable
+from typing import NamedTuple
+
 import numpy as np
 
 from tabenc.encoding.coordinates import Array, Coordinates
 
 RELATIONS = 13
+
+
+class Relations(NamedTuple):
+    number: Callable[[Coordinates, Coordinates], Array]  # of a query and a key, from 0
+    size: int  # how many there are
 
 
 def relation(a: Coordinates, b: Coordinates) -> Array:
@@ -31,4 +39,5 @@ def relation(a: Coordinates, b: Coordinates) -> Array:
     return sum(holds * np.uint8(number) for number, holds in cases.items())
 
 
-BIASES = {"B0": None, "B1": relation}
+PAPER_RELATIONS = Relations(relation, RELATIONS)  # the only ones that the sparse kernels know
+BIASES: dict[str, Relations | None] = {"B0": None, "B1": PAPER_RELATIONS}

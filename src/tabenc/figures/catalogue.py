@@ -131,6 +131,10 @@ ITEMS = [
     Item(LEARNING, "figure", "compute", "Accuracy against compute",
          "Each point is a run. The line joins those that no faster run beats. Wall-clock time "
          "depends on what else the machine was doing."),
+    Item(INPUTS, "table", "token_cost", "Tokens beside accuracy",
+         "For each way of writing the table: the mean length of an input before any shortening, "
+         "and the mean accuracy in percent. Only settings and seeds that were run at every level "
+         "of T count, so that the rows compare like with like."),
     Item(INPUTS, "figure", "figure3_lengths_speedup", "Input lengths and attention speed-up",
          "The share of test inputs up to each length, before any shortening; and the speed-up of "
          "attention over dense SDPA, where it was benchmarked.", "Figure 3"),
@@ -141,7 +145,7 @@ ITEMS = [
          "A query (down) may attend to a key (across) where the square is filled. Drawn by the "
          "code that the models use, for a table of 3 rows and 3 columns under T2.", "Figure 8"),
     Item(INPUTS, "figure", "figure9_tokens", "The token layouts",
-         "One question and table under each level of T, with the coordinates and positions that "
+         "One question and table under the levels of T, with the coordinates and positions that "
          "the model is given.", "Figure 9"),
     Item(CHECKS, "figure", "residuals", "Residuals of the ANOVA",
          "Its p values assume an even band around zero (left) and a straight line (right)."),

@@ -107,8 +107,9 @@ def contrasts(results: Results) -> Drawn:
 
 
 def figure7_positions_embeddings(results: Results) -> Drawn:
-    needs = "both levels of PE with both levels of E, in one experiment"
+    needs = "CPE and TPE with both E0 and E1, in one experiment"
     every = gather(results, "accuracies", results.key_places(), needs)
+    every = every[every["PE"].isin(["CPE", "TPE"]) & every["E"].isin(["E0", "E1"])]
     groups = [(p, rows) for p, rows in by_place(every) if rows.groupby(["PE", "E"]).ngroups >= 4]
     if not groups:
         raise Needs(needs)
@@ -154,7 +155,7 @@ def _matched(rows: pd.DataFrame, crossed: list[str], columns: list[str]) -> pd.D
 def table8_bias_mask(results: Results) -> Drawn:
     for name, test_set in results.in_role("structure"):
         every = where(results.scores, experiment=name, test_set=test_set)
-        every = where(every, metric=results.metric(name))
+        every = where(every[every["B"].isin(["B0", "B1"])], metric=results.metric(name))
         if len(runs := _matched(every, ["B"], [*results.factors(name), "seed"])):
             break
     else:

@@ -15,7 +15,7 @@ from tabenc.analysis.stored import BENCHMARK, Place, Results
 from tabenc.config.run import WORDS
 from tabenc.core.table import Table
 from tabenc.encoding.coordinates import Role
-from tabenc.encoding.grid import LEVELS
+from tabenc.encoding.layouts import LAYOUTS
 from tabenc.encoding.masks import MASKS, allowed
 from tabenc.encoding.positions import POSITIONS
 from tabenc.figures import style
@@ -153,8 +153,11 @@ def figure8_masks(results: Results) -> Drawn:
 def figure9_tokens(results: Results) -> Drawn:
     tokenizer = Tokenizer.load(WORDS)
     table = Table(["C1", "C2"], [["17", "4"], ["52", "9"]])
-    frames = []
-    for markers in LEVELS["T"]:
+    frames, levels = [], results.levels()
+    schemes = sorted(levels["PE"], key=lambda scheme: scheme != "TPE")
+    for markers in levels["T"]:
+        if LAYOUTS[markers].lines:
+            continue
         layout = lay_out(tokenizer, markers, table, "SELECT C1 FROM w")
         coordinates = layout.coordinates
         frames.append(
@@ -163,11 +166,11 @@ def figure9_tokens(results: Results) -> Drawn:
                 | {"role": [Role(role).name.lower() for role in coordinates.role]}
                 | {"segment": coordinates.in_table.astype(int)}
                 | {"row": coordinates.row, "column": coordinates.col}
-                | {scheme: POSITIONS[scheme](coordinates) for scheme in ("TPE", "CPE")}
+                | {scheme: POSITIONS[scheme](coordinates) for scheme in schemes}
             )
         )
-    lines = ["token", "segment", "row", "column", "TPE", "CPE"]
-    figure, panels = style.panels(len(frames), 1, 1.55)
+    lines = ["token", "segment", "row", "column", *schemes]
+    figure, panels = style.panels(len(frames), 1, 0.35 + 0.2 * len(lines))
     for axes, frame in zip(panels, frames, strict=True):
         widths = 0.55 + 0.24 * frame["token"].str.len().clip(lower=2)
         centres = widths.cumsum() - widths / 2
@@ -185,9 +188,10 @@ def figure9_tokens(results: Results) -> Drawn:
         axes.set_xlim(0, widest)
     kinds = {"global": SHADES[Role.GLOBAL], "table text": SHADES[Role.TEXT], "marker": MARKER}
     style.legend(figure, [Patch(fc=c, ec=style.GREY, lw=0.5, label=k) for k, c in kinds.items()])
-    return Drawn(
-        stack(frames), figure, note="The table has header C1, C2 and rows 17, 4 and 52, 9."
-    )
+    note = "The table has header C1, C2 and rows 17, 4 and 52, 9."
+    if formats := [level for level in levels["T"] if LAYOUTS[level].lines]:
+        note += f" The tokens of {', '.join(formats)} are the model's own: see tabenc encode."
+    return Drawn(stack(frames), figure, note=note)
 
 
 def _spelling(tokenizer: Tokenizer, token: int) -> str:

@@ -15,6 +15,8 @@ from tabenc.figures import style
 from tabenc.figures.drawn import A_RUN, Drawn, Needs, by_place, with_shortcut
 from tabenc.scoring.stored import FINISHED, MODEL, RUN, stack, where
 
+TRAINING = "runs that were trained"
+
 
 def _by_factor(results: Results, label: str) -> tuple[Figure, Iterator[tuple[Axes, str, str]]]:
     """A panel for each factor that varies in each main experiment."""
@@ -25,6 +27,8 @@ def _by_factor(results: Results, label: str) -> tuple[Figure, Iterator[tuple[Axe
         cases += [(name, factor) for factor in varying or ["M"]]
     if not cases:
         raise Needs(A_RUN)
+    if not results.runs["steps_taken"].any():
+        raise Needs(TRAINING)
     figure, panels = style.panels(len(cases), 5, 3.1, sharey=True)
     style.label_rows(panels, label)
     for axes, (name, factor) in zip(panels, cases, strict=True):
@@ -78,7 +82,7 @@ def learning_curves(results: Results) -> Drawn:
             axes.plot(steps, mean, color=colours[level], lw=2, marker=marker, label=_short(level))
         axes.axhline(threshold, color=style.GREY, lw=0.8, ls=":")
         axes.axhline(results.validation_shortcut(name), **style.SHORTCUT)
-        axes.set_xlim(0, steps.max() * 1.03)
+        axes.set_xlim(0, max(steps.max(), 1) * 1.03)
         _legend_below(axes, max(1, 9 // (1 + levels.str.len().max())))
     shortcuts = {name: results.validation_shortcut(name) for name in data["experiment"].unique()}
     return Drawn(
@@ -117,6 +121,8 @@ def steps_to_threshold(results: Results) -> Drawn:
 def compute(results: Results) -> Drawn:
     if not (places := results.headlines()):
         raise Needs(A_RUN)
+    if not results.runs["steps_taken"].any():
+        raise Needs(TRAINING)
     costs = results.runs[[*RUN, "M", "steps_taken", "training_seconds", "hardware"]]
     data = stack([results.run_scores(p).assign(shortcut=results.shortcut(p)) for p in places])
     data = data.merge(costs, on=RUN)

@@ -26,7 +26,8 @@ def facts(results: Results, name: str) -> list[str]:
         found.append(f"{_span(millions, form)}M parameters")
     taken = where(runs, status=FINISHED)["steps_taken"]
     steps = taken if len(taken) else pd.Series([one.recipe.steps for one in variants])
-    found.append(f"{_span(steps)} steps of {_either(one.recipe.batch_size for one in variants)}")
+    sizes = _either(one.recipe.batch_size for one in variants)
+    found.append(f"{_span(steps)} steps of {sizes}" if steps.any() else "no training")
     found.append(count(runs["seed"].nunique(), "seed"))
     for factor, levels in list(results.levels(name).items())[len(FACTORS) :]:
         found.append(f"swept {factor} ({', '.join(levels)})")
@@ -40,7 +41,12 @@ def _model(variants: list[Experiment]) -> str:
     if parent := variants[0].init_from:
         return f"the models of {parent}"
     if not (sizes := [one.model.scratch for one in variants if one.model.scratch]):
-        return _either(one.model.backbone for one in variants)
+        text = _either(one.model.backbone for one in variants)
+        if ranks := [
+            one.model.lora.rank for one in variants if one.model.lora and one.recipe.steps
+        ]:
+            text += f" with LoRA of rank {_either(ranks)}"
+        return text + " and a causal input" * all(one.model.prefix == "causal" for one in variants)
     layers = _either(f"{size.encoder_layers}+{size.decoder_layers}" for size in sizes)
     return f"BART from scratch, width {_either(size.width for size in sizes)}, {layers} layers"
 

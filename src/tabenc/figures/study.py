@@ -14,6 +14,7 @@ from tabenc.config.study import Study
 from tabenc.core.files import atomic, write_json, write_text
 from tabenc.figures import (
     catalogue,
+    cost,
     effects,
     failures,
     formats,
@@ -45,6 +46,7 @@ DRAWERS: dict[str, Callable[[Results], Drawn]] = {
         *(generalisation.templates, generalisation.table_sizes),
         *(failures.limit_baseline, failures.shuffles, failures.sample_errors, failures.shortened),
         *(learning.learning_curves, learning.steps_to_threshold, learning.compute),
+        cost.token_cost,
         *(inputs.figure3_lengths_speedup, inputs.figure8_masks, inputs.figure9_tokens),
     )
 }

@@ -60,6 +60,8 @@ class Model:
                 f"{cut} of {len(given)} answers reached the {reader.settings.max_answer_tokens} "
                 "tokens that this model may write (max_answer_tokens), and are incomplete"
             )
+        for text in (one.text for one in given if one.unread):
+            logger.warning(f"no answer could be read from what the model wrote: {text!r}")
         spelling = _spellings(table) if reader.settings.lowercase else {}
         answers = [[spelling.get(one, one) for one in found.values] for found in given]
         return answers[0] if isinstance(question, str) else answers

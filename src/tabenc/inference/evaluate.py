@@ -43,11 +43,14 @@ def evaluate(
             "input_tokens": one.full_length,
             "dropped_rows": one.dropped_rows,
         }
+        | ({"text": prediction.text, "unread": prediction.unread} if model.as_it_is else {})
         for example, prediction, one in zip(examples, predictions, inputs, strict=True)
     )
     jsonl.write(out, records)
     if cut := sum(prediction.cut for prediction in predictions):
         logger.info(f"{out}: {cut} of {len(inputs)} answers were cut at max_answer_tokens")
+    if unread := sum(prediction.unread for prediction in predictions):
+        logger.warning(f"{out}: no answer could be read from {unread} of {len(inputs)} texts")
     if shortened := sum(one.dropped_rows > 0 for one in inputs):
         limit = model.reader.settings.max_tokens
         logger.warning(

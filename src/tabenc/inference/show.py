@@ -1,22 +1,32 @@
 """What a model is given for one question, spelt out."""
 
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
 from typing import Any
 
-from tabenc.config.run import Model
+import numpy as np
+
+from tabenc.config.load import override
+from tabenc.config.run import WORDS, Model
 from tabenc.core.errors import TabencError
+from tabenc.core.files import read_json
+from tabenc.core.hub import CONFIG, DECODERS, locate
 from tabenc.core.table import Example, Table
 from tabenc.encoding.coordinates import Coordinates, Role
 from tabenc.encoding.grid import Encoding
 from tabenc.encoding.masks import allowed
-from tabenc.encoding.relations import relation
 from tabenc.tokens.reader import Reader
 
 MOST_TOKENS = 4096  # the pairs grow as its square
 MOST_DRAWN = 120
 
 
-def given(encoding: Encoding, table: Table, question: str, tokenizer: str) -> dict[str, Any]:
-    reader = Reader.load(encoding, Model(tokenizer=tokenizer, max_tokens=MOST_TOKENS))
+def given(
+    encoding: Encoding, table: Table, question: str, tokenizer: str, settings: Sequence[str] = ()
+) -> dict[str, Any]:
+    """`settings` are as in `model.prefix=causal`."""
+    reader = _reader(encoding, tokenizer, settings)
     read = reader.input(Example("shown", table, question, []))
     if read.dropped_rows:
         raise TabencError(
@@ -25,6 +35,7 @@ def given(encoding: Encoding, table: Table, question: str, tokenizer: str) -> di
         )
     input_ids, position, *planes = read.tokens
     coordinates = Coordinates(*planes)
+    seen = allowed(encoding.M, *coordinates.pairs())
     return {
         "encoding": str(encoding),
         "input_ids": input_ids.tolist(),
@@ -34,9 +45,26 @@ def given(encoding: Encoding, table: Table, question: str, tokenizer: str) -> di
         "col": coordinates.col.tolist(),
         "position": position.tolist(),
         "role": [Role(role).name.lower() for role in coordinates.role],
-        "allowed": allowed(encoding.M, *coordinates.pairs()).astype(int).tolist(),
-        "relations": relation(*coordinates.pairs()).tolist(),
+        "allowed": (np.tril(seen) if reader.settings.prefix == "causal" else seen)
+        .astype(int)
+        .tolist(),
+        "relations": encoding.relations.number(*coordinates.pairs()).tolist(),
     }
+
+
+def _reader(encoding: Encoding, name: str, changes: Sequence[str]) -> Reader:
+    """As the model of that name reads, be it a backbone, a run's model or a tokenizer alone."""
+    config: dict[str, Any] = {}
+    with suppress(TabencError):
+        config = {} if name == WORDS else read_json(locate(name, CONFIG))
+    given = config.get("settings", {}) | {"backbone": name, "tokenizer": name}
+    changed = override({"model": given}, [*changes, f"model.max_tokens={MOST_TOKENS}"])
+    if len(changed) > 1:
+        raise TabencError("--set takes the settings of a model, as in model.prefix=causal")
+    settings = Model.check(changed["model"], "model")
+    if config.get("model_type") == "tabenc":
+        return Reader.saved(Path(name), encoding, settings, config.get("frame"))
+    return Reader.load(encoding, settings, prompted=config.get("model_type") in DECODERS)
 
 
 def as_text(shown: dict[str, Any]) -> str:

@@ -6,10 +6,11 @@ from typing import NamedTuple
 import torch
 
 from tabenc.core.errors import TabencError
-from tabenc.models.device import arithmetic, is_out_of_memory
+from tabenc.models.device import arithmetic, unless_out_of_memory
 from tabenc.models.model import DECODING_TOKENS, TableModel
 from tabenc.models.search import beam_search
 from tabenc.tokens.answers import from_text
+from tabenc.tokens.free_text import has_whole_line, read_free_text
 from tabenc.tokens.reader import Input
 
 
@@ -24,6 +25,8 @@ class NoRoomError(TabencError):
 class Answer(NamedTuple):
     values: list[str]
     cut: bool  # it reached max_answer_tokens before it ended
+    text: str | None = None  # all that a model as it is wrote
+    unread: bool = False  # that text holds no answer
 
 
 def answer(
@@ -45,8 +48,7 @@ def answer(
             group = order[len(found) : len(found) + _batch_size(model, len(longest), held)]
             if decoded := _search(model, [inputs[index] for index in group], beams):
                 for index, ids in zip(group, decoded, strict=True):
-                    values = from_text(model.reader.tokenizer.text(ids))
-                    found[index] = Answer(values, cut=len(ids) == limit)
+                    found[index] = _read(model, ids, inputs[index])
                 on_batch(len(group))
             elif len(group) > 1:
                 model.decoding_tokens = len(group) // 2 * held
@@ -56,6 +58,15 @@ def answer(
     finally:
         model.train(was_training)
     return [found[index] for index in range(len(inputs))]
+
+
+def _read(model: TableModel, ids: list[int], given: Input) -> Answer:
+    text = model.reader.tokenizer.text(ids)
+    cut = len(ids) == model.reader.settings.max_answer_tokens
+    if not model.as_it_is:
+        return Answer(from_text(text), cut)
+    values = read_free_text(text, given.table)
+    return Answer(values or [], cut and not has_whole_line(text), text, unread=values is None)
 
 
 def _batch_size(model: TableModel, length: int, held: int) -> int:
@@ -69,10 +80,6 @@ def _batch_size(model: TableModel, length: int, held: int) -> int:
 def _search(model: TableModel, inputs: list[Input], beams: int) -> list[list[int]] | None:
     """The ids of each answer, or None if memory ran out."""
     batch = torch.from_numpy(model.reader.pad(inputs))
-    try:
-        with torch.no_grad(), arithmetic(model.device, model.precision):
-            return beam_search(model, batch.to(model.device), beams)
-    except RuntimeError as error:
-        if not is_out_of_memory(error):
-            raise
+    with unless_out_of_memory(), torch.no_grad(), arithmetic(model.device, model.precision):
+        return beam_search(model, batch.to(model.device), beams)
     return None

@@ -55,6 +55,16 @@ def is_out_of_memory(error: RuntimeError) -> bool:
     return isinstance(error, torch.OutOfMemoryError) or any(sign in str(error) for sign in signs)
 
 
+@contextmanager
+def unless_out_of_memory() -> Iterator[None]:
+    """Leave the block if memory runs out. Its tensors are freed once the block has been left."""
+    try:
+        yield
+    except RuntimeError as error:
+        if not is_out_of_memory(error):
+            raise
+
+
 def use_deterministic_kernels(wanted: bool) -> None:
     """Call it before the GPU is first used."""
     if wanted:
@@ -80,11 +90,14 @@ def fastest_precision(device: torch.device, *models: Model) -> Precision:
     """The one to train these in. A CPU gains from bf16 only if it has it and they are wide."""
     if device.type != "cpu" or not processor.has_bfloat16():
         return resolve_precision(device, "auto")
-    widths = (
-        one.scratch.width if one.scratch else read_json(locate(one.backbone, CONFIG))["d_model"]
-        for one in models
-    )
-    return "bf16" if min(widths) >= processor.WIDE else "fp32"
+    return "bf16" if min(map(_width, models)) >= processor.WIDE else "fp32"
+
+
+def _width(model: Model) -> int:
+    if model.scratch:
+        return model.scratch.width
+    config = read_json(locate(model.backbone, CONFIG))
+    return next(config[key] for key in ("d_model", "hidden_size", "n_embd") if key in config)
 
 
 def inherit_precision(device: torch.device, used: Precision) -> Precision:

@@ -1,35 +1,41 @@
-"""A stock encoder-decoder whose encoder is told the structure of its input."""
+"""A stock model that is told the structure of its input. Each backbone has a subclass."""
 
-import copy
-import inspect
 from abc import ABC, abstractmethod
-from collections.abc import Iterable
-from typing import Any, ClassVar, NamedTuple
+from contextlib import nullcontext
+from typing import Any, ClassVar, Protocol
 
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import scaled_dot_product_attention
-from transformers import AttentionInterface, EncoderDecoderCache
+from torch.nn.attention import sdpa_kernel
 
-from tabenc.attention.choose import Attention, Kernel
+from tabenc.attention.choose import Attention, Kernel, attention_for, can_capture
+from tabenc.attention.dense import BACKENDS
 from tabenc.config.execution import BATCH_TOKENS, Execution, Precision
+from tabenc.config.run import Model
 from tabenc.encoding.coordinates import Coordinates
+from tabenc.encoding.relations import PAPER_RELATIONS
+from tabenc.models.adapters import halve_frozen_layers
 from tabenc.models.structure import Structure
-from tabenc.tokens.reader import IGNORED, Reader
+from tabenc.tokens.reader import Reader
 
 # Of inputs and of all beams' answers, in one batch on a GPU. For bart-base in fp32, their keys and
 # values take 2.3 GiB.
 DECODING_TOKENS = 2**16
 
 
-class Memory(NamedTuple):
-    """The encoder's output, and which of it is not padding."""
+class Writer(Protocol):
+    """The answers of one batch while they are decoded, with the keys and values so far."""
 
-    states: Tensor
-    is_token: Tensor
+    def next_logits(self, written: Tensor) -> Tensor:
+        """A row for each beam. `written` has each example's beams side by side; at first, one."""
+
+    def keep(self, beams: Tensor, examples: Tensor) -> None:
+        """Go on from these of the last call's beams, which belong to these of its examples."""
 
 
 class TableModel(nn.Module, ABC):
+    """Wherever it takes `tokens`, those are the five planes that `Reader.pad` makes."""
+
     stock: ClassVar[Any]  # the Transformers class of the backbone
     dropouts: ClassVar[tuple[str, ...]]  # the keys of its config that hold dropout rates
 
@@ -37,137 +43,73 @@ class TableModel(nn.Module, ABC):
         super().__init__()
         self.backbone = backbone
         self.reader = reader
+        self.origin: dict[str, Any] | None = None  # of the backbone's weights, if they are frozen
+        self.as_it_is = False  # nothing has trained it, so it answers in free text
         self.kernel: Kernel = "auto"
         self.precision: Precision = "auto"
         self.batch_tokens = BATCH_TOKENS
         self.decoding_tokens = DECODING_TOKENS  # it is halved whenever they run out of memory
+        self.recomputes = False  # each layer, for its gradient
         self.heads: int = backbone.config.num_attention_heads
         self.structure = Structure(
             reader.encoding,
             backbone.config.hidden_size,
-            len(self.encoder_layers()),
+            backbone.config.num_hidden_layers,
             self.heads if reader.settings.bias_per_head else 1,
             embedding_std,
         )
-        # Transformers renamed this argument within the versions that are supported.
-        arguments = inspect.signature(backbone.forward).parameters
-        self._cache_argument = "cache" if "cache" in arguments else "past_key_values"
+
+    @classmethod
+    def stock_for(cls, config: Any, settings: Model) -> Any:
+        """The Transformers class of that config. Raises if it could not follow the settings."""
+        return cls.stock
 
     @abstractmethod
-    def encoder_layers(self) -> nn.ModuleList: ...
-
-    @abstractmethod
-    def decoder_layers(self) -> nn.ModuleList: ...
-
-    @abstractmethod
-    def _embed(
-        self, input_ids: Tensor, positions: Tensor, coordinates: Coordinates
-    ) -> tuple[Tensor, Attention]:
-        """The first layer's input, and how every layer attends."""
-
-    @abstractmethod
-    def _encode(self, states: Tensor, layers: Iterable[tuple[nn.Module, dict[str, Any]]]) -> Tensor:
-        """Pass the states through each layer, giving it its keyword arguments."""
-
-    @property
-    def device(self) -> torch.device:
-        return self.structure.segment.device
-
-    def run_as(self, execution: Execution) -> None:
-        self.kernel, self.batch_tokens = execution.attention, execution.batch_tokens
-        self.precision = execution.precision
-
-    def encode(self, tokens: Tensor) -> Memory:
-        """`tokens` has the five planes that `Reader.pad` makes."""
-        input_ids, positions, *planes = tokens
-        coordinates = Coordinates(*planes)
-        states, attention = self._embed(input_ids, positions, coordinates)
-        layers = self.encoder_layers()
-        biases = (
-            [None] * len(layers) if self.structure.bias is None else self.structure.bias.unbind()
-        )
-        arguments = ({"attention": attention, "relation_bias": bias} for bias in biases)
-        states = self._encode(states, zip(layers, arguments, strict=True))
-        return Memory(states, coordinates.is_token)
-
-    def decode(
-        self, memory: Memory, ids: Tensor, cache: EncoderDecoderCache | None = None
-    ) -> Tensor:
-        """Next-token logits. `ids` may hold several beams, side by side, for each example.
-
-        With a cache, it holds the newest token alone.
-        """
-        # Given whole masks, Transformers does not inspect them, which would wait for the GPU.
-        new, old = ids.shape[1], 0 if cache is None else cache.get_seq_length()
-        causal = torch.ones(1, 1, new, old + new, dtype=torch.bool, device=ids.device).tril(old)
-        return self.backbone(
-            encoder_outputs=(memory.states,),
-            attention_mask=memory.is_token[:, None, None, :],
-            decoder_input_ids=ids,
-            decoder_attention_mask=causal,
-            use_cache=cache is not None,
-            **{self._cache_argument: cache},
-        ).logits
-
     def forward(self, tokens: Tensor, labels: Tensor) -> Tensor:
         """The logits of each label, given those before it."""
-        return self.decode(self.encode(tokens), self.decoder_ids(labels))
 
-    def decoder_ids(self, labels: Tensor) -> Tensor:
-        """The decoder's input: the token that starts an answer, then all labels but the last."""
-        ids = labels.roll(1, dims=1)
-        ids[:, 0].fill_(self.backbone.config.decoder_start_token_id)
-        return ids.masked_fill(ids == IGNORED, self.reader.tokenizer.pad)
+    @abstractmethod
+    def writer(self, tokens: Tensor) -> Writer:
+        """Read the inputs, and return what decodes their answers."""
 
     def for_loss(self, tokens: Tensor, labels: Tensor) -> tuple[Tensor, Tensor]:
         """Logits and their labels, in any arrangement: a backbone may leave out the padding."""
         return self(tokens, labels), labels
 
+    def layers_to_compile(self) -> list[nn.Module]:
+        return []
 
-def reroute(own: Iterable[Any], cross: Iterable[Any]) -> None:
-    """Point the encoder's self-attention and the decoder's cross-attention at the functions below.
+    @property
+    def device(self) -> torch.device:
+        return self.structure.segment.device
 
-    Those modules get a copy of the config: the decoder's own attention stays as it was.
-    """
-    for modules, name in ((own, "tabenc_encoder"), (cross, "tabenc_cross")):
-        for module in modules:
-            module.config = copy.deepcopy(module.config)
-            module.config._attn_implementation = name
+    @property
+    def causal(self) -> bool:
+        return self.reader.settings.prefix == "causal"
 
+    def run_as(self, execution: Execution) -> None:
+        self.kernel, self.batch_tokens = execution.attention, execution.batch_tokens
+        self.precision, self.recomputes = execution.precision, execution.gradient_checkpointing
+        if self.precision == "bf16":
+            halve_frozen_layers(self.backbone)
+        if self.recomputes:
+            # Transformers renamed this method within the versions that are supported.
+            enable = getattr(self.backbone, "activation_checkpointing_enable", None)
+            # The forward pass's choice of kernels does not reach the backward pass by itself.
+            contexts = {"context_fn": lambda: (nullcontext(), sdpa_kernel(BACKENDS))}
+            (enable or self.backbone.gradient_checkpointing_enable)(
+                {"use_reentrant": False, **contexts}
+            )
 
-def _within_input(
-    module: nn.Module,
-    query: Tensor,
-    key: Tensor,
-    value: Tensor,
-    mask: None,
-    *,
-    dropout: float,
-    scaling: float,
-    attention: Attention,
-    relation_bias: Tensor | None,
-    **_: Any,
-) -> tuple[Tensor, None]:
-    return attention(query, key, value, relation_bias, dropout, scaling).transpose(1, 2), None
+    def attention(self, coordinates: Coordinates, dropout: float) -> Attention:
+        """How every layer attends within these inputs. `dropout` is its rate in training."""
+        encoding, dropping = self.reader.encoding, self.training and dropout > 0
+        work = coordinates, encoding.M, encoding.biased, self.heads, self.kernel
+        return attention_for(*work, dropping, self.causal, encoding.relations)
 
-
-def _over_input(
-    module: nn.Module,
-    query: Tensor,
-    key: Tensor,
-    value: Tensor,
-    mask: Tensor,
-    *,
-    dropout: float,
-    scaling: float,
-    **_: Any,
-) -> tuple[Tensor, None]:
-    """An example's beams are so many more queries of one copy of its keys and values."""
-    beams, heads, length, width = query.shape
-    folded = query.transpose(1, 2).reshape(len(key), -1, heads, width).transpose(1, 2)
-    output = scaled_dot_product_attention(folded, key, value, mask, dropout, scale=scaling)
-    return output.transpose(1, 2).reshape(beams, length, heads, width), None
-
-
-AttentionInterface.register("tabenc_encoder", _within_input)
-AttentionInterface.register("tabenc_cross", _over_input)
+    def can_capture(self, batch: int, tokens: int) -> bool:
+        """Whether a training pass of that shape can be replayed from a CUDA graph."""
+        encoding = self.reader.encoding
+        kernel = self.kernel if encoding.relations is PAPER_RELATIONS else "dense"
+        work = encoding.M, encoding.biased, batch, tokens, self.heads, self.device
+        return not self.recomputes and can_capture(*work, kernel, self.causal)

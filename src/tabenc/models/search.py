@@ -5,11 +5,13 @@ step, and goes on computing for examples that have finished. It also obeys the c
 for summaries, one of which forbids an answer that repeats itself.
 """
 
+from itertools import takewhile
+
 import torch
 from torch import Tensor
-from transformers import DynamicCache, EncoderDecoderCache
 
-from tabenc.models.model import Memory, TableModel
+from tabenc.models.model import TableModel
+from tabenc.tokens.free_text import has_whole_line
 
 
 class NotFiniteError(ArithmeticError):
@@ -20,32 +22,35 @@ def beam_search(model: TableModel, tokens: Tensor, beams: int) -> list[list[int]
     """For each example, the answer with the best mean log-probability per token.
 
     An example is finished when its best answer is at least as good as every open beam so far.
+    A model as it is also ends an answer with its first line that is not blank.
     """
-    memory = model.encode(tokens)
-    count, device = len(memory.states), memory.states.device
-    eos, limit = model.reader.tokenizer.eos, model.reader.settings.max_answer_tokens
-    answers = torch.full((count, limit), eos, device=device)
+    writer, reader = model.writer(tokens), model.reader
+    count, device, limit = tokens.shape[1], tokens.device, reader.settings.max_answer_tokens
+    ends = torch.tensor(reader.ends, device=device)
+    answers = torch.full((count, limit), reader.tokenizer.eos, device=device)
     best = torch.full((count,), -torch.inf, device=device)
 
-    cache = EncoderDecoderCache(DynamicCache(), DynamicCache())
     live = torch.arange(count, device=device)
-    ids = torch.full((count, 1, 1), model.backbone.config.decoder_start_token_id, device=device)
+    ids = answers.new_empty(count, 1, 0)
     totals = torch.zeros(count, 1, device=device)
     for length in range(1, limit + 1):
-        logits = model.decode(memory, ids[..., -1:].flatten(0, 1), cache)[:, -1]
+        logits = writer.next_logits(ids.flatten(0, 1))
         scores = totals[..., None] + logits.float().log_softmax(-1).unflatten(0, totals.shape)
         _, open_beams, vocabulary = scores.shape
-        # Each beam has one way to end, so twice as many candidates leave enough that go on.
-        totals, chosen = scores.flatten(1).topk(2 * beams)
+        # Each beam has few ways to end, so this many candidates leave enough that go on.
+        totals, chosen = scores.flatten(1).topk((1 + len(ends)) * beams)
         parent, token = chosen // vocabulary, chosen % vocabulary
         example = torch.arange(len(live), device=device)[:, None]
         ids = torch.cat([ids[example, parent], token[..., None]], dim=-1)
 
-        ended = (token == eos) | (length == limit)
+        ended = torch.isin(token, ends) | (length == limit)
+        if model.as_it_is:
+            texts = map(reader.tokenizer.text, ids.flatten(0, 1).tolist())
+            ended |= ended.new_tensor(list(map(has_whole_line, texts))).view_as(ended)
         mean, which = (totals / length).masked_fill(~ended, -torch.inf)[:, :beams].max(dim=1)
         better = mean > best[live]
         best[live] = torch.where(better, mean, best[live])
-        found = ids[example[:, 0], which, 1:]
+        found = ids[example[:, 0], which]
         answers[live, :length] = torch.where(better[:, None], found, answers[live, :length])
 
         if totals.isnan().any():
@@ -56,8 +61,6 @@ def beam_search(model: TableModel, tokens: Tensor, beams: int) -> list[list[int]
             break
         totals, ids = totals[going], ids[example, kept][going]
         rows = (example * open_beams + parent[example, kept])[going]
-        cache.self_attention_cache.reorder_cache(rows.flatten())
-        if len(going) < len(live):
-            cache.cross_attention_cache.reorder_cache(going)
-            live, memory = live[going], Memory(memory.states[going], memory.is_token[going])
-    return [row[: row.index(eos)] if eos in row else row for row in answers.tolist()]
+        writer.keep(rows.flatten(), going)
+        live = live[going]
+    return [list(takewhile(lambda one: one not in reader.ends, row)) for row in answers.tolist()]

@@ -1,5 +1,7 @@
 """The parameters that an encoding adds to a backbone."""
 
+from collections.abc import Sequence
+
 import torch
 from torch import Tensor, nn
 from torch.nn.functional import embedding
@@ -7,10 +9,6 @@ from torch.nn.functional import embedding
 from tabenc.encoding.coordinates import Coordinates
 from tabenc.encoding.embeddings import EMBEDDINGS
 from tabenc.encoding.grid import Encoding
-from tabenc.encoding.relations import RELATIONS
-
-ROWS = 1024
-COLUMNS = 256
 
 
 def extended(table: Tensor, index: Tensor, start: int = 0) -> Tensor:
@@ -28,7 +26,7 @@ def extended(table: Tensor, index: Tensor, start: int = 0) -> Tensor:
 
 
 class Structure(nn.Module):
-    """The segment embedding, E1's row and column embeddings, and B1's bias."""
+    """The segment embedding, the embeddings of E, and the bias of B."""
 
     def __init__(self, encoding: Encoding, width: int, layers: int, heads: int, std: float) -> None:
         super().__init__()
@@ -36,14 +34,19 @@ class Structure(nn.Module):
         def fresh(count: int) -> nn.Parameter:
             return nn.Parameter(torch.randn(count, width) * std)
 
+        self.layers, self.embedded = layers, EMBEDDINGS[encoding.E]
         self.segment = fresh(2)
-        self.row = fresh(ROWS) if "row" in EMBEDDINGS[encoding.E] else None
-        self.column = fresh(COLUMNS) if "column" in EMBEDDINGS[encoding.E] else None
-        self.bias = nn.Parameter(torch.zeros(layers, heads, RELATIONS)) if encoding.biased else None
+        for name, embedded in self.embedded.items():
+            self.register_parameter(name, fresh(embedded.vectors))
+        shape = layers, heads, encoding.relations.size
+        self.bias = nn.Parameter(torch.zeros(shape)) if encoding.biased else None
 
     def forward(self, coordinates: Coordinates) -> Tensor:
         vectors = torch.where(coordinates.in_table[..., None], self.segment[1], self.segment[0])
-        for table, index in ((self.row, coordinates.row), (self.column, coordinates.col)):
-            if table is not None:
-                vectors = vectors + extended(table, index)
+        for name, embedded in self.embedded.items():
+            vectors = vectors + extended(getattr(self, name), embedded.number(coordinates).long())
         return vectors
+
+    def biases(self) -> Sequence[Tensor | None]:
+        """That of each layer."""
+        return [None] * self.layers if self.bias is None else self.bias.unbind()

@@ -16,9 +16,9 @@ from tabenc.config.sources import Archive, Dataset, File, Source, Synthetic
 from tabenc.config.study import Extended, Study
 from tabenc.core.errors import TabencError
 from tabenc.core.files import digest, read_record
-from tabenc.encoding.grid import Encoding
+from tabenc.encoding.grid import KINDS, Encoding
 from tabenc.figures import catalogue
-from tabenc.pipeline.identity.basis import LATER_RECIPE, Basis, without_later
+from tabenc.pipeline.identity.basis import LATER_MODEL, LATER_RECIPE, Basis, without_later
 from tabenc.pipeline.identity.checksums import checksums
 from tabenc.pipeline.identity.code import Fingerprints, of_stages
 from tabenc.pipeline.store.keys import KeyFile
@@ -125,8 +125,8 @@ class Plan:
         """The basis of a run's model."""
         shared = self._shared_training(run._replace(encoding="", seed=0))
         settings = {"encoding": run.encoding, "seed": run.seed, **shared["settings"]}
-        mask = self._defined("mask", [Encoding.parse(run.encoding).M])
-        return {"settings": settings, "code": shared["code"] | mask}
+        levels = self._levels([Encoding.parse(run.encoding)], KINDS)
+        return {"settings": settings, "code": shared["code"] | levels}
 
     def decoding(self, experiment: str) -> Basis:
         """The basis of predictions, beside the weights and the examples that they are of."""
@@ -174,8 +174,10 @@ class Plan:
         basis = self._step_basis(stage, *names)
         return Step(folder, (stage, *names), basis, tuple(outputs), tuple(measured))
 
-    def _source(self, source: Source) -> Basis:
+    def _source(self, source: Source | None) -> Basis:
         """The basis of some examples. A file counts by its contents, so it may be moved."""
+        if source is None:
+            return {"settings": {}, "code": {}}
         settings = source.model_dump(mode="json")
         if isinstance(source, Synthetic):
             code = self.code["synthetic"] | self._defined("template", source.templates or ())
@@ -192,7 +194,8 @@ class Plan:
     def _shared_training(self, run: RunId) -> Basis:
         """The part of a run's basis that does not depend on its encoding or its seed."""
         experiment = self.study.settings(run)
-        data, model = experiment.data, experiment.model.model_dump(mode="json")
+        data = experiment.data
+        model = without_later(experiment.model.model_dump(mode="json"), LATER_MODEL)
         for key in ("backbone", "tokenizer"):
             model[key] = self.checksums.get(model[key], model[key])
         parts = {"train": self._source(data.train), "validation": self._source(data.validation)}
@@ -221,8 +224,10 @@ class Plan:
         code = dict(self.code[stage])
         if stage == "score":
             code |= self._defined("metric", self.study.experiments[names[0]].metrics)
-        if stage == "figures":  # they draw every mask
-            code |= {key: value for key, value in self.defined.items() if key.startswith("mask ")}
+        if stage == "check":
+            code |= self._levels(self.study.experiments[names[0]].encodings.select(), ("T", "PE"))
+        if stage == "figures":  # they draw the levels
+            code |= {k: v for k, v in self.defined.items() if k.split()[0] in KINDS.values()}
         return {"settings": self._step_settings(stage, *names), "code": code}
 
     def _step_settings(self, stage: str, name: str = "") -> dict[str, Any]:
@@ -248,6 +253,13 @@ class Plan:
         bases = digest([runs, list(map(self.training, runs)), self.decoding(name)])
         factors, metrics = list(experiment.factors), list(experiment.metrics)
         return {"data": data, "runs": bases, "factors": factors, "metrics": metrics}
+
+    def _levels(self, encodings: list[Encoding], factors: Iterable[str]) -> Fingerprints:
+        """The fingerprints of the user's own among those encodings' levels of those factors."""
+        found: Fingerprints = {}
+        for factor in factors:
+            found |= self._defined(KINDS[factor], (getattr(one, factor) for one in encodings))
+        return found
 
     def _defined(self, kind: str, names: Iterable[str]) -> Fingerprints:
         """The fingerprints of those of `names` that come from an extension."""

@@ -60,7 +60,7 @@ def _run(source: bytes, path: Path, name: str) -> list[tuple[Item, str]]:
         exec(compile(tree, str(path), "exec"), vars(module))
     if not items:
         raise TabencError(
-            f"{path} defines nothing; use mask, @template or @metric from tabenc.extend"
+            f"{path} defines nothing; use mask, @template or another function of tabenc.extend"
         )
     for item in items:  # only now, since an item may call what is defined below it
         registry.try_out(item)

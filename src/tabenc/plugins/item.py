@@ -4,18 +4,17 @@ import traceback
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any
 
 from tabenc.core.errors import TabencError
-
-Kind = Literal["mask", "template", "metric"]
 
 
 @dataclass(frozen=True, eq=False)
 class Item:
-    kind: Kind
+    kind: str  # the function of tabenc.extend that declared it
     name: str
-    functions: tuple[Callable[..., Any], ...]  # a mask's pieces, or the one function
+    functions: tuple[Callable[..., Any], ...]  # its pieces, or the one function
+    options: dict[str, bool]
     file: str
     line: int
 
@@ -27,9 +26,15 @@ class Item:
     def place(self) -> str:
         return f"{self.file}, line {self.line}"
 
-    def call(self, function: Callable[..., Any], *arguments: Any) -> Any:
+    def call(
+        self,
+        function: Callable[..., Any],
+        *arguments: Any,
+        then: Callable[[Any], Any] = lambda result: result,
+    ) -> Any:
+        """The function's result, put through `then`. An error in either names the user's line."""
         with blame(self.file, self.line_of(function), f"{self.key}: "):
-            return function(*arguments)
+            return then(function(*arguments))
 
     def mistake(self, message: str, function: object = None) -> TabencError:
         return TabencError(f"{self.file}, line {self.line_of(function)}: {self.key}: {message}")

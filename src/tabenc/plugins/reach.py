@@ -70,7 +70,7 @@ class Reach:
         return changed | {name for name in reached if self._can_change(name)}
 
     def _declares(self, call: ast.expr) -> bool:
-        """Whether this is `mask`, `template` or `metric`, which change nothing of the file's."""
+        """Whether this is a function of tabenc.extend, which changes nothing of the file's."""
         first, *attributes = ast.unparse(call.func if isinstance(call, ast.Call) else call).split(
             "."
         )

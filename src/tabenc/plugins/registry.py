@@ -1,21 +1,50 @@
-"""Users' items in the library's own tables of masks, templates and metrics."""
+"""Users' items in the library's own tables of levels, templates and metrics."""
 
 import inspect
 import traceback
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 from tabenc.core.errors import TabencError
 from tabenc.data.synthetic.templates import TEMPLATES
+from tabenc.encoding.embeddings import EMBEDDINGS, Embedded
+from tabenc.encoding.layouts import LAYOUTS
 from tabenc.encoding.masks import MASKS
-from tabenc.plugins import trials
-from tabenc.plugins.item import Item, Kind
+from tabenc.encoding.positions import POSITIONS
+from tabenc.encoding.relations import BIASES, Relations
+from tabenc.plugins import layouts, levels, trials
+from tabenc.plugins.item import Item
 from tabenc.scoring.metrics import METRICS
 
-TABLES: dict[Kind, dict[str, Any]] = {"mask": MASKS, "template": TEMPLATES, "metric": METRICS}
-BUILT_IN = {kind: tuple(table) for kind, table in TABLES.items()}
+
+class Kind(NamedTuple):
+    table: dict[str, Any]  # the library's own, which holds the built-in ones too
+    trial: Callable[[Item], None]
+    entry: Callable[[Item], Any]  # what an item is in that table
+
+
+def _relations(item: Item) -> Relations:
+    return Relations(partial(levels.first_that_holds, item.functions), len(item.functions) + 1)
+
+
+def _embeddings(item: Item) -> dict[str, Embedded]:
+    return {f"own{number}": Embedded(one) for number, one in enumerate(item.functions, 1)}
+
+
+KINDS = {
+    "layout": Kind(LAYOUTS, layouts.trial, layouts.entry),
+    "mask": Kind(MASKS, levels.mask, lambda item: item.functions),
+    "positions": Kind(
+        POSITIONS, levels.positions, lambda item: partial(levels.checked_positions, item)
+    ),
+    "relations": Kind(BIASES, levels.relations, _relations),
+    "embeddings": Kind(EMBEDDINGS, levels.embeddings, _embeddings),
+    "template": Kind(TEMPLATES, trials.template, lambda item: partial(trials.query, item)),
+    "metric": Kind(METRICS, trials.metric, lambda item: partial(trials.verdict, item)),
+}
+BUILT_IN = {name: tuple(kind.table) for name, kind in KINDS.items()}
 
 installed: dict[str, Item] = {}
 _running: list[tuple[str, list[Item]]] = []
@@ -31,7 +60,9 @@ def collecting(file: str) -> Iterator[list[Item]]:
         _running.pop()
 
 
-def declare(kind: Kind, name: str, functions: tuple[Callable[..., Any], ...]) -> None:
+def declare(
+    kind: str, name: str, functions: tuple[Callable[..., Any], ...], **options: bool
+) -> None:
     if name in BUILT_IN[kind]:
         raise TabencError(f"the {kind} {name} is built in; give yours another name")
     stack = [
@@ -41,26 +72,22 @@ def declare(kind: Kind, name: str, functions: tuple[Callable[..., Any], ...]) ->
     if _running:
         file, items = _running[-1]
         statement = next(place for place in reversed(stack) if place[0] == file)
-        items.append(Item(kind, name, functions, *statement))
+        items.append(Item(kind, name, functions, options, *statement))
     else:  # a script or a notebook, which called tabenc.extend, which called this
-        item = Item(kind, name, functions, *stack[2])
+        item = Item(kind, name, functions, options, *stack[2])
         try_out(item)
         install(item)
 
 
 def try_out(item: Item) -> None:
-    {"mask": trials.mask, "template": trials.template, "metric": trials.metric}[item.kind](item)
+    KINDS[item.kind].trial(item)
 
 
 def install(item: Item) -> None:
     installed[item.key] = item
-    if item.kind == "mask":
-        MASKS[item.name] = item.functions
-    else:
-        checked = trials.query if item.kind == "template" else trials.verdict
-        TABLES[item.kind][item.name] = partial(checked, item)
+    KINDS[item.kind].table[item.name] = KINDS[item.kind].entry(item)
 
 
 def remove(item: Item) -> None:
     if installed.get(item.key) is item:
-        del installed[item.key], TABLES[item.kind][item.name]
+        del installed[item.key], KINDS[item.kind].table[item.name]

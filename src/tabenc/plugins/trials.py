@@ -1,82 +1,19 @@
-"""Trying a user's item out, so that it fails before any job starts."""
+"""Trying a user's template or metric out, so that it fails before any job starts."""
 
 import sqlite3
 from dataclasses import replace
-from functools import cache, reduce
 
 import numpy as np
 
-from tabenc.config.run import WORDS
 from tabenc.config.sources import Synthetic
 from tabenc.core.errors import TabencError
 from tabenc.core.table import Example, Table
 from tabenc.data.draws import Draws
 from tabenc.data.synthetic import Generator, Query
 from tabenc.data.synthetic.sql import run_select
-from tabenc.encoding.coordinates import Coordinates, Role
-from tabenc.encoding.layouts import LAYOUTS
-from tabenc.encoding.masks import Piece, everything, marker_scope
 from tabenc.plugins.item import Item
-from tabenc.plugins.operand import Operand
-from tabenc.tokens.sequence import lay_out
-from tabenc.tokens.tokenizer import Tokenizer
 
 TABLES = 20  # that a template is tried on
-
-
-def mask(item: Item) -> None:
-    for markers, layout in LAYOUTS.items():
-        if marker_scope in item.functions and not layout.marks_every_scope:
-            continue
-        tokens = _tokens(markers)
-        real = everything(*tokens.pairs())
-        results = [(piece, _apply(item, piece, tokens) & real) for piece in item.functions]
-        union = reduce(np.logical_or, (result for _, result in results))
-        for piece, result in results:
-            if one_way := np.argwhere(result & ~union.mT).tolist():
-                table, a, b = one_way[0]
-                raise item.mistake(
-                    f"not symmetric: under {markers}, {_describe(tokens, table, a)} attends to "
-                    f"{_describe(tokens, table, b)} and not the reverse; treat a and b alike",
-                    piece,
-                )
-        if alone := np.argwhere(tokens.is_token & ~union.any(axis=-1)).tolist():
-            raise item.mistake(
-                f"under {markers}, {_describe(tokens, *alone[0])} has nothing to attend to; "
-                "add a piece such as either_global"
-            )
-
-
-def _apply(item: Item, piece: Piece, tokens: Coordinates) -> np.ndarray:
-    a, b = (Coordinates(*map(Operand, side)) for side in tokens.pairs())
-    result = item.call(piece, a, b)
-    if not isinstance(result, Operand) or result.array.dtype != bool:
-        found = "numbers" if isinstance(result, Operand) else repr(result)
-        raise item.mistake(f"a piece returns booleans, like a.row == b.row, not {found}", piece)
-    if result.array.shape != (*tokens.role.shape, tokens.role.shape[-1]):
-        raise item.mistake("a piece must look at both of its tokens", piece)
-    return result.array
-
-
-@cache
-def _tokens(markers: str) -> Coordinates:
-    """A padded batch: the smallest table, and one with an empty cell and longer ones."""
-    rows = [["1", "2 3", "", "4 5 6"] for _ in range(7)]
-    tables = (Table(["c0"], [["1"]]), Table(["c0", "c1 c2", "c3", "c4"], rows))
-    tokenizer = Tokenizer.load(WORDS)
-    small, large = (
-        np.array(lay_out(tokenizer, markers, table, "select c0").coordinates) for table in tables
-    )
-    batch = np.stack([large, np.pad(small, ((0, 0), (0, large.shape[1] - small.shape[1])))], axis=1)
-    batch.flags.writeable = False
-    return Coordinates(*batch)
-
-
-def _describe(tokens: Coordinates, table: int, index: int) -> str:
-    role, row, col = (array[table, index] for array in tokens)
-    if role == Role.GLOBAL:
-        return "a token of the question"
-    return f"a {'token' if role == Role.TEXT else 'marker'} in row {row}, column {col}"
 
 
 def template(item: Item) -> None:

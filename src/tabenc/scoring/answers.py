@@ -51,6 +51,7 @@ class Seen:
                 else iter_examples(self.train_file)
             )
             for source in self.sources
+            if source
         )
 
 
@@ -95,13 +96,20 @@ class TestSet:
         """A row of scores.csv for each metric, and the first metric's verdict on each example."""
         answers = [prediction.prediction for prediction in predictions]
         verdicts = {
-            name: list(map(metric, self.examples, answers)) for name, metric in self.metrics.items()
+            name: [
+                not given.unread and metric(example, given.prediction)
+                for example, given in zip(self.examples, predictions, strict=True)
+            ]
+            for name, metric in self.metrics.items()
         }
+        lengths = [one.input_tokens for one in predictions if one.input_tokens is not None]
         shared = self._changes(run, answers) | {
             "test_set": self.name,
             "n": len(answers),
             "shortened": sum(prediction.dropped_rows > 0 for prediction in predictions),
             "cut_answers": sum(prediction.cut for prediction in predictions),
+            "unread_answers": sum(prediction.unread for prediction in predictions),
+            "mean_tokens": sum(lengths) / len(lengths) if lengths else None,
         }
         rows = [
             shared

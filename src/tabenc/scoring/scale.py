@@ -14,12 +14,16 @@ MIXABILITY_TEMPLATES = ("equals",)  # all that the paper trains on at S = 1
 def scaled_down(experiment: Experiment) -> bool:
     """A model from scratch, or less training or data than the paper's, in any variant.
 
-    A pretrained backbone's name does not tell its size, so that is not judged.
+    A pretrained backbone's name does not tell its size, so that is not judged. A model that is
+    not trained is judged by its test sets.
     """
     return any(_smaller(experiment.at(variant)) for variant in experiment.variants)
 
 
 def _smaller(one: Experiment) -> bool:
+    if not one.recipe.steps:
+        tests = one.data.test.values()
+        return any(isinstance(test, Synthetic) and _smaller_tables(test) for test in tests)
     train = one.data.train
     ours = one.recipe.steps, one.recipe.batch_size, one.model.max_tokens
     papers = ON_SYNTHETIC_DATA if isinstance(train, Synthetic) else ON_REAL_DATA
@@ -34,9 +38,13 @@ def _smaller(one: Experiment) -> bool:
 def _simpler(train: Synthetic) -> bool:
     ours, papers = resolve(train), resolve(Synthetic(synthetic="train"))
     enough = [papers.templates, *([MIXABILITY_TEMPLATES] if ours.similarity == 1 else [])]
+    return _smaller_tables(train) or not any(set(one) <= set(ours.templates) for one in enough)
+
+
+def _smaller_tables(source: Synthetic) -> bool:
+    ours, papers = resolve(source), resolve(Synthetic(synthetic=source.synthetic))
     return (
         ours.values < papers.values
         or mean(ours.rows) < mean(papers.rows)
         or mean(ours.columns) < mean(papers.columns)
-        or not any(set(templates) <= set(ours.templates) for templates in enough)
     )

@@ -13,7 +13,7 @@ from tabenc.config.folder import Folder
 from tabenc.config.study import Study
 from tabenc.core.errors import TabencError
 from tabenc.core.files import atomic, read_json
-from tabenc.encoding.grid import LEVELS
+from tabenc.encoding.grid import BY_NAME, LEVELS
 from tabenc.scoring.scale import scaled_down
 
 FORMAT = 2
@@ -69,14 +69,22 @@ class Scored:
         return list(self.levels(experiment))
 
     def levels(self, experiment: str | None = None) -> dict[str, list[str]]:
-        """Each factor's levels in order: the paper's, then the user's as the config lists them."""
-        levels = {factor: dict.fromkeys(known) for factor, known in LEVELS.items()}
+        """Each factor's levels in order: the paper's, then those that the study adds."""
+        levels = {
+            factor: dict.fromkeys(level for level in known if level not in self._unused)
+            for factor, known in LEVELS.items()
+        }
         for name, settings in self.study.experiments.items():
             for variant in settings.variants if experiment in (None, name) else ():
                 run = self.study.runs(name)[0]._replace(variant=variant)
                 for factor, level in settings.levels(run).items():
                     levels.setdefault(factor, {})[level] = None
         return {factor: list(found) for factor, found in levels.items()}
+
+    @cached_property
+    def _unused(self) -> set[str]:
+        encodings = {run.encoding for run in self.study.runs()}
+        return set(BY_NAME).difference(*(encoding.split("-") for encoding in encodings))
 
     def ordered(self, factor: str, levels: Iterable[str]) -> list[str]:
         return sorted(set(levels), key=self.levels()[factor].index)

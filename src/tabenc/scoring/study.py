@@ -22,18 +22,23 @@ from tabenc.scoring.stored import FINISHED, FORMAT, MISSING, RUN, Scored, write_
 
 RUN_FORMAT = 2  # the newest run.json that this stage reads
 NAMES = ["experiment", "encoding", *FACTORS, "seed"]
-BESIDE = ["shortcut", "hard_accuracy", "hard_n", "shortcut_rule", "still_improving"]
+# The columns of scores.csv that came after the first release, and so stand last.
+ADDED = [
+    *("shortcut", "hard_accuracy", "hard_n", "shortcut_rule", "still_improving"),
+    *("mean_tokens", "unread_answers"),
+]
 # Runs and scores also get a column for each swept setting, so none here has a setting's name.
 COLUMNS = {
     "runs": [
         *NAMES,
         *("status", "stopped", "parameters", "steps_taken", "training_seconds", "hardware"),
         *("train_shortened", "accepted", "variant", "label", "still_improving", "precision"),
+        "decoder_only",
     ],
     "scores": [
         *NAMES,
         *("test_set", "metric", "accuracy", "n", "shortened", "cut_answers", "limit_baseline"),
-        *("original", "compared", "changed", "variant", "label", *BESIDE),
+        *("original", "compared", "changed", "variant", "label", *ADDED),
     ],
     "shortcuts": ["experiment", "split", "test_set", "metric", "rule", "accuracy"],
     "curves": [*RUN, "step", "validation_accuracy"],
@@ -112,9 +117,7 @@ def collect_scores(study: Study, folder: Folder) -> None:
     """Write scores.csv: a row for each finished run, test set and metric."""
     scored = Scored(study, folder)
     scores = scored.marked(scored.scores.drop(columns="label"))
-    write_frame(
-        folder.scores, scores[[*scores.columns.drop(BESIDE), *BESIDE]]
-    )  # added columns last
+    write_frame(folder.scores, scores[[*scores.columns.drop(ADDED), *ADDED]])
 
 
 def _of_rules(shortcuts: dict[str, Shortcuts], **place: str) -> Rows:
@@ -135,6 +138,7 @@ def _facts(record: dict[str, Any] | None) -> dict[str, Any]:
         "hardware": " + ".join(record.get("cards", ())) or record["hardware"]["name"],
         # The first release recorded none, and had no other on a CPU.
         "precision": record.get("precision", "fp32" if on_cpu else None),
+        "decoder_only": record.get("decoder_only", False),
         "train_shortened": record["data"]["train"].get("shortened"),
         "accepted": len(record.get("accepted", ())),
     }

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from tabenc.attention.choose import Kernel
 from tabenc.config.execution import Precision
 from tabenc.core.cards import FastPath
-from tabenc.selftest import fast_paths, gradients, machine, memory, runs, speed
+from tabenc.selftest import fast_paths, gradients, language, machine, memory, runs, speed
 from tabenc.selftest.subject import Facts, SkippedError, Subject
 
 
@@ -52,6 +52,9 @@ CHECKS = [
     _of_fast_path("graphs", "graphs", fast_paths.graphs),
     _of_fast_path("graphs", "graphs, resuming", partial(runs.resuming, graphs=True)),
     _of_fast_path("graphs", "graphs, running out of memory", memory.recovery_with_graphs),
+    Check("language model", language.against_stock),
+    Check("language model, adapters", partial(language.steps, kernel="sparse"), fast_path="sparse"),
+    _of_fast_path("graphs", "language model, graphs", partial(language.steps, graphs=True)),
     *(check for number in range(7) for check in _of_mask(f"M{number}")),
     Check("gradients, M1, default", partial(_gradients, "M1", "auto")),  # a CPU has its own pass
     _of_fast_path(

@@ -77,8 +77,8 @@ def _train(
 
 def resuming(subject: Subject, graphs: bool = False) -> Facts:
     """That a stopped run goes on as one that was left alone: on a CPU, bit for bit."""
-    spec = _spec(subject, "T2-M1-TPE-B1-E1", steps=12, dropout=0.1, examples=8)
-    alone, expected = _train(subject, spec)
+    spec = _spec(subject, "T2-M1-TPE-B1-E1", steps=12, dropout=0 if graphs else 0.1, examples=8)
+    alone, expected = _train(subject, spec)  # a graph may draw other dropout than an eager step
     stopped, found = _train(subject, spec, 5, graphs=graphs)
     pairs = zip(alone.progress.metrics, stopped.progress.metrics, strict=True)
     gap = max(abs(b["loss"] / a["loss"] - 1) for a, b in pairs if "loss" in a)

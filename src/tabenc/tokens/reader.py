@@ -2,17 +2,22 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
 
 import numpy as np
 
-from tabenc.config.run import Model
+from tabenc.config.run import Model, Prompt
 from tabenc.core.errors import TabencError
-from tabenc.core.table import Example
+from tabenc.core.hub import DECODERS, backbone_type
+from tabenc.core.table import Example, Table
 from tabenc.encoding.grid import Encoding
+from tabenc.encoding.layouts import LAYOUTS
 from tabenc.encoding.positions import POSITIONS
 from tabenc.tokens.answers import target_ids
+from tabenc.tokens.prompt import Frame
 from tabenc.tokens.sequence import lay_out
-from tabenc.tokens.tokenizer import Tokenizer
+from tabenc.tokens.tokenizer import Tokenizer, load_backend
 
 IGNORED = -100  # a label that the loss skips
 
@@ -23,6 +28,7 @@ class Input:
     full_length: int
     dropped_rows: int
     id: str  # of the example
+    table: Table
 
     def __len__(self) -> int:
         return self.tokens.shape[1]
@@ -35,26 +41,60 @@ class Reader:
     tokenizer: Tokenizer
     encoding: Encoding
     settings: Model
+    frame: Frame | None = None  # if the backbone is decoder-only
+
+    def __post_init__(self) -> None:
+        if LAYOUTS[self.encoding.T].lines and not self.tokenizer.keeps_lines():
+            raise TabencError(
+                f"the tokenizer of {self.settings.tokenizer_name} loses newlines or punctuation, "
+                f"so it cannot write {self.encoding.T}; use T0, T1 or T2"
+            )
 
     @classmethod
-    def load(cls, encoding: Encoding, settings: Model) -> "Reader":
-        return cls(Tokenizer.load(settings.tokenizer_name, settings.lowercase), encoding, settings)
+    def load(cls, encoding: Encoding, settings: Model, prompted: bool | None = None) -> "Reader":
+        """`prompted` says whether the backbone is decoder-only, which is otherwise looked up."""
+        if prompted is None:
+            prompted = not settings.scratch and backbone_type(settings.backbone) in DECODERS
+        if not prompted and (settings.prefix == "causal" or settings.prompt != Prompt()):
+            raise TabencError(
+                "model.prefix and model.prompt are for a decoder-only backbone, and this one has "
+                "an encoder; remove them"
+            )
+        backend = load_backend(settings.tokenizer_name)
+        frame = Frame.of(settings, backend) if prompted else None
+        tokenizer = Tokenizer(backend, settings.lowercase, frame.ends[0] if frame else None)
+        return cls(tokenizer, encoding, settings, frame)
+
+    @classmethod
+    def saved(cls, folder: Path, encoding: Encoding, settings: Model, frame: Any) -> "Reader":
+        """That of a model's folder. `frame` is as its config.json has it."""
+        frame = frame and Frame(frame["before"], frame["after"], tuple(frame["ends"]))
+        backend = load_backend(str(folder.resolve()))
+        tokenizer = Tokenizer(backend, settings.lowercase, frame.ends[0] if frame else None)
+        return cls(tokenizer, encoding, settings, frame)
+
+    @property
+    def ends(self) -> tuple[int, ...]:
+        """The tokens that end an answer."""
+        return self.frame.ends if self.frame else (self.tokenizer.eos,)
 
     def input(self, example: Example) -> Input:
+        tokenizer, settings, question = self.tokenizer, self.settings, example.question
+        around = self.frame and self.frame.around_table(tokenizer, settings.prompt, question)
         try:
             sequence = lay_out(
-                self.tokenizer,
+                tokenizer,
                 self.encoding.T,
                 example.table,
-                example.question,
-                self.settings.max_tokens,
-                self.settings.overflow == "drop_rows",
+                around or question,
+                settings.max_tokens,
+                settings.overflow == "drop_rows",
             )
+            position = POSITIONS[self.encoding.PE](sequence.coordinates)
         except TabencError as error:
             raise TabencError(f"example {example.id!r}: {error}") from None
-        position = POSITIONS[self.encoding.PE](sequence.coordinates)
         tokens = np.array([sequence.input_ids, position, *sequence.coordinates])
-        return Input(tokens, sequence.full_length, sequence.dropped_rows, example.id)
+        return Input(tokens, sequence.full_length, sequence.dropped_rows, example.id, example.table)
 
     def target(self, example: Example) -> list[int]:
         """The ids of the answer. One that is too long loses its end, and with it </s>."""

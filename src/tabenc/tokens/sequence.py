@@ -1,5 +1,7 @@
 """A question and a table as one sequence of tokens, each with its coordinates."""
 
+from bisect import bisect_right
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from itertools import chain
@@ -8,9 +10,12 @@ import numpy as np
 
 from tabenc.core.errors import TabencError
 from tabenc.core.table import Table
-from tabenc.encoding.coordinates import Coordinates, Role
-from tabenc.encoding.layouts import LAYOUTS
+from tabenc.encoding.coordinates import Coordinates, Role, Span
+from tabenc.encoding.layouts import LAYOUTS, Layout
 from tabenc.tokens.tokenizer import Tokenizer
+
+Around = tuple[Sequence[int], Sequence[int]]  # the global tokens before a table, and after it
+Piece = tuple[Sequence[int], Role, int, int]  # tokens that share a role, a row and a column
 
 
 @dataclass(frozen=True, slots=True)
@@ -21,51 +26,80 @@ class TokenSequence:
     dropped_rows: int
 
 
-@lru_cache(maxsize=64)  # training meets the same few shapes millions of times
-def _frame(markers: str, height: int, width: int) -> tuple[tuple[str | None, ...], np.ndarray]:
-    """The spans' markers, and their coordinates between those of the question and of </s>."""
-    texts, roles, rows, cols = zip(*LAYOUTS[markers].spans(height, width), strict=True)
-    planes = [(Role.GLOBAL, *roles, Role.GLOBAL), (0, *rows, 0), (0, *cols, 0)]
-    return texts, np.array(planes, np.int64)
-
-
 def lay_out(
     tokenizer: Tokenizer,
     markers: str,
     table: Table,
-    question: str,
+    question: str | Around,
     max_tokens: int | None = None,
     drop_rows: bool = False,
 ) -> TokenSequence:
-    """`<s>` question table `</s>`, with the markers of that level of T.
+    """`<s>` question table `</s>`, or the table within a prompt, written as that level of T.
 
     Past `max_tokens`, `drop_rows` keeps the first rows that fit whole. It never sees the answer.
     """
     if any(len(cells) != len(table.header) for cells in table.rows):
         raise TabencError("every row of a table must be as long as its header")
-    frame, by_span = _frame(markers, len(table.rows), len(table.header))
-    cells = chain(table.header, *table.rows)
-    texts = [marker or next(cells) for marker in frame]
-    spans = [(tokenizer.start, *tokenizer.ids(question)), *map(tokenizer.ids, texts)]
-    spans.append((tokenizer.eos,))
-    input_ids = np.fromiter(chain.from_iterable(spans), np.int64)
-    role, row, col = by_span.repeat(list(map(len, spans)), axis=1)
-
+    if isinstance(question, str):
+        question = (tokenizer.start, *tokenizer.ids(question)), (tokenizer.eos,)
+    input_ids, coordinates = _tokens(tokenizer, LAYOUTS[markers], table, question)
     length = len(input_ids)
     if max_tokens is None or length <= max_tokens:
-        return TokenSequence(input_ids, Coordinates(role, row, col), length, 0)
+        return TokenSequence(input_ids, coordinates, length, 0)
     if not drop_rows:
         raise TabencError(
             f"the input has {length:,} tokens and max_tokens is {max_tokens:,}; "
             "raise max_tokens, or set overflow to drop_rows"
         )
-    lengths = np.bincount(row).cumsum()  # with no data row, with one, …
-    if lengths[0] > max_tokens:
-        raise TabencError(
-            f"the question ({len(spans[0]) - 1:,} tokens) and the header need {lengths[0]:,} "
-            f"tokens and max_tokens is {max_tokens:,}; shorten them or raise max_tokens"
-        )
-    rows_kept = int((lengths[1:] <= max_tokens).sum())
-    keep = row <= rows_kept
-    coordinates = Coordinates(role[keep], row[keep], col[keep])
-    return TokenSequence(input_ids[keep], coordinates, length, len(table.rows) - rows_kept)
+    lengths = np.bincount(coordinates.row).cumsum()  # with no data row, with one, …
+    # The rows are written again, and one more is tried: a last row may be shorter, as in JSON.
+    for kept in reversed(range(min(int((lengths <= max_tokens).sum()) + 1, len(table.rows)))):
+        shorter = Table(table.header, table.rows[:kept])
+        input_ids, coordinates = _tokens(tokenizer, LAYOUTS[markers], shorter, question)
+        if len(input_ids) <= max_tokens:
+            return TokenSequence(input_ids, coordinates, length, len(table.rows) - kept)
+    raise TabencError(
+        f"the question ({sum(map(len, question)) - 2:,} tokens) and the header need "
+        f"{len(input_ids):,} tokens and max_tokens is {max_tokens:,}; shorten them or raise "
+        "max_tokens"
+    )
+
+
+def _tokens(
+    tokenizer: Tokenizer, layout: Layout, table: Table, around: Around
+) -> tuple[np.ndarray, Coordinates]:
+    if layout.lines:
+        if tokenizer.lowercase:  # before the layout escapes cells and tells headers apart
+            header, *rows = ([cell.lower() for cell in row] for row in [table.header, *table.rows])
+            table = Table(header, rows)
+        ids, *places = zip(*_by_line(tokenizer, layout.spans(table)), strict=True)
+    else:
+        texts, *places = zip(*layout.spans(table), strict=True)
+        ids = tuple(map(tokenizer.ids, texts))
+    pieces = around[0], *ids, around[1]
+    planes = _planes(*places).repeat(list(map(len, pieces)), axis=1)
+    return np.fromiter(chain.from_iterable(pieces), np.int64), Coordinates(*planes)
+
+
+@lru_cache(maxsize=64)  # training meets the same few shapes millions of times
+def _planes(roles: tuple[Role, ...], rows: tuple[int, ...], cols: tuple[int, ...]) -> np.ndarray:
+    """The coordinates of a table's pieces, between those of the global tokens."""
+    return np.array([(Role.GLOBAL, *roles, Role.GLOBAL), (0, *rows, 0), (0, *cols, 0)], np.int64)
+
+
+def _by_line(tokenizer: Tokenizer, spans: Iterable[Span]) -> Iterator[Piece]:
+    line: list[Span] = []
+    for span in spans:
+        line.append(span)
+        if span[1] != Role.TEXT and span[0].endswith("\n"):
+            yield from _of_line(tokenizer, line)
+            line = []
+    yield from _of_line(tokenizer, line) if line else ()
+
+
+def _of_line(tokenizer: Tokenizer, line: list[Span]) -> Iterator[Piece]:
+    """A token has the place of its first character that is no space, or else marks the row."""
+    ends = np.cumsum([len(span[0]) for span in line]).tolist()
+    for token, start, blank in tokenizer.as_written("".join(span[0] for span in line)):
+        _, role, row, col = line[min(bisect_right(ends, start), len(line) - 1)]
+        yield ((token,), Role.ROW, row, 0) if blank else ((token,), role, row, col)

@@ -12,33 +12,30 @@ from tabenc.core.hub import TOKENIZER, locate
 
 
 class Tokenizer:
-    def __init__(self, backend: tokenizers.Tokenizer, lowercase: bool = True) -> None:
+    def __init__(
+        self, backend: tokenizers.Tokenizer, lowercase: bool = True, end: int | None = None
+    ) -> None:
+        """`end` is the token that ends a decoder-only model's answer. It also pads."""
         backend.no_padding()
         backend.no_truncation()
         backend.encode_special_tokens = True
         self.backend = backend
         self.lowercase = lowercase
         pad, eos, self.bos = map(backend.token_to_id, ("<pad>", "</s>", "<s>"))
+        if end is not None:
+            pad, eos, self.bos = end, end, None
         if pad is None or eos is None:
             raise TabencError("the tokenizer has no <pad> or no </s>; use BART's or T5's")
         self.pad, self.eos = pad, eos
         self.start = self.pad if self.bos is None else self.bos  # T5 starts sequences with <pad>
-        added = backend.get_added_tokens_decoder()
-        self._special = {i for i, token in added.items() if token.special}
-        self._special.discard(backend.token_to_id("<unk>"))
+        self.special = special_tokens(backend)
+        self._never_text = set(self.special) - {backend.token_to_id("<unk>")}
         self.ids = lru_cache(maxsize=2**17)(self._ids)  # most cells have been seen before
+        self.as_written = lru_cache(maxsize=2**12)(self._as_written)
 
     @classmethod
     def load(cls, name: str, lowercase: bool = True) -> "Tokenizer":
-        """`name` is `words`, a folder, or a model on the hub."""
-        if name == WORDS:
-            return cls(_words(), lowercase)
-        path = locate(name, TOKENIZER)
-        try:
-            backend = tokenizers.Tokenizer.from_file(str(path))
-        except Exception as error:  # the library raises nothing narrower
-            raise TabencError(f"{path} is not a tokenizer: {error}") from None
-        return cls(backend, lowercase)
+        return cls(load_backend(name), lowercase)
 
     def save(self, folder: Path) -> None:
         (folder / TOKENIZER).write_text(self.backend.to_str(), encoding="utf-8")
@@ -52,9 +49,39 @@ class Tokenizer:
             return ()
         text = text.lower() if self.lowercase else text
         ids = self._encode(" " + text)
-        if self._special.intersection(ids):  # T5's vocabulary itself spells </s>
+        if self._never_text.intersection(ids):  # T5's vocabulary itself spells </s>
             ids = [i for character in text for i in self._encode(character)]
         return tuple(ids)
+
+    def _as_written(self, text: str) -> tuple[tuple[int, int, bool], ...]:
+        """The tokens of text that follows other text, in its own letter case and spacing.
+
+        With each id comes where its first character that is no space lies, or else where it
+        starts, and whether it is of spaces alone.
+        """
+        found = self._spans(text)
+        if self._never_text.intersection(token for token, _, _ in found):
+            singly = enumerate(map(self._spans, text))
+            found = [(token, at, at + 1) for at, spans in singly for token, _, _ in spans]
+        rests = ((token, start, end, text[start:end].lstrip()) for token, start, end in found)
+        return tuple(
+            (token, end - len(rest) if rest else start, not rest)
+            for token, start, end, rest in rests
+        )
+
+    def _spans(self, text: str) -> list[tuple[int, int, int]]:
+        """Each id, start and end. Some tokenizers add a space in front, which a newline takes."""
+        newline, lead = self._encode("\n"), 1
+        found = self.backend.encode("\n" + text, add_special_tokens=False)
+        if found.ids[: len(newline)] != newline:  # it has merged with the text
+            found, newline, lead = self.backend.encode(text, add_special_tokens=False), [], 0
+        spans = list(zip(found.ids, found.offsets, strict=True))[len(newline) :]
+        return [(token, max(start - lead, 0), max(end - lead, 0)) for token, (start, end) in spans]
+
+    def keeps_lines(self) -> bool:
+        """Whether newlines and punctuation come back from their tokens as they were."""
+        text = 'a,"b"\n| c | {"d": [1]} <e>\n'
+        return self.text([token for token, _, _ in self.as_written(text)]) == text
 
     def _encode(self, text: str) -> list[int]:
         return self.backend.encode(text, add_special_tokens=False).ids
@@ -64,6 +91,23 @@ class Tokenizer:
 
     def token(self, token_id: int) -> str:
         return str(self.backend.id_to_token(token_id))
+
+
+def load_backend(name: str) -> tokenizers.Tokenizer:
+    """`name` is `words`, a folder, or a model on the hub."""
+    if name == WORDS:
+        return _words()
+    path = locate(name, TOKENIZER)
+    try:
+        return tokenizers.Tokenizer.from_file(str(path))
+    except Exception as error:  # the library raises nothing narrower
+        raise TabencError(f"{path} is not a tokenizer: {error}") from None
+
+
+def special_tokens(backend: tokenizers.Tokenizer) -> dict[int, str]:
+    """How each is spelt, by its id."""
+    added = backend.get_added_tokens_decoder()
+    return {number: token.content for number, token in added.items() if token.special}
 
 
 def _words() -> tokenizers.Tokenizer:

@@ -57,7 +57,10 @@ class Batches(Dataset[Batch]):
         self.batch_tokens = batch_tokens
         self.lessons = [(one.steps, Generator(one.train, spec.seed)) for one in spec.curriculum]
         self.stream: Epochs | Generator
-        if isinstance(spec.train, Path):
+        self.origin: dict[str, Any]
+        if spec.train is None:
+            self.stream, self.origin = Epochs([], spec.seed), {"sha256": None, "n": 0}
+        elif isinstance(spec.train, Path):
             self.stream = Epochs(read_examples(spec.train), spec.seed)
             self.origin = {"sha256": sha256(spec.train), "n": len(self.stream.examples)}
         else:

@@ -65,7 +65,7 @@ class Trainer:
         self.clock = self.saved_at = time.monotonic()
 
         torch.manual_seed(spec.seed)
-        self.model = store.build(Encoding.parse(spec.encoding), spec.model)
+        self.model = store.build(Encoding.parse(spec.encoding), spec.model, spec.as_it_is)
         if spec.init_from:
             store.start_from(self.model, spec.init_from)
         self.model.run_as(execution)
@@ -76,6 +76,8 @@ class Trainer:
         self.batches = Batches(spec, self.model.reader, self.on_gpu, execution.batch_tokens)
         self.validation = Validation(self.model, spec.validation, self.recipe.validation_beams)
         self.progress = Progress(torch.get_num_threads())
+        if not self.recipe.steps:  # its only validation is that of step 0
+            self.progress.validated_step = -1
         self.best: dict[str, Tensor] = {}
         if saved := checkpoints.load(work):
             self._resume(saved)
@@ -226,6 +228,8 @@ class Trainer:
             "best_accuracy": progress.best_accuracy,
             "most_tokens_a_pass": self.step.most_tokens,
             "parameters": sum(parameter.numel() for parameter in self.model.parameters()),
+            "trained_parameters": sum(map(torch.numel, self.step.parameters)),
+            "decoder_only": bool(self.model.reader.frame),
             "data": {"train": self.batches.origin | seen, "validation": self.validation.origin},
             "seconds": {
                 "training": round(total - validation, 2),

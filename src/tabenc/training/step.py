@@ -10,7 +10,7 @@ from torch.nn.functional import cross_entropy
 from tabenc.config.run import Recipe
 from tabenc.core.errors import TabencError
 from tabenc.encoding.coordinates import Coordinates
-from tabenc.models.device import arithmetic, is_out_of_memory
+from tabenc.models.device import arithmetic, unless_out_of_memory
 from tabenc.models.model import TableModel
 from tabenc.tokens.reader import IGNORED
 from tabenc.training.passes import Part, within
@@ -48,10 +48,11 @@ class Step:
         # Of the present step. They are tensors, so that a CUDA graph sees them change.
         self.rate, self.labelled, self.step_loss = (self.loss_sum.clone() for _ in range(3))
         self.most_tokens: int | None = None  # in a pass, once a larger one has run out of memory
-        self.parameters = list(model.parameters())
+        trained = {name: one for name, one in model.named_parameters() if one.requires_grad}
+        self.parameters = list(trained.values())
         decayed: list[Tensor] = []
         spared: list[Tensor] = []
-        for name, parameter in model.named_parameters():  # biases and norms do not decay
+        for name, parameter in trained.items():  # biases and norms do not decay
             (spared if parameter.ndim < 2 or "bias" in name else decayed).append(parameter)
         groups: list[dict[str, Any]] = [{"params": decayed}, {"params": spared, "weight_decay": 0}]
         self.optimizer = torch.optim.AdamW(
@@ -72,25 +73,20 @@ class Step:
                 raise ExampleTooLargeError(int(Coordinates(*failed.tokens[2:]).is_token.sum()))
             self.most_tokens = failed.size * 3 // 4
             logger.warning(f"out of memory: a pass now has at most {self.most_tokens:,} tokens")
-        try:
-            self._update()
-        except RuntimeError as error:
-            if not is_out_of_memory(error):
-                raise
-            raise TabencError(
-                "the model and its optimiser do not fit the GPU's memory, whatever the batch; "
-                "use a larger GPU, or one that runs nothing else"
-            ) from None
+        with unless_out_of_memory():
+            return self._update()
+        raise TabencError(
+            "the model and its optimiser do not fit the GPU's memory, whatever the batch; "
+            "use a larger GPU, or one that runs nothing else"
+        )
 
     def _first_too_large(self, parts: list[Part]) -> Part | None:
         """Add up the parts' gradients, and return the part at which memory ran out, if any."""
         for part in parts:
-            try:
+            with unless_out_of_memory():
                 self._learn(part)
-            except RuntimeError as error:
-                if not is_out_of_memory(error):
-                    raise
-                return part  # the error holds the pass's tensors, which only now are freed
+                continue
+            return part
         return None
 
     def make_room(self) -> bool:

@@ -9,7 +9,6 @@ from contextlib import contextmanager
 
 import torch
 
-from tabenc.attention.choose import can_capture
 from tabenc.config.execution import Execution
 from tabenc.config.run import Recipe
 from tabenc.models.device import has_passed
@@ -49,7 +48,7 @@ class GraphedStep(Step):
         self.updated = False
         self.update_graph: torch.cuda.CUDAGraph | None = None
         # Layer by layer: the layers of a stack share one compiled program, as do most encodings.
-        layers = [*model.encoder_layers(), *model.decoder_layers()] if compiled else []
+        layers = model.layers_to_compile() if compiled else []
         self.programs = {layer: torch.compile(layer.forward) for layer in layers}
         self.compiled_loss = torch.compile(summed_loss) if compiled else summed_loss
 
@@ -90,10 +89,8 @@ class GraphedStep(Step):
         return largest > 0
 
     def _can_capture(self, batch: int, tokens: int) -> bool:
-        model, encoding = self.model, self.model.reader.encoding
-        work = (encoding.M, encoding.biased, batch, tokens, model.heads)
         small = tokens <= LONGEST and batch * tokens <= self.most_graphed
-        return small and can_capture(*work, model.device, model.kernel)
+        return small and self.model.can_capture(batch, tokens)
 
     def _warm_up(self, work: Callable[[], None]) -> None:
         """Really do it, which also compiles and allocates what a graph may not."""

@@ -24,7 +24,10 @@ LOG2_E = math.log2(math.e)  # scores are in bits: exp2 is quick at -inf, and exp
 class BlockwiseAttention:
     """Built once for a batch, from coordinates of shape (batch, tokens); called by every layer."""
 
-    def __init__(self, coordinates: Coordinates, mask: str, heads: int) -> None:
+    def __init__(
+        self, coordinates: Coordinates, mask: str, heads: int, causal: bool = False
+    ) -> None:
+        self.causal = causal  # no token attends to a later one
         device = coordinates.role.device
         on_host = Coordinates(*(array.cpu().numpy() for array in coordinates))
         parts = split(mask)
@@ -118,6 +121,8 @@ def _score_blocks(
         scores = q @ k.mT
         offsets = offsets.unflatten(1, cases.shape).transpose(0, 1)
         torch.add(offsets, scores, alpha=scale * LOG2_E, out=scores)
+        if plan.causal:
+            scores.masked_fill_((keys.T[:, None, :] > queries.T[:, :, None])[:, None], -torch.inf)
         drop = None
         if words is not None:
             a, b = _take(words, queries)[..., :1], _take(words, keys)[..., 1:]
@@ -146,7 +151,7 @@ class _Attend(torch.autograd.Function):
         top = torch.full_like(total, NO_SCORE)
         with torch.autocast(query.device.type, enabled=False):
             for group in map(torch.from_numpy, groups):  # first, so there is nothing to merge with
-                out[group], logs = flash.forward(group, query, key, value, scale)
+                out[group], logs = flash.forward(group, query, key, value, scale, plan.causal)
                 top[group], total[group] = logs * LOG2_E, 1
             for block in _score_blocks(blocks, query, key, bias, words, *settings):
                 old_top = _take(top, block.queries)
@@ -178,7 +183,9 @@ class _Attend(torch.autograd.Function):
             mean = (out[..., None, :] @ d_out[..., None])[..., 0] * (1 - dropout)
             for group in map(torch.from_numpy, groups):
                 given = d_out, query, key, value, out, log_total[group] / LOG2_E, scale
-                d_query[group], d_key[group], d_value[group] = flash.backward(group, *given)
+                d_query[group], d_key[group], d_value[group] = flash.backward(
+                    group, *given, plan.causal
+                )
             for block in _score_blocks(blocks, query, key, bias, words, *ctx.settings):
                 queries, keys = block.queries.flatten(), block.keys.flatten()
                 weights = block.scores.sub_(_take(log_total, block.queries)).exp2_()

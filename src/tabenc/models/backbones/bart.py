@@ -4,19 +4,20 @@ from collections.abc import Iterable
 from typing import Any
 
 from torch import Tensor, nn
-from torch.nn.functional import dropout, embedding
+from torch.nn.functional import dropout
 from transformers import BartForConditionalGeneration
 
-from tabenc.attention.choose import SHORTEST_ON_CPU, Attention, attention_for
+from tabenc.attention.choose import SHORTEST_ON_CPU, Attention
 from tabenc.attention.split import can_split
 from tabenc.encoding.coordinates import Coordinates
+from tabenc.encoding.relations import PAPER_RELATIONS
 from tabenc.models.backbones.bart_packed import packed_logits
-from tabenc.models.model import TableModel, reroute
+from tabenc.models.backbones.encoder_decoder import EncoderDecoder, reroute
 from tabenc.models.structure import extended
 from tabenc.tokens.reader import Reader
 
 
-class TableBart(TableModel):
+class TableBart(EncoderDecoder):
     stock = BartForConditionalGeneration
     dropouts = ("dropout", "attention_dropout", "activation_dropout")
 
@@ -39,23 +40,21 @@ class TableBart(TableModel):
         # On a GPU, packing would wait for the device, and give each batch a shape of its own.
         short = tokens.is_cpu and tokens.shape[-1] < SHORTEST_ON_CPU and self.kernel == "auto"
         # A user's own piece of a mask might give NumPy's arrays another answer than torch's.
-        usual = can_split(self.reader.encoding.M) and not self.backbone.config.decoder_layerdrop
-        if short and usual and self.training:
+        encoding = self.reader.encoding
+        built_in = can_split(encoding.M) and encoding.relations is PAPER_RELATIONS
+        needs_modules = self.origin or self.recomputes or self.backbone.config.decoder_layerdrop
+        if short and built_in and self.training and not needs_modules:
             return packed_logits(self, tokens, labels)
         return super().for_loss(tokens, labels)
 
     def _embed(
         self, input_ids: Tensor, positions: Tensor, coordinates: Coordinates
     ) -> tuple[Tensor, Attention]:
-        encoder, encoding = self.backbone.model.encoder, self.reader.encoding
-        table = encoder.embed_positions.weight[encoder.embed_positions.offset :]
-        fits = input_ids.shape[1] <= len(table)
-        placed = embedding(positions, table) if fits else extended(table, positions)
+        encoder = self.backbone.model.encoder
+        placed = extended(encoder.embed_positions.weight, positions, encoder.embed_positions.offset)
         states = encoder.embed_tokens(input_ids) + placed + self.structure(coordinates)
         states = dropout(encoder.layernorm_embedding(states), encoder.dropout, self.training)
-        dropping = self.training and self.backbone.config.attention_dropout > 0
-        work = coordinates, encoding.M, encoding.biased, self.heads
-        return states, attention_for(*work, self.kernel, dropping)
+        return states, self.attention(coordinates, self.backbone.config.attention_dropout)
 
     def _encode(self, states: Tensor, layers: Iterable[tuple[nn.Module, dict[str, Any]]]) -> Tensor:
         for layer, arguments in layers:

@@ -13,19 +13,18 @@ from torch.nn.functional import embedding
 
 from tabenc.attention.cpu.dropping import drop
 from tabenc.attention.cpu.packed import Group, PackedAttention
+from tabenc.attention.prefix import ROUNDED
 from tabenc.encoding.coordinates import Coordinates
 from tabenc.encoding.grid import Encoding
 from tabenc.encoding.masks import visible
 from tabenc.encoding.relations import RELATIONS, relation
-from tabenc.models.model import TableModel
+from tabenc.models.backbones.encoder_decoder import EncoderDecoder
 from tabenc.models.processor import linear
 from tabenc.models.structure import extended
 from tabenc.tokens.reader import IGNORED
 
-ROUNDED = 16  # oneDNN builds and keeps a kernel for each number of tokens, so few should occur
 
-
-def packed_logits(model: TableModel, tokens: Tensor, labels: Tensor) -> tuple[Tensor, Tensor]:
+def packed_logits(model: EncoderDecoder, tokens: Tensor, labels: Tensor) -> tuple[Tensor, Tensor]:
     """The logits of the labels, and the labels, each as if they were of one long example."""
     bart = model.backbone
     planes = np.pad(tokens.numpy(), ((0, 0), (0, 0), (0, ROUNDED)))
@@ -53,7 +52,7 @@ def _rounded(is_token: np.ndarray) -> np.ndarray:
     return np.arange(is_token.shape[1]) < lengths[:, None]
 
 
-def _encode(model: TableModel, planes: np.ndarray, packed: np.ndarray) -> Tensor:
+def _encode(model: EncoderDecoder, planes: np.ndarray, packed: np.ndarray) -> Tensor:
     encoder, biases = model.backbone.model.encoder, model.structure.bias
     ids, positions, *coordinates = torch.from_numpy(planes[:, packed])
     states = _embed(model.backbone, encoder, ids, positions)

@@ -1,7 +1,7 @@
 """T5 as the backbone.
 
 T5 has no position embedding. It adds to each attention score a scalar that depends on the key's
-position minus the query's, and here those positions are TPE's or CPE's. That term is n × n, so
+position minus the query's, and here those positions are those of PE. That term is n × n, so
 T5 always attends densely.
 """
 
@@ -16,11 +16,11 @@ from tabenc.attention.dense import DenseAttention
 from tabenc.config.execution import Execution
 from tabenc.encoding.coordinates import Coordinates
 from tabenc.encoding.positions import POSITIONS, over_the_sequence
-from tabenc.models.model import TableModel, reroute
+from tabenc.models.backbones.encoder_decoder import EncoderDecoder, reroute
 from tabenc.tokens.reader import Reader
 
 
-class TableT5(TableModel):
+class TableT5(EncoderDecoder):
     stock = T5ForConditionalGeneration
     dropouts = ("dropout_rate",)
 
@@ -58,7 +58,8 @@ class TableT5(TableModel):
         offset = first.relative_attention_bias(buckets).permute(0, 3, 1, 2).contiguous()
         batch, tokens = input_ids.shape
         keep = keeps_bias(encoding.biased, batch, tokens, self.heads, input_ids.device)
-        return states, DenseAttention(coordinates, encoding.M, encoding.biased, offset, keep)
+        work = coordinates, encoding.M, encoding.biased, offset, keep
+        return states, DenseAttention(*work, relations=encoding.relations)
 
     def _encode(self, states: Tensor, layers: Iterable[tuple[nn.Module, dict[str, Any]]]) -> Tensor:
         unused = states.new_zeros(())  # keeps each block from computing its own position term

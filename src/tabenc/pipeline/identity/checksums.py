@@ -7,8 +7,8 @@ from pathlib import Path
 from tabenc.config.sources import Archive, Dataset, File, Source
 from tabenc.config.study import Study
 from tabenc.core.errors import TabencError
-from tabenc.core.files import sha256, sha256_of, visible_files
-from tabenc.core.hub import CONFIG, TOKENIZER, WEIGHTS
+from tabenc.core.files import read_json, sha256, sha256_of, visible_files
+from tabenc.core.hub import CHAT_TEMPLATE, CONFIG, DECODERS, TOKENIZER, TOKENIZER_CONFIG, WEIGHTS
 from tabenc.data import synthetic
 from tabenc.data.datasets.download import verify
 from tabenc.data.examples import referenced_files
@@ -36,7 +36,7 @@ def checksums(study: Study) -> dict[str, str]:
     return found
 
 
-def _add_source(found: dict[str, str], study: Study, source: Source) -> None:
+def _add_source(found: dict[str, str], study: Study, source: Source | None) -> None:
     if isinstance(source, File):
         if str(source.file) not in found:
             found[str(source.file)] = of_examples(source.file)
@@ -44,7 +44,7 @@ def _add_source(found: dict[str, str], study: Study, source: Source) -> None:
         archive = getattr(study, source.dataset)
         if not archive.remote and archive.location not in found:
             found[archive.location] = of_archive(archive)
-    else:
+    elif source:
         synthetic.check(source)
 
 
@@ -57,7 +57,11 @@ def of_examples(path: Path) -> str:
 
 
 def of_model(folder: Path) -> str:
-    files = (folder / name for name in (CONFIG, TOKENIZER, WEIGHTS))
+    files = [folder / name for name in (CONFIG, TOKENIZER, WEIGHTS)]
+    if not files[2].exists():
+        files += sorted(folder.glob("*-of-*.safetensors"))
+    if files[0].exists() and read_json(files[0]).get("model_type") in DECODERS:
+        files += folder / TOKENIZER_CONFIG, folder / CHAT_TEMPLATE  # which make its prompt
     return _of_files(file for file in files if file.exists())
 
 

@@ -8,7 +8,7 @@ from tabenc.config.folder import Folder
 from tabenc.config.sources import Archive, Dataset, File
 from tabenc.core.errors import TabencError
 from tabenc.core.files import digest, sha256
-from tabenc.core.hub import WEIGHTS, backbone_type, locate
+from tabenc.core.hub import DECODERS, backbone_type, weight_files, weights_checksum
 from tabenc.core.table import Example
 from tabenc.data.datasets import download as downloads
 from tabenc.data.examples import read_examples
@@ -19,6 +19,7 @@ from tabenc.pipeline.plan import Plan
 from tabenc.pipeline.store.steps import pin, pinned
 from tabenc.tokens.reader import Reader
 
+NOT_READ = {"scratch", "dropout", "bias_per_head", "lora"}  # settings that change no token
 logger = logging.getLogger(__name__)
 
 
@@ -37,7 +38,7 @@ def backbone_checksum(folder: Folder, backbone: str, planned: str | None) -> str
 
     `planned` is the checksum of its folder when the workflow started, unless it is from the hub.
     """
-    checksum = sha256(locate(backbone, WEIGHTS))
+    checksum = weights_checksum(weight_files(backbone))
     if planned:
         _require_unchanged(backbone, planned, of_model(Path(backbone)))
     else:
@@ -75,19 +76,22 @@ def check(plan: Plan, name: str) -> None:
     experiment = plan.study.experiments[name]
     data, models = experiment.data, [experiment.at(one).model for one in experiment.variants]
     with plan.step("check", name).stamping() as record:
-        for backbone in {model.backbone for model in models if not model.scratch}:
-            backbone_type(backbone)
+        pretrained = [model for model in models if not model.scratch]
+        for model in pretrained:
+            if backbone_type(model.backbone) in DECODERS:
+                from tabenc.models.pretrained import config_of
+
+                config_of(model)  # one that cannot take the masks is refused before its download
+        for backbone in {model.backbone for model in pretrained}:
             backbone_checksum(plan.folder, backbone, plan.checksums.get(backbone))
-        # Only the markers and these settings change the tokens.
         markers = {encoding.T: encoding for encoding in experiment.encodings.select()}
-        reading = {
-            (m.tokenizer_name, m.lowercase, m.max_tokens, m.overflow, m.max_answer_tokens): m
-            for m in models
-        }
+        reading = {model.model_dump_json(exclude=NOT_READ): model for model in models}
         readers = [Reader.load(*pair) for pair in product(markers.values(), reading.values())]
         record["splits"] = {}
         learnt: set[str] = set()
         for split, source in {"train": data.train, **data.splits}.items():
+            if source is None:
+                continue
             where = f"experiments.{name}.data.{split.replace('/', '.')}"
             if split in data.splits:
                 examples = read_examples(plan.folder.examples(name, split))

@@ -51,13 +51,13 @@ class Evaluation(Job):
 def training(plan: Plan, run: RunId) -> Training:
     experiment, folder, parent = plan.study.settings(run), plan.folder, plan.study.parent(run)
     data, swept = experiment.data, plan.study.experiments[run.experiment]
-    stream = data.train if isinstance(data.train, Synthetic) and not data.train.n else None
+    stream = data.train if isinstance(data.train, Synthetic) else None
     spec = RunSpec(
         encoding=run.encoding,
         seed=run.seed,
         model=experiment.model,
         recipe=experiment.recipe,
-        train=stream or folder.examples(run.experiment, "train"),
+        train=folder.examples(run.experiment, "train") if "train" in data.splits else stream,
         curriculum=data.curriculum,
         validation=folder.examples(run.experiment, "validation"),
         init_from=folder.run(parent) / "model" if parent else None,

@@ -90,7 +90,7 @@ def _train(job: Training, out: Path, watch: Watch) -> Record:
         "sources": job.sources,
         "archive_sha256": train_data.record().get("archive_sha256") if train_data else None,
         "start_sha256": start,
-        "versions": _versions(),
+        "versions": _versions(job),
     }
     out.mkdir(parents=True, exist_ok=True)
     if job.parent and not start:
@@ -218,7 +218,13 @@ def _starting_weights(job: Training) -> str | None:
     return backbone_checksum(job.study_folder, job.spec.model.backbone, job.backbone_sha256)
 
 
-def _versions() -> dict[str, str]:
-    libraries = ("torch", "transformers", "tokenizers", "numpy")
+def _versions(job: Training) -> dict[str, str]:
+    libraries = (
+        "torch",
+        "transformers",
+        "tokenizers",
+        "numpy",
+        *(["peft"] if job.spec.model.lora else []),
+    )
     own = {"tabenc": __version__, "python": platform.python_version()}
     return own | {name: version(name) for name in libraries}

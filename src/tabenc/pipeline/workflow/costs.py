@@ -5,20 +5,20 @@ from dataclasses import dataclass
 from functools import cache
 from statistics import mean
 
-from tabenc.config.experiment import Experiment, RunId
+from tabenc.config.experiment import RunId
 from tabenc.config.sources import Synthetic
-from tabenc.core.hub import WEIGHTS, cached
 from tabenc.encoding.grid import Encoding
 from tabenc.pipeline.plan import Plan
 from tabenc.pipeline.state import State
 from tabenc.pipeline.store.records import Record
 from tabenc.pipeline.workflow.pace import Pace, pace_of
+from tabenc.pipeline.workflow.sizes import size_of
 
-BART_BASE = 140_000_000  # parameters; assumed of a backbone that has not been downloaded
-BART_BASE_HEADS = 72  # of its encoder, over all layers
 # On a GPU: padded tokens for each real one, and passes for a batch of real tables.
 PADDING, PASSES = 1.3, 5
+A_CELL = {"T0": 1.4, "T2": 2.6, "THTML": 7, "TJSON": 8}  # tokens, until the check has counted them
 DECODING = 3  # an example that is decoded costs about as much as this many that are learnt
+TOKEN_MB = 1.4  # that a CPU holds for each token of bart-base's training pass
 START_MINUTES = 10  # to import, load, compile and save
 
 
@@ -57,14 +57,13 @@ def _step_seconds(
 ) -> float:
     study = state.plan.study
     experiment, on_gpu = study.experiments[name].at(variant), study.device != "cpu"
-    size, batch = experiment.model.scratch, experiment.recipe.batch_size
+    size, batch = size_of(experiment), experiment.recipe.batch_size
     tokens = _tokens(state.plan, name, markers) * (PADDING if on_gpu else 1)
     passes = min(PASSES, batch) if on_gpu and "train" in experiment.data.splits else 1
-    heads = size.heads * size.encoder_layers / BART_BASE_HEADS if size else 1
     return (
         passes * pace.a_pass
-        + batch * tokens * pace.a_token * _parameters(experiment) / BART_BASE
-        + batch * tokens**2 * pace.a_biased_pair * heads * biased
+        + batch * tokens * pace.a_token * size.work
+        + batch * tokens**2 * pace.a_biased_pair * size.heads * biased
     )
 
 
@@ -80,12 +79,13 @@ def _cost(state: State, name: str, variant: str, markers: str, biased: bool, pac
     plan = state.plan
     study, experiment = plan.study, plan.study.experiments[name].at(variant)
     recipe, on_gpu = experiment.recipe, study.device != "cpu"
-    parameters, tokens = _parameters(experiment), _tokens(plan, name, markers)
+    size, tokens = size_of(experiment), _tokens(plan, name, markers)
+    parameters, trained = size.parameters, size.trained
     counts = {split: _count(plan, name, split) for split in experiment.data.splits}
     tested = sum(count for split, count in counts.items() if split.startswith("test/"))
 
     step = _step_seconds(state, name, variant, markers, biased, pace)
-    validated = counts["validation"] * -(-recipe.steps // recipe.validate_every)
+    validated = counts["validation"] * max(1, -(-recipe.steps // recipe.validate_every))
     seconds = step * (recipe.steps + DECODING * validated / recipe.batch_size)
     rests_on = f"all {recipe.steps:,} steps, {parameters / 1e6:,.1f}M parameters and {pace.source}"
     if finished := _finished(state, name, variant):
@@ -93,16 +93,19 @@ def _cost(state: State, name: str, variant: str, markers: str, biased: bool, pac
         theirs = mean(_step_seconds(state, name, variant, e.T, e.biased, pace) for e in encodings)
         records = list(finished.values())
         seconds = mean(record["seconds"]["total"] for record in records) * step / theirs
-        step = seconds / mean(record["steps"] for record in records)
+        validating = DECODING * validated / recipe.batch_size
+        step = seconds / (mean(record["steps"] for record in records) or validating)
         parameters = records[0]["parameters"]
+        trained = records[0].get("trained_parameters") or parameters
         rests_on = f"{len(records)} finished runs on {records[0]['hardware']['name']}"
 
-    weights_mb = 4 * parameters / 1e6
+    weights_mb, frozen_mb = 4 * trained / 1e6, 4 * (parameters - trained) / 1e6
     # The host holds the best weights and a checkpoint; on a CPU, gradients and activations too.
     pass_tokens = min(study.execution.batch_tokens, recipe.batch_size * experiment.model.max_tokens)
-    activations_mb = 0 if on_gpu else pass_tokens * parameters / 1e8
+    activations_mb = 0 if on_gpu else pass_tokens * size.work * TOKEN_MB
     examples_mb = counts.get("train", 0) * tokens * 50 / 1e6
-    memory = (6000 if on_gpu else 1500) + 10 * weights_mb + activations_mb + examples_mb
+    memory = (6000 if on_gpu else 1500) + 10 * weights_mb + 2 * frozen_mb
+    memory += activations_mb + examples_mb
     evaluating = step / recipe.batch_size * DECODING * tested
     return Cost(seconds, evaluating, round(memory), weights_mb, tested / 1e4, rests_on)
 
@@ -117,16 +120,6 @@ def minutes(seconds: float, attempt: int) -> int:
     return math.ceil((START_MINUTES + 2 * seconds / 60) * growth(attempt))
 
 
-def _parameters(experiment: Experiment) -> int:
-    if size := experiment.model.scratch:
-        feed_forward = 2 * size.width * (size.feed_forward or 4 * size.width)
-        layers = size.encoder_layers + size.decoder_layers
-        attention = 4 * size.width**2 * (layers + size.decoder_layers)
-        return layers * feed_forward + attention + 4000 * size.width
-    path = cached(experiment.model.backbone, WEIGHTS)
-    return path.stat().st_size // 4 if path else BART_BASE
-
-
 def _surveys(plan: Plan, name: str, split: str) -> dict[str, dict[str, int]]:
     """What the check found in that split under each level of T, if it has run."""
     return plan.step("check", name).record().get("splits", {}).get(split, {})
@@ -134,11 +127,12 @@ def _surveys(plan: Plan, name: str, split: str) -> dict[str, dict[str, int]]:
 
 def _tokens(plan: Plan, name: str, markers: str) -> int:
     experiment = plan.study.experiments[name]
-    if survey := _surveys(plan, name, "train").get(markers):
+    data = experiment.data
+    if survey := _surveys(plan, name, "train" if data.train else "validation").get(markers):
         return survey["mean_tokens"]
-    if isinstance(source := experiment.data.train, Synthetic):
+    if isinstance(source := data.train or data.validation, Synthetic):
         cells = (mean(source.rows or [7]) + 1) * mean(source.columns or [7])
-        return round(20 + (1.4 if markers == "T0" else 2.6) * cells)
+        return round(20 + A_CELL.get(markers, A_CELL["T2"]) * cells)
     return experiment.model.max_tokens // (4 if markers == "T0" else 3)
 
 

@@ -1,0 +1,48 @@
+"""What each way of writing a table costs in tokens, beside its accuracy."""
+
+from tabenc.analysis import roles
+from tabenc.analysis.stored import Results
+from tabenc.figures.drawn import Block, Drawn, Needs, by_place, number, with_shortcut
+from tabenc.scoring.stored import stack, where
+
+HEADER = ["T", "Runs", "Tokens", "Against the fewest", "Accuracy", "Worst run", "Best run"]
+
+
+def token_cost(results: Results) -> Drawn:
+    frames = []
+    for name, test_set in results.key_places():
+        runs = where(results.scores, experiment=name, test_set=test_set)
+        runs = where(runs, metric=results.metric(name))
+        if test_set == roles.ALL or (layouts := runs["T"].nunique()) < 2:
+            continue
+        others = [factor for factor in results.factors(name) if factor != "T"]
+        runs = runs[runs.groupby([*others, "seed"])["T"].transform("size") == layouts]
+        means = runs.groupby(["experiment", "test_set", "T"]).agg(
+            runs=("accuracy", "size"),
+            mean_tokens=("mean_tokens", "mean"),
+            accuracy=("accuracy", "mean"),
+            worst=("accuracy", "min"),
+            best=("accuracy", "max"),
+            unread_answers=("unread_answers", "sum"),
+            answers=("n", "sum"),
+        )
+        means["shortcut"] = results.shortcut((name, test_set))
+        frames.append(means.reset_index().sort_values("mean_tokens"))
+    if (data := stack(frames)).empty:
+        raise Needs("runs that differ in T alone, at every level of T in their experiment")
+    unread = bool(data["unread_answers"].any())
+    blocks = []
+    for place, own in by_place(data):
+        rows = [
+            [
+                row["T"],
+                str(row["runs"]),
+                number(row["mean_tokens"], ",.0f"),
+                number(row["mean_tokens"] / own["mean_tokens"].min(), ".2f") + "×",
+                *(number(row[column]) for column in ("accuracy", "worst", "best")),
+                *[number(100 * row["unread_answers"] / row["answers"])] * unread,
+            ]
+            for _, row in own.iterrows()
+        ]
+        blocks.append(Block(with_shortcut(results, place), HEADER + ["Unread (%)"] * unread, rows))
+    return Drawn(data, blocks=blocks)

@@ -1,0 +1,45 @@
+"""LoRA: small adapters, added by peft, that are trained in the place of a frozen backbone."""
+
+from typing import Any
+
+import torch
+from torch import nn
+from transformers.pytorch_utils import Conv1D
+
+from tabenc.config.run import Lora
+from tabenc.core.errors import TabencError
+
+LINEAR = nn.Linear, Conv1D  # GPT-2 has the second
+
+
+def add_adapters(backbone: Any, lora: Lora) -> None:
+    """Freeze the backbone, and give its linear layers adapters that start as no change."""
+    from peft import LoraConfig, inject_adapter_in_model
+
+    head = backbone.get_output_embeddings()
+    linear = {
+        name: module
+        for name, module in backbone.named_modules()
+        if isinstance(module, LINEAR) and module is not head
+    }
+    kinds = sorted({name.rpartition(".")[2] for name in linear})
+    for name in lora.layers or ():
+        if name not in kinds:  # peft would pass over it in silence, if another one matched
+            raise TabencError(
+                f"model.lora.layers: the backbone has no {name!r}; it has {', '.join(kinds)}"
+            )
+    config = LoraConfig(
+        r=lora.rank,
+        lora_alpha=lora.alpha or 2 * lora.rank,  # type: ignore[arg-type]
+        target_modules=list(lora.layers or kinds),
+        fan_in_fan_out=any(isinstance(module, Conv1D) for module in linear.values()),
+    )
+    inject_adapter_in_model(config, backbone)
+
+
+def halve_frozen_layers(backbone: Any) -> None:
+    """Hold frozen linear layers in bf16, of which each pass would otherwise make a copy."""
+    head = backbone.get_output_embeddings()  # whose weights may also be the embeddings
+    for module in backbone.modules():
+        if isinstance(module, LINEAR) and module is not head and not module.weight.requires_grad:
+            module.to(torch.bfloat16)

@@ -1,0 +1,204 @@
+"""Language models in a study: resuming, a model as it is, the commands, and the report."""
+
+import csv
+import json
+
+import backbones
+import decoders
+import pytest
+import tiny
+import torch
+
+import tabenc as library
+from tabenc.analysis.study import analyse
+from tabenc.config.study import Study
+from tabenc.core.errors import TabencError
+from tabenc.data.examples import read_examples
+from tabenc.figures.study import draw
+from tabenc.models import store
+from tabenc.models.search import beam_search
+from tabenc.pipeline.commands.estimate import describe
+from tabenc.report.page import write_report
+from tabenc.scoring.study import collect_scores, score_experiment
+from tabenc.training.watch import Stopped, Watch
+
+FORMATS = {"T": ["TMD", "TCSV"], "M": "M0", "PE": "TPE", "B": "B0", "E": "E0"}
+
+
+def config(backbone, model=(), **changes):
+    return tiny.config(model={"scratch": None, "backbone": str(backbone), **dict(model)}, **changes)
+
+
+def rows(path):
+    with path.open() as file:
+        return list(csv.DictReader(file))
+
+
+def test_a_stopped_run_with_adapters_ends_in_the_same_bits(llama, tmp_path, monkeypatch):
+    settings = config(llama, {"lora": {"rank": 2}}, encodings="TMD-M1-RPE-B1-E1")
+    plain, stopped = (tiny.plan(tmp_path / name, settings) for name in ("plain", "stopped"))
+    (run,) = plain.study.runs()
+    tiny.train(plain, run)
+    with monkeypatch.context() as patch, pytest.raises(Stopped):
+        patch.setattr(Watch, "report", tiny.stop_at(6))
+        tiny.train(stopped, run)
+    (checkpoint,) = stopped.folder.run(run).rglob("step-*.pt")
+    assert not any("base_layer" in name for name in torch.load(checkpoint)["weights"])
+    tiny.train(stopped, run)
+    found = (one.folder.run(run) / "model/model.safetensors" for one in (plain, stopped))
+    assert len({path.read_bytes() for path in found}) == 1
+
+
+@pytest.fixture(scope="module")
+def study(llama, tmp_path_factory):
+    """Formats on a model as it is, with no training data; and with adapters, one mask more."""
+    settings = config(llama, {"prefix": "causal"}, encodings=FORMATS, recipe={"steps": 0})
+    untrained = settings["experiments"]["a"]
+    del untrained["data"]["train"]
+    untrained["decoding"] = {"beams": 1}
+    more = FORMATS | {"M": ["M0", "M1"], "PE": ["TPE", "RPE"]}
+    adapted = config(llama, {"lora": {}}, encodings=more, recipe={"steps": 2})
+    settings["experiments"]["b"] = adapted["experiments"]["a"]
+    plan = tiny.plan(tmp_path_factory.mktemp("study"), settings)
+    assert "minutes a run" in describe(plan)
+    for run in plan.study.runs():
+        tiny.train(plan, run)
+        tiny.evaluate(plan, run)
+    for name in "ab":
+        score_experiment(
+            plan.study, plan.folder, name, plan.study.runs(name), plan.folder.scoring(name)
+        )
+    for stage in (collect_scores, analyse, draw, write_report):
+        stage(plan.study, plan.folder)
+    return plan
+
+
+def test_a_model_as_it_is_writes_what_the_stock_model_does(study, tmp_path):
+    stock, run = decoders.saved("llama", tmp_path), study.study.runs("a")[0]
+    reader = store.load(study.folder.run(run) / "model").reader
+    examples = read_examples(study.folder.test_set("a", "in_domain"))
+    predictions = tiny.lines(study.folder.predictions(run, "in_domain"))
+    for example, found in zip(examples, predictions, strict=True):
+        ids = torch.from_numpy(reader.input(example).tokens[:1])
+        written = stock.generate(ids, max_new_tokens=8)[0, ids.shape[1] :]
+        text = decoders.tokenizer().decode(written, skip_special_tokens=True)
+        assert text.strip().split("\n")[0].strip() == found["text"].strip().split("\n")[0].strip()
+    assert (study.folder.run(run) / "model/model.safetensors").stat().st_size < 1000
+    assert "finished runs" in describe(study)
+
+
+def test_each_formats_cost_stands_beside_its_accuracy(study):
+    scores = rows(study.folder.scores)
+    for run, row in zip(study.study.runs(), scores, strict=True):
+        lengths = [
+            p["input_tokens"] for p in tiny.lines(study.folder.predictions(run, "in_domain"))
+        ]
+        assert float(row["mean_tokens"]) == pytest.approx(sum(lengths) / len(lengths))
+    costs = rows(study.folder.tables / "token_cost.csv")
+    assert [(row["T"], row["runs"]) for row in costs] == [("TCSV", "4"), ("TMD", "4")]
+    assert "with LoRA of rank 8" in study.folder.report.read_text()
+
+
+def test_the_claims_about_bart_get_no_verdict(study):
+    claims = rows(study.folder.statistics / "claims.csv")
+    assert {row["verdict"] for row in claims} == {"not tested"}
+    assert sum("about a trained BART" in row["evidence"] for row in claims) == len(claims) - 1
+
+
+def test_the_commands(study, tabenc, tmp_path):
+    model = study.folder.run("b/TMD-M1-RPE-B0-E0/seed0") / "model"
+    (tmp_path / "t.csv").write_text("c0,c1\n1,2\n3,4\n")
+    answers = json.loads(tabenc("ask", model, tmp_path / "t.csv", "select c0", "--json").stdout)
+    assert answers == library.load(model).ask(tmp_path / "t.csv", "select c0")
+    backbone = study.study.experiments["b"].model.backbone
+    shown = [
+        json.loads(
+            tabenc("encode", "TMD-M0-RPE-B0-E0", tmp_path / "t.csv", "q", "--json", *more).stdout
+        )
+        for more in (
+            ["--tokenizer", model],
+            ["--tokenizer", backbone, "--set", "model.prefix=causal"],
+        )
+    ]
+    text = decoders.tokenizer().decode(shown[0]["input_ids"])
+    assert text.startswith("<|begin|>Question: q\nTable:\n| c0 | c1 |\n") and text.endswith(
+        "Answer:"
+    )
+    assert shown[0]["input_ids"] == shown[1]["input_ids"]
+    assert (
+        torch.tensor(shown[0]["allowed"]).tril().tolist()
+        == shown[1]["allowed"]
+        != shown[0]["allowed"]
+    )
+
+
+def test_free_text_ends_with_its_first_line(llama):
+    model = decoders.model(llama, "TMD-M0-TPE-B0-E0", as_it_is=True, max_answer_tokens=20)
+    script, calls = decoders.tokenizer().encode("\n\n 7 | 3\nQuestion")[1:], []
+
+    def dictate(_, __, logits):
+        logits[..., script[len(calls)]] += 100
+        calls.append(1)
+
+    model.backbone.lm_head.register_forward_hook(dictate)
+    with torch.no_grad():
+        (ids,) = beam_search(model, tiny.batch(model, decoders.EXAMPLES[0])[0], 3)
+    assert model.reader.tokenizer.text(ids) == "\n\n 7 | 3\n"
+
+
+def test_an_unread_answer_is_wrong_even_where_the_right_one_is_empty(tabenc, tmp_path):
+    example = {"table": {"header": ["a"], "rows": [["1"]]}, "question": "q", "answers": []}
+    files = {
+        "examples": [example, example],
+        "predictions": [{"prediction": [], "unread": True}, {"prediction": []}],
+    }
+    for name, lines in files.items():
+        text = "".join(json.dumps({"id": str(n), **line}) + "\n" for n, line in enumerate(lines))
+        (tmp_path / f"{name}.jsonl").write_text(text)
+    found = json.loads(
+        tabenc("score", *(tmp_path / f"{name}.jsonl" for name in files), "--json").stdout
+    )
+    assert (found["accuracy"], found["unread"]) == (50, 1)
+
+
+def test_an_encoder_decoder_as_it_is_adds_nothing(tmp_path):
+    stock = backbones.saved("t5", tmp_path)
+    model = decoders.model(tmp_path, "T1-M0-TPE-B1-E1", as_it_is=True)
+    tokens, labels = tiny.batch(model, tiny.EXAMPLE)
+    torch.testing.assert_close(model(tokens, labels), stock(tokens[0], labels=labels).logits)
+
+
+@pytest.mark.parametrize(
+    ("changes", "message"),
+    [
+        ({"seeds": [0, 1]}, "seeds would only give identical runs"),
+        ({"encodings": FORMATS | {"B": None, "E": None}}, "B and E would only"),
+        ({"sweep": {"recipe.learning_rate": [0.1, 0.2]}}, "recipe.learning_rate would only"),
+        ({"sweep": {"recipe.steps": [0, 5]}, "recipe": {}, "seeds": [0, 1]}, "seeds would only"),
+        ({"model": {"scratch": {}}}, "from scratch must be trained"),
+    ],
+)
+def test_runs_that_would_be_identical_are_refused(changes, message):
+    settings = config("any", encodings=FORMATS, recipe={"steps": 0})
+    assert len(Study.check(settings, "").runs()) == 2
+    settings["experiments"]["a"] |= changes
+    with pytest.raises(TabencError, match=message):
+        Study.check(settings, "")
+
+
+def test_a_trained_run_can_be_tested_as_it_is_on_other_data(tmp_path):
+    settings = tiny.config(seeds=[0, 1], recipe={"steps": 2})
+    settings["experiments"]["b"] = tiny.experiment(seeds=[0, 1], recipe={"steps": 0}, init_from="a")
+    plan = tiny.plan(tmp_path, settings)
+    runs = plan.study.runs("a")[0], plan.study.runs("b")[0]
+    for run in runs:
+        tiny.train(plan, run)
+    first, second = (store.load(plan.folder.run(run) / "model") for run in runs)
+    torch.testing.assert_close(store.weights(first), store.weights(second), rtol=0, atol=0)
+    assert not second.as_it_is
+
+
+def test_a_sliding_window_is_refused_before_any_run(tmp_path):
+    decoders.saved("mistral", tmp_path / "backbone", sliding_window=16)
+    with pytest.raises(TabencError, match="sliding window"):
+        tiny.plan(tmp_path / "study", config(tmp_path / "backbone"))
