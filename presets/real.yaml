@@ -1,25 +1,41 @@
 # yaml-language-server: $schema=../workflow/config.schema.json
-# A scaled-down study on real data: bart-base, briefly fine-tuned on WikiSQL, on a CPU.
+# A scaled-down study of bart-base on a CPU: it learns look-ups in small synthetic tables, and then
+# WikiSQL from 1,000 questions. results/reference/real/ holds what it found.
 # It downloads both. To use an archive that you have, add `--config wikisql=PATH`.
-title: bart-base on WikiSQL, briefly
+title: bart-base on look-ups and WikiSQL, scaled down
 device: auto
 execution: {threads: 1}
-analysis: {terms: main, threshold: 10}
+analysis: {terms: main}
 
 experiments:
+  synthetic:
+    encodings: &encodings [TAPAS, T0-M1-TPE-B0-E1]  # they differ in the mask alone
+    data:
+      train: &tables {synthetic: train, rows: [3, 4], columns: [3, 4], templates: [equals, in]}
+      validation: {<<: *tables, synthetic: validation, n: 150}
+      test:
+        in_domain: {<<: *tables, synthetic: in_domain, n: 300}
+        structure: {<<: *tables, synthetic: structure, n: 150, rows: [5, 6], columns: [5, 6]}
+    model: {backbone: facebook/bart-base, max_answer_tokens: 32}
+    recipe: &recipe
+      steps: 2000
+      batch_size: 4
+      learning_rate: 1.0e-4
+      warmup_steps: 50
+      validate_every: 200
+      validation_beams: 1
+      patience: null
+      log_every: 50
+    decoding: {beams: 1}
+
   wikisql:
-    encodings: [TAPAS, T0-M1-TPE-B0-E1]
+    encodings: *encodings
+    init_from: synthetic
     data:
       train: {dataset: wikisql, split: train, n: 1000}
-      validation: {dataset: wikisql, split: dev, n: 50}
+      validation: {dataset: wikisql, split: dev, n: 100}
       test:
         wikisql: {dataset: wikisql, split: test, n: 300}
-    model: {backbone: facebook/bart-base, max_tokens: 256, max_answer_tokens: 32}
-    recipe:
-      steps: 120
-      batch_size: 4
-      learning_rate: 5.0e-5
-      warmup_steps: 10
-      validate_every: 60
-      validation_beams: 1
-      log_every: 10
+    model: {backbone: facebook/bart-base, max_tokens: 512, max_answer_tokens: 32}
+    recipe: {<<: *recipe, steps: 800}
+    decoding: {beams: 1}
