@@ -174,3 +174,10 @@ def test_a_wrong_one_is_refused_at_once(run, old, new, message):
     with pytest.raises(TabencError, match=message):
         run(FILE.replace(old, new))
     assert len(grid()) == 120
+
+
+def test_one_that_fails_only_on_the_studys_tables_stops_the_check(run, tmp_path):
+    run(FILE.replace("token: token.col", "token: 10 - token.row"))
+    settings = tiny.config(encodings=["T0-M0-TPE-B0-E2", "TAPAS"], data={"train": {"rows": [12]}})
+    with pytest.raises(TabencError, match="embeddings E2 give -2"):
+        tiny.plan(tmp_path / "study", settings | {"extensions": [str(tmp_path / "mine.py")]})

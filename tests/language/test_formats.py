@@ -214,6 +214,9 @@ def test_the_further_levels_are_chosen_by_name_alone():
     assert len(chosen()) == 120 and len(chosen(exclude="TMD")) == 120
     assert len(chosen(T=["T1", "tmd"])) == 2 * 4 * 8 and len(chosen(PE="RPE")) == 60
     assert chosen(include="TCSV-M1-RPE-B0-E0") == ["TCSV-M1-RPE-B0-E0"]
+    assert chosen(include=["T0-M3-RPE", "T1-M1-B0"], B="B0", E="E0") == [
+        *("T0-M3-RPE-B0-E0", "T1-M1-CPE-B0-E0", "T1-M1-TPE-B0-E0")
+    ]
     with pytest.raises(ValueError, match="impossible"):
         chosen(names="TMD-M4-TPE-B0-E0")
 
@@ -231,6 +234,9 @@ def test_the_further_levels_are_chosen_by_name_alone():
         ("Smith Jr.", ["Smith Jr."]),
         ("Smith Jr. | Paris, Texas", ["Smith Jr.", "Paris, Texas"]),
         ("the answer is no", ["the answer is no"]),
+        ('["12", "7"]', ["12", "7"]),
+        ("12,7", ["12", "7"]),
+        ("at&amp;t | &lt;", ["AT&T", "&lt;"]),
         ("Here are the values:\n1\n2", None),
         ("```\n5", None),
         (" \n", None),
@@ -238,4 +244,5 @@ def test_the_further_levels_are_chosen_by_name_alone():
 )
 def test_the_rule_that_reads_free_text(text, values):
     table = Table(["name", "place"], [["Smith Jr.", "Paris, Texas"], ["The answer is no", ""]])
-    assert read_free_text(text, table) == values
+    table.rows.extend([["12", "7"], ["AT&T", ""]])
+    assert read_free_text(text, table, "THTML") == values

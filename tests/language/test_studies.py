@@ -2,6 +2,7 @@
 
 import csv
 import json
+import shutil
 
 import backbones
 import decoders
@@ -18,7 +19,9 @@ from tabenc.figures.study import draw
 from tabenc.models import store
 from tabenc.models.search import beam_search
 from tabenc.pipeline.commands.estimate import describe
+from tabenc.pipeline.jobs.weights import unkept
 from tabenc.report.page import write_report
+from tabenc.scoring.scale import scaled_down
 from tabenc.scoring.study import collect_scores, score_experiment
 from tabenc.training.watch import Stopped, Watch
 
@@ -95,8 +98,10 @@ def test_each_formats_cost_stands_beside_its_accuracy(study):
         ]
         assert float(row["mean_tokens"]) == pytest.approx(sum(lengths) / len(lengths))
     costs = rows(study.folder.tables / "token_cost.csv")
-    assert [(row["T"], row["runs"]) for row in costs] == [("TCSV", "4"), ("TMD", "4")]
-    assert "with LoRA of rank 8" in study.folder.report.read_text()
+    expected = [(layout, runs) for runs in "14" for layout in ("TCSV", "TMD")]
+    assert [(row["T"], row["runs"]) for row in costs] == expected
+    page = study.folder.report.read_text()
+    assert all(words in page for words in ("LoRA of rank 8", "causal input", "bidirectional input"))
 
 
 def test_the_claims_about_bart_get_no_verdict(study):
@@ -196,6 +201,40 @@ def test_a_trained_run_can_be_tested_as_it_is_on_other_data(tmp_path):
     first, second = (store.load(plan.folder.run(run) / "model") for run in runs)
     torch.testing.assert_close(store.weights(first), store.weights(second), rtol=0, atol=0)
     assert not second.as_it_is
+    child = tiny.experiment(recipe={"steps": 0}, init_from="a")
+    child["data"]["test"] = {"in_domain": {"synthetic": "in_domain", "n": 1}}
+    settings["experiments"]["b"] = child
+    experiments = Study.check(settings, "").experiments
+    assert scaled_down(experiments["b"], experiments) and not scaled_down(experiments["b"])
+    child["model"]["prefix"] = "causal"
+    with pytest.raises(TabencError, match="prefix must be the same as in a"):
+        Study.check(settings, "")
+
+
+def test_keep_weights_keeps_every_run_that_it_matches():
+    encodings = FORMATS | {"T": ["T1", "TMD"], "M": ["M0", "M3"], "PE": ["TPE", "RPE"]}
+    settings = tiny.config(encodings=encodings) | {"execution": {"keep_weights": {"M": "M0"}}}
+    dropped = [run.encoding for run in unkept(Study.check(settings, ""))]
+    assert len(dropped) == 4 and all("M3" in encoding for encoding in dropped)
+
+
+def test_a_study_follows_a_backbone_that_has_moved(llama, tmp_path):
+    first = shutil.copytree(llama, tmp_path / "first")
+    plan = tiny.plan(tmp_path / "study", config(first, {"lora": {}}, recipe={"steps": 1}))
+    (run,) = plan.study.runs()
+    tiny.train(plan, run)
+    moved = config(first.rename(tmp_path / "second"), {"lora": {}}, recipe={"steps": 1})
+    tiny.evaluate(tiny.plan(tmp_path / "study", moved), run)
+    assert len(tiny.lines(plan.folder.predictions(run, "in_domain"))) == 8
+
+
+def test_the_check_refuses_a_wrong_layer_and_doubts_an_untrained_bidirectional_input(
+    llama, tmp_path, caplog
+):
+    with pytest.raises(TabencError, match="has no 'query'"):
+        tiny.plan(tmp_path / "a", config(llama, {"lora": {"layers": "query"}}))
+    tiny.plan(tmp_path / "b", config(llama, encodings=FORMATS, recipe={"steps": 0}))
+    assert "has never seen a bidirectional input" in caplog.text
 
 
 def test_a_sliding_window_is_refused_before_any_run(tmp_path):

@@ -1,6 +1,6 @@
 """The paper's claims, and the rule that gives this study's verdict on each."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -11,7 +11,7 @@ from tabenc.analysis import roles
 from tabenc.analysis.contrasts import B_BY_M, E_BY_PE, FIT
 from tabenc.analysis.intervals import ALPHA, ENOUGH_UNITS
 from tabenc.analysis.stored import Place, Results
-from tabenc.encoding.grid import FACTORS
+from tabenc.encoding.grid import BY_NAME, FACTORS
 from tabenc.scoring.stored import where
 
 SUPPORTED, CONTRADICTED = "supported", "contradicted"
@@ -94,8 +94,15 @@ def _contrast(
     return Verdict(NOT_TESTED, f"Needs runs that can estimate {names[0]} on {_data(data)}.")
 
 
-def _interaction(results: Results, term: str) -> Verdict:
+def _of_the_papers_levels(results: Results) -> Iterator[Place]:
+    """The synthetic test sets whose ANOVA has no format and no RPE, which the paper lacks."""
     for place in results.in_role(*roles.SYNTHETIC):
+        if not where(results.runs, experiment=place[0])[["T", "PE"]].isin(BY_NAME).any(axis=None):
+            yield place
+
+
+def _interaction(results: Results, term: str) -> Verdict:
+    for place in _of_the_papers_levels(results):
         for row in where(results.at("anova", place), term=term).dropna(subset="p").itertuples():
             evidence = f"η² = {row.eta2:.2f}, {_p(row.p_holm)}."
             return Verdict(SUPPORTED if row.p_holm <= ALPHA else UNDECIDED, evidence, place)
@@ -103,7 +110,7 @@ def _interaction(results: Results, term: str) -> Verdict:
 
 
 def _largest(results: Results, factor: str) -> Verdict:
-    for place in results.in_role(*roles.SYNTHETIC):
+    for place in _of_the_papers_levels(results):
         effects = results.at("anova", place).set_index("term").reindex(FACTORS)
         if effects["p"].isna().any():
             continue

@@ -27,10 +27,13 @@ class Grid(Section):
     include: Words | None = None
     exclude: Words = ()
 
-    def select(self) -> list[Encoding]:
-        words = [word for key in (*FACTORS, "include") for word in getattr(self, key) or ()]
-        named = {level.strip().upper() for word in words for level in word.split("-")}
+    def select(self, also: Collection[str] = ()) -> list[Encoding]:
+        """A format or RPE comes in only where a key names it, or if it is among `also`."""
+        named = {*also, *(word.strip().upper() for f in FACTORS for word in getattr(self, f) or ())}
         chosen = grid(named) if self.names is None else list(map(Encoding.parse, self.names))
+        if self.names is None and self.include is not None:  # a filter names levels for itself
+            own = {e for one in self.include for e in _matches(one, named)}
+            chosen = [e for e in grid(BY_NAME) if e in own]
         for factor in FACTORS:
             if (given := getattr(self, factor)) is not None:
                 levels = {_level(word, LEVELS[factor]) for word in given}
@@ -57,10 +60,10 @@ def _level(word: str, choices: Collection[str]) -> str:
     return level
 
 
-def _matches(pattern: str) -> list[Encoding]:
+def _matches(pattern: str, named: Collection[str] = BY_NAME) -> list[Encoding]:
     known = [level for levels in LEVELS.values() for level in levels]
     levels = {_level(word, known) for word in pattern.split("-")}
-    found = [e for e in grid(BY_NAME) if levels <= set(e.levels.values())]
+    found = [e for e in grid({*named, *levels}) if levels <= set(e.levels.values())]
     if not found:
         raise TabencError(f"no encoding matches {pattern!r} (M4, M5 and M6 exist only with T2)")
     return found

@@ -107,7 +107,8 @@ class Study(Extended):
                 if self.settings(parent).as_it_is:
                     raise ValueError(f"{key}: {first} trains nothing; remove init_from")
                 own, other = self.settings(run).model, self.settings(parent).model
-                for setting in INHERITED:
+                untrained = () if self.settings(run).recipe.steps else ("prefix", "prompt")
+                for setting in (*INHERITED, *untrained):
                     if getattr(own, setting) != getattr(other, setting):
                         raise ValueError(f"{key}: model.{setting} must be the same as in {first}")
         return self

@@ -21,6 +21,9 @@ def facts(results: Results, name: str) -> list[str]:
     experiment, runs = results.study.experiments[name], where(results.runs, experiment=name)
     variants = [experiment.at(variant) for variant in experiment.variants]
     found = [_model(variants)]
+    if runs["decoder_only"].eq(True).any():
+        found.append(f"{_either(one.model.prefix for one in variants)} input")
+        found += ["chat template"] * all(one.model.prompt.chat for one in variants)
     if len(millions := runs["parameters"].dropna() / 1e6):
         form = ",.0f" if millions.min() >= 10 else ".2f"
         found.append(f"{_span(millions, form)}M parameters")
@@ -46,7 +49,7 @@ def _model(variants: list[Experiment]) -> str:
             one.model.lora.rank for one in variants if one.model.lora and one.recipe.steps
         ]:
             text += f" with LoRA of rank {_either(ranks)}"
-        return text + " and a causal input" * all(one.model.prefix == "causal" for one in variants)
+        return text
     layers = _either(f"{size.encoder_layers}+{size.decoder_layers}" for size in sizes)
     return f"BART from scratch, width {_either(size.width for size in sizes)}, {layers} layers"
 
@@ -65,7 +68,7 @@ def notice(results: Results, experiments: Iterable[str]) -> str:
     for name in dict.fromkeys(experiments):
         experiment, runs = results.study.experiments[name], where(results.runs, experiment=name)
         text = f"{name}: {', '.join(facts(results, name))}"
-        if scaled_down(experiment):
+        if scaled_down(experiment, results.study.experiments):
             text += " (scaled down from the paper)"
         if len(experiment.variants) > 1:
             text += "; a mean over encodings includes all their variants"

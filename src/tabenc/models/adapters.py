@@ -12,27 +12,30 @@ from tabenc.core.errors import TabencError
 LINEAR = nn.Linear, Conv1D  # GPT-2 has the second
 
 
-def add_adapters(backbone: Any, lora: Lora) -> None:
-    """Freeze the backbone, and give its linear layers adapters that start as no change."""
-    from peft import LoraConfig, inject_adapter_in_model
-
+def adapted_layers(backbone: Any, lora: Lora) -> list[str]:
+    """The last part of the names of the linear layers that get adapters."""
     head = backbone.get_output_embeddings()
-    linear = {
-        name: module
-        for name, module in backbone.named_modules()
-        if isinstance(module, LINEAR) and module is not head
-    }
-    kinds = sorted({name.rpartition(".")[2] for name in linear})
+    names = (
+        n for n, one in backbone.named_modules() if isinstance(one, LINEAR) and one is not head
+    )
+    kinds = sorted({name.rpartition(".")[2] for name in names})
     for name in lora.layers or ():
         if name not in kinds:  # peft would pass over it in silence, if another one matched
             raise TabencError(
                 f"model.lora.layers: the backbone has no {name!r}; it has {', '.join(kinds)}"
             )
+    return list(lora.layers or kinds)
+
+
+def add_adapters(backbone: Any, lora: Lora) -> None:
+    """Freeze the backbone, and give its linear layers adapters that start as no change."""
+    from peft import LoraConfig, inject_adapter_in_model
+
     config = LoraConfig(
         r=lora.rank,
         lora_alpha=lora.alpha or 2 * lora.rank,  # type: ignore[arg-type]
-        target_modules=list(lora.layers or kinds),
-        fan_in_fan_out=any(isinstance(module, Conv1D) for module in linear.values()),
+        target_modules=adapted_layers(backbone, lora),
+        fan_in_fan_out=any(isinstance(module, Conv1D) for module in backbone.modules()),
     )
     inject_adapter_in_model(config, backbone)
 

@@ -65,7 +65,7 @@ def _read(model: TableModel, ids: list[int], given: Input) -> Answer:
     cut = len(ids) == model.reader.settings.max_answer_tokens
     if not model.as_it_is:
         return Answer(from_text(text), cut)
-    values = read_free_text(text, given.table)
+    values = read_free_text(text, given.table, model.reader.encoding.T)
     return Answer(values or [], cut and not has_whole_line(text), text, unread=values is None)
 
 

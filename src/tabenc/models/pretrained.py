@@ -14,6 +14,7 @@ from tabenc.config.run import Model
 from tabenc.core import hub
 from tabenc.core.errors import TabencError
 from tabenc.core.files import read_json
+from tabenc.models.adapters import adapted_layers
 from tabenc.models.backbones.bart import TableBart
 from tabenc.models.backbones.decoder import TableDecoder
 from tabenc.models.backbones.t5 import TableT5
@@ -37,6 +38,15 @@ def config_of(settings: Model) -> Any:
         config.update({key: settings.dropout for key in kind.dropouts if hasattr(config, key)})
     kind.stock_for(config, settings)
     return config
+
+
+def try_out(settings: Model) -> None:
+    """Raise if the backbone cannot follow the settings. None of its weights is read."""
+    config = config_of(settings)
+    if settings.lora:
+        with torch.device("meta"):
+            stock = BACKBONES[config.model_type].stock_for(config, settings)
+            adapted_layers(stock(config), settings.lora)
 
 
 def as_config(given: dict[str, Any]) -> Any:

@@ -225,7 +225,9 @@ class Plan:
         if stage == "score":
             code |= self._defined("metric", self.study.experiments[names[0]].metrics)
         if stage == "check":
-            code |= self._levels(self.study.experiments[names[0]].encodings.select(), ("T", "PE"))
+            code |= self._levels(
+                self.study.experiments[names[0]].encodings.select(), ("T", "PE", "E")
+            )
         if stage == "figures":  # they draw the levels
             code |= {k: v for k, v in self.defined.items() if k.split()[0] in KINDS.values()}
         return {"settings": self._step_settings(stage, *names), "code": code}

@@ -34,7 +34,13 @@ def experiments(results: Results) -> Rows:
         runs = where(results.runs, experiment=name)
         encodings = scale.count(runs["encoding"].nunique(), "encoding")
         facts = [encodings, *scale.facts(results, name)]
-        rows.append({"name": name, "facts": facts, "small": scaled_down(experiment)})
+        rows.append(
+            {
+                "name": name,
+                "facts": facts,
+                "small": scaled_down(experiment, results.study.experiments),
+            }
+        )
     return rows
 
 
@@ -84,7 +90,8 @@ def unlearnt(results: Results) -> Rows:
             place = name, roles.learnt_on(results.study.experiments[name])
             best = results.at("accuracies", place).iloc[0]
             rule = where(results.scores, experiment=name, test_set=place[1])["shortcut_rule"]
-            rows.append(best.to_dict() | {"rule": rule.iloc[0]})
+            trained = where(results.runs, experiment=name)["steps_taken"].any()
+            rows.append(best.to_dict() | {"rule": rule.iloc[0], "trained": trained})
     return rows
 
 

@@ -1,5 +1,6 @@
 """Whether an experiment is smaller than the paper's, which its numbers must then say."""
 
+from collections.abc import Mapping
 from statistics import mean
 
 from tabenc.config.experiment import Experiment
@@ -11,13 +12,17 @@ ON_SYNTHETIC_DATA, ON_REAL_DATA = (200_000, 8, 512), (20_000, 24, 1024)
 MIXABILITY_TEMPLATES = ("equals",)  # all that the paper trains on at S = 1
 
 
-def scaled_down(experiment: Experiment) -> bool:
+def scaled_down(experiment: Experiment, others: Mapping[str, Experiment] | None = None) -> bool:
     """A model from scratch, or less training or data than the paper's, in any variant.
 
     A pretrained backbone's name does not tell its size, so that is not judged. A model that is
-    not trained is judged by its test sets.
+    not trained is judged by its test sets, and by that of the `others` which it starts from.
     """
-    return any(_smaller(experiment.at(variant)) for variant in experiment.variants)
+    variants = [experiment.at(variant) for variant in experiment.variants]
+    parent = (others or {}).get(experiment.init_from or "")
+    if parent and not all(one.recipe.steps for one in variants) and scaled_down(parent, others):
+        return True
+    return any(map(_smaller, variants))
 
 
 def _smaller(one: Experiment) -> bool:

@@ -91,7 +91,8 @@ class Scored:
 
     def marked(self, frame: pd.DataFrame) -> pd.DataFrame:
         """With a column that says whether each row's experiment is smaller than the paper's."""
-        small = {name: scaled_down(one) for name, one in self.study.experiments.items()}
+        experiments = self.study.experiments
+        small = {name: scaled_down(one, experiments) for name, one in experiments.items()}
         return frame.assign(scaled_down=frame["experiment"].map(small))
 
     def metric(self, experiment: str) -> str:

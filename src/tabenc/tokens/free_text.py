@@ -3,9 +3,11 @@
 import re
 
 from tabenc.core.table import Table
+from tabenc.encoding.coordinates import Role
+from tabenc.encoding.layouts import LAYOUTS
 
 _LEAD_IN = re.compile(r".*\banswers?(?: is| are|\W{0,2}:):?", re.IGNORECASE)
-_WRAPPING = " \t*`\"'“”"
+_WRAPPING = " \t*`\"'“”[]"
 
 
 def has_whole_line(text: str) -> bool:
@@ -13,27 +15,37 @@ def has_whole_line(text: str) -> bool:
     return "\n" in text.lstrip()
 
 
-def read_free_text(text: str, table: Table) -> list[str] | None:
+def read_free_text(text: str, table: Table, layout: str) -> list[str] | None:
     """The values in the first line that is not blank, or None if it holds none.
 
-    Whatever leads up to `answer is` or `answer:` is dropped. What is left is one value if it is a
-    cell. Otherwise it loses the marks around it and its full stop, and is split at bars or, if it
-    has none, at commas before a space.
+    docs/language-models.md states the rule.
     """
-    cells = {cell.strip().casefold() for row in [table.header, *table.rows] for cell in row}
+    lines = [table.header, *table.rows]
+    plain = {cell.strip().casefold() for row in lines for cell in row} - {""}
+    escaped = {
+        written.strip().casefold(): lines[row][col - 1].strip()
+        for written, role, row, col in LAYOUTS[layout].spans(table)
+        if role == Role.TEXT and written.strip()
+    }
 
-    def bare(value: str) -> str:
-        """With as little taken off as makes it a cell."""
+    def as_cell(value: str) -> str | None:
+        """The cell that the value spells, with as little taken off it as that needs."""
         unwrapped = value.strip(_WRAPPING)
-        forms = value.strip(), value.strip().removesuffix("."), unwrapped
-        plain = unwrapped.removesuffix(".").strip(_WRAPPING)
-        return next((form for form in forms if form.casefold() in cells), plain)
+        for form in (value.strip(), value.strip().removesuffix("."), unwrapped, _bare(value)):
+            if found := form if form.casefold() in plain else escaped.get(form.casefold()):
+                return found
+        return None
 
     line = text.strip().partition("\n")[0]
-    if bare(line).casefold() not in cells:
-        line = _LEAD_IN.sub("", line, count=1)
-    if (whole := bare(line)) and whole.casefold() in cells:
-        return [whole]
-    if whole.endswith(":"):  # it only announces something
+    line = line if as_cell(line) else _LEAD_IN.sub("", line, count=1)
+    if cell := as_cell(line):
+        return [cell]
+    if _bare(line).endswith(":"):  # it only announces something
         return None
-    return [value for value in map(bare, line.split("|" if "|" in line else ", ")) if value] or None
+    separator = "|" if "|" in line else "," if all(map(as_cell, line.split(","))) else ", "
+    values = (as_cell(value) or _bare(value) for value in line.split(separator))
+    return list(filter(None, values)) or None
+
+
+def _bare(value: str) -> str:
+    return value.strip(_WRAPPING).removesuffix(".").strip(_WRAPPING)

@@ -11,6 +11,7 @@ from tabenc.config.run import Model, Prompt
 from tabenc.core.errors import TabencError
 from tabenc.core.hub import DECODERS, backbone_type
 from tabenc.core.table import Example, Table
+from tabenc.encoding.embeddings import EMBEDDINGS
 from tabenc.encoding.grid import Encoding
 from tabenc.encoding.layouts import LAYOUTS
 from tabenc.encoding.positions import POSITIONS
@@ -91,6 +92,9 @@ class Reader:
                 settings.overflow == "drop_rows",
             )
             position = POSITIONS[self.encoding.PE](sequence.coordinates)
+            for embedded in EMBEDDINGS[self.encoding.E].values():
+                if (least := embedded.number(sequence.coordinates).min()) < 0:
+                    raise TabencError(f"the embeddings {self.encoding.E} give {least}, below 0")
         except TabencError as error:
             raise TabencError(f"example {example.id!r}: {error}") from None
         tokens = np.array([sequence.input_ids, position, *sequence.coordinates])

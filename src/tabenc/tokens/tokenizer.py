@@ -10,6 +10,11 @@ from tabenc.config.run import WORDS
 from tabenc.core.errors import TabencError
 from tabenc.core.hub import TOKENIZER, locate
 
+WORDS_IN_A_FORMAT = (
+    "the tokenizer `words` spells a value in bytes unless a space comes before it, which favours "
+    "TMD over the other formats"
+)
+
 
 class Tokenizer:
     def __init__(

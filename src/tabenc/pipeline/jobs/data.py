@@ -1,10 +1,13 @@
 """The jobs that come before any training: download, generate and check."""
 
 import logging
+from collections.abc import Iterator
 from itertools import product
 from pathlib import Path
 
+from tabenc.config.experiment import Experiment
 from tabenc.config.folder import Folder
+from tabenc.config.run import WORDS
 from tabenc.config.sources import Archive, Dataset, File
 from tabenc.core.errors import TabencError
 from tabenc.core.files import digest, sha256
@@ -14,10 +17,12 @@ from tabenc.data.datasets import download as downloads
 from tabenc.data.examples import read_examples
 from tabenc.data.prepare import prepare
 from tabenc.data.synthetic import Generator
+from tabenc.encoding.layouts import LAYOUTS
 from tabenc.pipeline.identity.checksums import of_archive, of_examples, of_model
 from tabenc.pipeline.plan import Plan
 from tabenc.pipeline.store.steps import pin, pinned
 from tabenc.tokens.reader import Reader
+from tabenc.tokens.tokenizer import WORDS_IN_A_FORMAT
 
 NOT_READ = {"scratch", "dropout", "bias_per_head", "lora"}  # settings that change no token
 logger = logging.getLogger(__name__)
@@ -76,17 +81,27 @@ def check(plan: Plan, name: str) -> None:
     experiment = plan.study.experiments[name]
     data, models = experiment.data, [experiment.at(one).model for one in experiment.variants]
     with plan.step("check", name).stamping() as record:
+        encodings = experiment.encodings.select()
         pretrained = [model for model in models if not model.scratch]
         for model in pretrained:
-            if backbone_type(model.backbone) in DECODERS:
-                from tabenc.models.pretrained import config_of
+            if backbone_type(model.backbone) in DECODERS or model.lora:
+                from tabenc.models.pretrained import try_out
 
-                config_of(model)  # one that cannot take the masks is refused before its download
+                try_out(model)  # before the download of its weights
         for backbone in {model.backbone for model in pretrained}:
             backbone_checksum(plan.folder, backbone, plan.checksums.get(backbone))
-        markers = {encoding.T: encoding for encoding in experiment.encodings.select()}
+        markers = {encoding.T: encoding for encoding in encodings}
         reading = {model.model_dump_json(exclude=NOT_READ): model for model in models}
         readers = [Reader.load(*pair) for pair in product(markers.values(), reading.values())]
+        for warning in dict.fromkeys(_doubts(experiment, readers)):
+            logger.warning("experiments.%s: %s", name, warning)
+        # A user's positions and embeddings may fail on a table that is unlike those of their trial.
+        own = {
+            (one.T, one.PE, one.E): one
+            for one in encodings
+            if {f"positions {one.PE}", f"embeddings {one.E}"} & plan.defined.keys()
+        }
+        others = [Reader.load(*pair) for pair in product(own.values(), reading.values())]
         record["splits"] = {}
         learnt: set[str] = set()
         for split, source in {"train": data.train, **data.splits}.items():
@@ -100,10 +115,24 @@ def check(plan: Plan, name: str) -> None:
                 stream = Generator(source)
                 examples = [stream[index] for index in range(500)]
             record["splits"][split] = _survey(readers, examples, where)
+            for reader in others:
+                reader.survey(examples)
             if split == "train":
                 learnt = set(map(_identity, examples))
             elif repeats := sum(_identity(example) in learnt for example in examples):
                 logger.warning("%s: %d examples are also in the training data", where, repeats)
+
+
+def _doubts(experiment: Experiment, readers: list[Reader]) -> Iterator[str]:
+    """What is allowed, and yet would mislead whoever did not mean it."""
+    for reader in readers:
+        if reader.settings.tokenizer_name == WORDS and LAYOUTS[reader.encoding.T].lines:
+            yield WORDS_IN_A_FORMAT
+    if experiment.as_it_is and all(r.frame and r.settings.prefix != "causal" for r in readers):
+        yield (
+            "the model is not trained, and has never seen a bidirectional input. For the stock "
+            "model's scores, set model.prefix to causal"
+        )
 
 
 def _survey(readers: list[Reader], examples: list[Example], where: str) -> dict[str, object]:

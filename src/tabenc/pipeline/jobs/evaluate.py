@@ -88,7 +88,8 @@ def _decode(
     if precision == "auto" and "precision" in run:
         precision = inherit_precision(device, run["precision"])
     precision = resolve_precision(device, precision)
-    model = store.load(job.folder.model).to(device)
+    moved = {"backbone": job.frozen_backbone} if job.frozen_backbone else {}
+    model = store.load(job.folder.model, **moved).to(device)
     model.run_as(job.execution.model_copy(update={"precision": precision}))
     predictions, scratch = Predictions(job.folder, run), job.folder.work / "predictions"
     for test_set in test_sets:

@@ -46,6 +46,7 @@ class Evaluation(Job):
     test_sets: list[PlannedTestSet]
     beams: int
     keeps_weights: bool
+    frozen_backbone: str | None  # where the config says that it is now
 
 
 def training(plan: Plan, run: RunId) -> Training:
@@ -77,12 +78,15 @@ def training(plan: Plan, run: RunId) -> Training:
 
 
 def evaluation(plan: Plan, run: RunId) -> Evaluation:
+    settings = plan.study.settings(run)
+    frozen = settings.model.lora or settings.as_it_is
     return Evaluation(
         **_shared(plan, "evaluate", run),
         trained=plan.training(run),
         test_sets=plan.test_sets(run.experiment),
-        beams=plan.study.settings(run).decoding.beams,
+        beams=settings.decoding.beams,
         keeps_weights=run not in unkept(plan.study),
+        frozen_backbone=settings.model.backbone if frozen else None,
     )
 
 

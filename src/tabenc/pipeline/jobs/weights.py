@@ -4,7 +4,7 @@ from tabenc.config.experiment import RunId
 from tabenc.config.grid import Grid
 from tabenc.config.study import Study
 from tabenc.core.files import remove
-from tabenc.encoding.grid import Encoding
+from tabenc.encoding.grid import BY_NAME, Encoding
 from tabenc.pipeline.plan import Plan
 from tabenc.pipeline.state import State
 from tabenc.pipeline.store.keys import KeyFile
@@ -15,7 +15,7 @@ def unkept(study: Study) -> set[RunId]:
     wanted = study.execution.keep_weights
     if wanted == Grid() or keep_weights_mistake(study):
         return set()
-    kept = set(map(str, wanted.select())) if wanted else set()
+    kept = set(map(str, wanted.select(also=BY_NAME))) if wanted else set()
     needed = set(map(study.parent, study.runs()))
     return {run for run in study.runs() if run.encoding not in kept and run not in needed}
 
@@ -30,7 +30,7 @@ def keep_weights_mistake(study: Study) -> str | None:
         name for name in wanted.names or () if str(Encoding.parse(name)) not in trained
     ]:
         return f"names {', '.join(strangers)}, which is no run of this config"
-    if trained.isdisjoint(map(str, wanted.select())):
+    if trained.isdisjoint(map(str, wanted.select(also=BY_NAME))):
         return "names no run of this config"
     return None
 
