@@ -5,12 +5,14 @@ dependencies:
   - python >=3.11
   - filelock >=4.3
   - jinja2 >=3.1
+  - markdown-it-py >=3.0
   - matplotlib-base >=3.9
   - numpy >=2.0
   - openpyxl >=3.1
   - pandas >=2.2
   - pingouin >=0.7
   - pooch >=1.8
+  - pyarrow >=17
   - pydantic >=2.10
   - pyyaml >=6.0
   - safetensors >=0.5

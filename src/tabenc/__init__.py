@@ -10,9 +10,10 @@ from typing import TYPE_CHECKING, Literal
 from tabenc.core.errors import TabencError
 
 if TYPE_CHECKING:
+    from tabenc.analysis.results import StudyResults
     from tabenc.inference.ask import Model
 
-__all__ = ["TabencError", "load"]
+__all__ = ["TabencError", "load", "results"]
 __version__ = "0.1.0"
 
 
@@ -42,6 +43,13 @@ def load(
     given = {"overflow": overflow, "max_tokens": max_tokens, "backbone": backbone and str(backbone)}
     settings = {key: value for key, value in given.items() if value is not None}
     return Model(Path(folder), device, attention, settings)
+
+
+def results(folder: str | Path) -> "StudyResults":
+    """Open a study's `results/<name>/`; then use `.scores`, `.anova`, `.predictions()` and more."""
+    from tabenc.analysis.results import StudyResults
+
+    return StudyResults(Path(folder))
 
 
 if not TYPE_CHECKING:

@@ -111,3 +111,10 @@ def test_the_command_says_what_it_cannot_estimate(tabenc, tmp_path):
     assert "every run has the same value" in result.stderr
     assert "PE,1,0,,,,\n" in result.stdout
     assert "absent.csv" in tabenc("anova", tmp_path / "absent.csv", fails=True).stderr
+
+
+def test_a_missing_level_is_left_out_and_a_number_has_one_spelling(read, caplog):
+    text = "rate,E,accuracy\n1e-3,E0,1\n0.001,E1,2\nNA,E0,3\nnone,E0,4\n.002,E1,5\n"
+    assert read(text, ["rate", "E"])["rate"].tolist() == ["1E-3", "1E-3", "NONE", ".002"]
+    assert "left out 1 rows whose rate is NA (first: line 4)" in caplog.text
+    assert "1E-3 and 0.001 count as one level" in caplog.text

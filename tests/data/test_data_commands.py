@@ -48,7 +48,7 @@ def test_score(tabenc, folder):
         ("generate train --n 1 --out e.jsonl/o.jsonl", "e.jsonl"),
         ("generate train --n 1 --extensions none.py --out o.jsonl", "extension file none.py"),
         ("convert squad . --out o.jsonl", "choose from wikisql, wtq"),
-        ("score e.jsonl p.jsonl --metric f1", "choose from multiset, set, wtq"),
+        ("score e.jsonl p.jsonl --metric bleu", "choose from multiset, set, wtq"),
         ("score e.jsonl none.jsonl", "none.jsonl: No such file"),
         ("score p.jsonl e.jsonl", "p.jsonl, line 1: no 'table'"),
         ("score e.jsonl few.jsonl", "1 id is without a prediction (first 'compositional-0')"),

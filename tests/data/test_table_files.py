@@ -96,7 +96,7 @@ REFUSED = {
     "table.xls": ("", "must end in .csv"),
     "text.xlsx": (CLEAN, "not an XLSX workbook"),
     "broken.json": ('{"header": [', "not valid JSON"),
-    "records.json": ('[{"a": 1}]', "a table is {"),
+    "records.json": ("[[1]]", "a table is {"),
     "ragged.json": ('{"header": ["a"], "rows": [[1], [1, 2]]}', "row 2 of the table has 2 cells"),
     "nested.json": ('{"header": ["a"], "rows": [[[1]]]}', "a cell holds a list"),
     "half.json": ('{"header": ["a"], "rows": [["\\ud83d"]]}', "half of a surrogate pair"),

@@ -30,7 +30,7 @@ def report(tmp_path_factory):
 
 def test_every_item_is_drawn(report):
     folder, index = report
-    assert undrawn(index) == {"shuffles"}
+    assert undrawn(index) == {"shuffles", "slices"}
     assert "grid is incomplete" not in folder.report.read_text()
     assert "M is confounded with T" in index["templates"]["note"]
     assert "show an interaction" in index["figure7_positions_embeddings"]["note"]

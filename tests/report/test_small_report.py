@@ -62,6 +62,7 @@ def test_an_item_that_cannot_be_drawn_says_what_it_needs(folder):
         "table7_m1",
         "table8_bias_mask",
         "token_cost",
+        "slices",
     }
     assert "This needs 4 or more encodings" in text_of(folder, "figure6_agreement")
     assert "with and without M1" in (folder.tables / "table7_m1.tex").read_text()

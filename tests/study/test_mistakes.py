@@ -24,7 +24,7 @@ MISTAKES = [
     ({"data": {"train": None}}, "data.train is missing"),
     ({"recipe": {"learning_rate": float("nan")}}, "a.recipe.learning_rate"),
     ({"model": {"max_tokens": 40000}}, "a.model.max_tokens: .*32768"),
-    ({"metrics": ["f1"]}, "a.metrics: 'f1' is not one of"),
+    ({"metrics": ["bleu"]}, "a.metrics: 'bleu' is not one of"),
     ({"data": {"validation": "nowhere.jsonl"}}, "a.data.validation: nowhere.jsonl: no such file"),
     ({"data": {"train": {"synthetic": "in_domain"}}}, "no example is both learnt and tested"),
     ({"data": {"train": {"templates": ["join"]}}}, "a.data.train: .*join"),

@@ -44,9 +44,12 @@ def read_scores(
             *(path, len(unscored), response, unscored[0]),
         )
     scores = scores.dropna(subset=response)
+    for factor in factors:
+        scores = _without_missing(path, factor, scores)
     if scores.empty:
         raise TabencError(f"{path} has no row with a value of {response}")
     for factor in factors:
+        scores[factor] = _one_spelling(path, factor, scores[factor])
         _check_levels(path, factor, scores[factor])
     others = rows.loc[scores.index].drop(columns=[name.lower() for name in scores])
     _check_replicates(path, scores[list(factors)], others)
@@ -58,6 +61,31 @@ def _swept(rows: pd.DataFrame) -> list[str]:
     variants = rows["variant"].unique() if "variant" in rows else []
     names = [part.partition("=")[0] for variant in variants for part in variant.split("+")]
     return [name for name in dict.fromkeys(names) if name in rows and rows[name].nunique() > 1]
+
+
+def _without_missing(path: Path, factor: str, scores: pd.DataFrame) -> pd.DataFrame:
+    """Without the rows whose level is marked as missing. `none` and `null` are levels."""
+    missing = scores[factor].isin(["NA", "N/A", "#N/A", "NAN", "<NA>", "?"])
+    if lines := scores.index[missing].tolist():
+        log.warning(
+            "%s: left out %d rows whose %s is %s (first: line %d); if that is a level, rename it",
+            *(path, len(lines), factor, scores[factor][lines[0]], lines[0]),
+        )
+    return scores[~missing]
+
+
+def _one_spelling(path: Path, factor: str, levels: pd.Series) -> pd.Series:
+    """With each number as it is first spelt, so that 1e-4 and 0.0001 are one level."""
+    firsts: dict[object, str] = {}
+    same = {}
+    for level in levels.unique():
+        value = pd.to_numeric(
+            level.replace(",", ".") if level.startswith("0,") else level, "coerce"
+        )
+        same[level] = firsts.setdefault(" ".join(level.split()) if pd.isna(value) else value, level)
+        if same[level] != level:
+            log.warning("%s: %s and %s count as one level of %s", path, same[level], level, factor)
+    return levels.map(same)
 
 
 def _check_levels(path: Path, factor: str, levels: pd.Series) -> None:

@@ -14,6 +14,7 @@ from tabenc.analysis import (
     learning,
     models,
     roles,
+    slices,
 )
 from tabenc.analysis.claims import verdicts
 from tabenc.analysis.intervals import holm
@@ -33,6 +34,7 @@ COLUMNS = {
     "accuracies": [*PLACE, *accuracy.ESTIMATE, *accuracy.BESIDE, *learning.COLUMNS],
     "shuffles": [*PLACE, "original", *accuracy.ESTIMATE],
     "breakdown": [*PLACE, *accuracy.BREAKDOWN],
+    "slices": [*PLACE, *slices.COLUMNS],
     "mixability": [*PLACE, "model", "variant", "similarity", *accuracy.BY_SIZE],
     "contrasts": [*PLACE, *contrasts.COLUMNS],
     "pairs": [*PLACE, "contrast", "others", "difference"],
@@ -98,6 +100,7 @@ def _test_set(scored: Scored, scores: pd.DataFrame, experiment: str, test_set: s
         return
 
     yield "breakdown", accuracy.breakdown(outcomes, ranking)
+    yield "slices", slices.slices(scored, experiment, test_set)
     if own["changed"].notna().any():
         changes = accuracy.estimates(own.assign(n=own["compared"]), [test_set], factors, "changed")
         yield "shuffles", changes.assign(original=own["original"].iloc[0])

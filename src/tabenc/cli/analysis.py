@@ -13,7 +13,9 @@ log = logging.getLogger(__name__)
 
 @app.command()
 def anova(
-    scores: Annotated[Path, typer.Argument(metavar="SCORES", help="A CSV file, one run a row.")],
+    scores: Annotated[
+        Path, typer.Argument(metavar="SCORES", help="A CSV, XLSX or Parquet file, one run a row.")
+    ],
     response: Annotated[str, typer.Option(help="The column to explain.")] = "accuracy",
     terms: Annotated[
         str, typer.Option(help="main, two_way, or a list such as PE,E,PE:E.")
@@ -52,3 +54,26 @@ def anova(
     table[variance.COLUMNS].to_csv(
         sys.stdout, index=False, float_format="%.10g", lineterminator="\n"
     )
+
+
+@app.command()
+def compare(
+    first: Annotated[Path, typer.Argument(metavar="STUDY", help="As in results/quick, or quick.")],
+    second: Annotated[Path, typer.Argument(metavar="STUDY")],
+    as_csv: Annotated[bool, typer.Option("--csv", help="Print the runs as CSV.")] = False,
+) -> None:
+    """Set the runs that two studies share side by side, with the second's lead over the first.
+
+    Example: tabenc compare results/short results/long
+    """
+    from tabenc.analysis.compare import as_text, shared_runs
+
+    first, second = (
+        "results" / one if not one.exists() and ("results" / one).is_dir() else one
+        for one in (first, second)
+    )
+    runs = shared_runs(first, second)
+    if as_csv:
+        runs.to_csv(sys.stdout, index=False, float_format="%.10g", lineterminator="\n")
+    else:
+        print(as_text(runs, first, second))

@@ -92,7 +92,7 @@ def convert(
 def score(
     examples: Annotated[Path, Argument(help="An EXAMPLES file.")],
     predictions: Annotated[Path, Argument(help="A PREDICTIONS file, one line for each example.")],
-    metric: Annotated[str, Option(help="multiset, set, wtq, or an extension's.")] = "multiset",
+    metric: Annotated[str, Option(help="multiset, set, wtq, f1, or an extension's.")] = "multiset",
     as_json: Annotated[bool, Option("--json", help="Print one JSON object.")] = False,
     validation: Annotated[
         Path | None, Option(help="An EXAMPLES file like training's, for its commonest answer.")
@@ -124,11 +124,16 @@ def score(
     unread = sum(found.unread for _, found in pairs)
     accuracy, baseline = 100 * correct / len(gold), limit_baseline(gold, METRICS[metric])
     if as_json:
-        result = {"accuracy": accuracy, "n": len(gold), "correct": correct, "metric": metric}
+        result: dict[str, object] = {
+            "accuracy": accuracy,
+            "n": len(gold),
+            "correct": correct,
+            "metric": metric,
+        }
         result |= {"shortened": shortened, "limit_baseline": baseline}
         print(json.dumps(result | beside | {"unread": unread}))
         return
-    print(f"accuracy: {accuracy:.2f}% ({correct} of {len(gold)}, {metric})")
+    print(f"accuracy: {accuracy:.2f}% ({round(correct, 1)} of {len(gold)}, {metric})")
     if shortcuts.best:
         print(f"shortcut: {beside['shortcut']:.2f}% ({shortcuts.best})")
     else:

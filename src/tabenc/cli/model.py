@@ -18,7 +18,10 @@ EncodingName = Annotated[
     str, Argument(metavar="ENCODING", help="As in T2-M3-TPE-B1-E1, or a published model: TAPAS.")
 ]
 ModelFolder = Annotated[Path, Argument(metavar="MODEL", help="The model/ folder of a run.")]
-TableFile = Annotated[Path, Argument(metavar="TABLE", help="A CSV, TSV, XLSX or JSON file.")]
+TableFile = Annotated[
+    Path, Argument(metavar="TABLE", help="A CSV, TSV, Markdown, XLSX, Parquet or JSON file.")
+]
+Sheet = Annotated[str | None, Option(help="The table's sheet, in a workbook that has several.")]
 OnDevice = Annotated[Literal["auto", "cpu", "gpu"], Option(help="auto: a GPU if there is one.")]
 Kernel = Annotated[
     Literal["auto", "dense", "sparse"], Option(help="sparse needs the least memory on long inputs.")
@@ -38,6 +41,7 @@ def encode(
     encoding: EncodingName,
     table: TableFile,
     question: str,
+    sheet: Sheet = None,
     tokenizer: Annotated[
         str,
         Option(
@@ -63,7 +67,9 @@ def encode(
     from tabenc.inference.show import as_text, given
 
     load_extensions(extensions)
-    shown = given(Encoding.parse(encoding), read_table(table), question, tokenizer, settings or ())
+    shown = given(
+        Encoding.parse(encoding), read_table(table, sheet), question, tokenizer, settings or ()
+    )
     print(json.dumps(shown, ensure_ascii=False) if as_json else as_text(shown))
 
 
@@ -151,6 +157,7 @@ def ask(
     model: ModelFolder,
     table: TableFile,
     question: str,
+    sheet: Sheet = None,
     beams: Beams = 5,
     max_tokens: MaxTokens = None,
     overflow: Annotated[Overflow, Option(help="For a longer input.")] = "error",
@@ -168,7 +175,7 @@ def ask(
     from tabenc.data.tables import read_table
 
     load_extensions(extensions)
-    read = read_table(table)  # a mistake shows before torch has been imported
+    read = read_table(table, sheet)  # a mistake shows before torch has been imported
     loaded = load(
         model,
         device=device,

@@ -6,7 +6,7 @@ from typing import Annotated
 
 from pydantic import Field
 
-from tabenc.config.section import Section
+from tabenc.config.section import Section, one_or_more
 from tabenc.core.errors import TabencError
 
 Term = tuple[str, ...]  # a main effect has one factor, an interaction several
@@ -41,6 +41,9 @@ def parse_terms(given: str | Sequence[str], factors: Sequence[str]) -> list[Term
 class Analysis(Section):
     terms: str | tuple[str, ...] = Field(
         "two_way", description="The ANOVA's terms: main, two_way, or a list like [PE, E, 'PE:E']."
+    )
+    slices: Annotated[tuple[str, ...], one_or_more(str)] = Field(
+        (), description="Columns of your test examples; accuracy is reported for each value."
     )
     threshold: Annotated[float, Field(gt=0, le=100)] = Field(
         50, description="Learning speed is the steps to this validation accuracy, in percent."

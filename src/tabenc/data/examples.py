@@ -1,16 +1,19 @@
-"""EXAMPLES files: a question, its table and its answers on each line."""
+"""EXAMPLES files: a question, its table and its answers on each line or row."""
 
-from collections.abc import Iterable, Iterator
+import json
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
 from tabenc.core.errors import TabencError
 from tabenc.core.table import Example, Table
-from tabenc.data import jsonl
+from tabenc.data import jsonl, questions
 from tabenc.data.tables import read_table
 from tabenc.data.tables.cells import from_lists
+from tabenc.data.tables.records import SUFFIXES
 
 KEYS = ("id", "table", "question", "answers")
+KNOWN = {*KEYS, "sheet", *questions.RESERVED}  # any other key is the user's own
 
 
 def read_examples(path: Path) -> list[Example]:
@@ -19,23 +22,60 @@ def read_examples(path: Path) -> list[Example]:
 
 
 def iter_examples(path: Path) -> Iterator[Example]:
-    files: dict[str, Table] = {}
-    previous = None
-    for place, record in jsonl.records(path, KEYS):
+    files: dict[tuple[str, str | None], Table] = {}
+    previous, is_sheet = None, _is_sheet(path)
+    for place, record in _records(path):
         given = record["table"]
         if isinstance(given, str) and given:
-            if given not in files:
+            sheet = str(record["sheet"]) if record.get("sheet") and _has_sheets(given) else None
+            if (given, sheet) not in files:
                 try:
-                    files[given] = read_table(path.parent / given)
+                    files[given, sheet] = read_table(path.parent / given, sheet)
                 except TabencError as error:
                     raise TabencError(f"{place}: {error}") from None
-            table = files[given]
+            table = files[given, sheet]
         elif not isinstance(given, dict):
             raise TabencError(f"{place}: table must be a file's path, or have header and rows")
         elif given != previous:
             table = from_lists(given.get("header"), given.get("rows"), place)
         previous = given
+        if is_sheet and isinstance(record["answers"], str):
+            record["answers"] = questions.answers_in(record["answers"], table, place)
         yield _example(record, table, place)
+
+
+def _is_sheet(path: Path) -> bool:
+    """A `.txt` file may also hold JSON lines."""
+    if path.suffix.lower() == ".txt":
+        return not next(jsonl.lines(path), (0, "{"))[1].lstrip().startswith("{")
+    return path.suffix.lower() in SUFFIXES
+
+
+def _has_sheets(table: str) -> bool:
+    return table.lower().endswith(".xlsx")
+
+
+def _records(path: Path) -> Iterator[tuple[str, dict[str, Any]]]:
+    return questions.records(path) if _is_sheet(path) else jsonl.records(path, KEYS)
+
+
+def _further(record: dict[str, Any]) -> dict[str, str]:
+    """The user's own keys, each as text."""
+    own = (
+        (key, "" if value is None else value) for key, value in record.items() if key not in KNOWN
+    )
+    return {k: v if isinstance(v, str) else json.dumps(v, ensure_ascii=False) for k, v in own}
+
+
+def further_value(further: Mapping[str, str], column: str) -> str | None:
+    """An example's value in one of the user's columns, whose name may be in any letter case."""
+    names = column.strip().casefold(), column.strip().casefold() + "_"
+    return next((value.strip() for key, value in further.items() if key.casefold() in names), None)
+
+
+def further_columns(path: Path) -> list[dict[str, str]]:
+    """Those of each example. No table is read."""
+    return [_further(record) for _, record in _records(path)]
 
 
 def _example(record: dict[str, Any], table: Table, place: str) -> Example:
@@ -46,7 +86,7 @@ def _example(record: dict[str, Any], table: Table, place: str) -> Example:
     canon = None if record.get("canon") is None else jsonl.texts(record, "canon", place)
     if canon is not None and len(canon) != len(answers):
         raise TabencError(f"{place}: canon must have one value for each of the answers")
-    return Example(record["id"], table, question, answers, canon)
+    return Example(record["id"], table, question, answers, canon, _further(record) or None)
 
 
 def write_examples(path: Path, examples: Iterable[Example]) -> None:
@@ -61,12 +101,15 @@ def _record(example: Example) -> dict[str, Any]:
         "question": example.question,
         "answers": example.answers,
     }
-    return record if example.canon is None else record | {"canon": example.canon}
+    canon = {} if example.canon is None else {"canon": example.canon}
+    return record | canon | (example.further or {})
 
 
 def referenced_files(path: Path) -> list[Path]:
     """The table files that the examples name, each once. They need not exist."""
     path = Path(path)
+    if _is_sheet(path):
+        return list(dict.fromkeys(path.parent / one["table"] for _, one in questions.records(path)))
     names: dict[Path, None] = {}
     for number, line in jsonl.lines(path):
         # Parsing is the cost, and a line whose only "table" is inline needs none.

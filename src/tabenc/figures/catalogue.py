@@ -69,6 +69,9 @@ ITEMS = [
          "Accuracy in percent with its 95% interval, over seeds (s) or "
          "examples (e). With several seeds it covers both, and is marked by the larger. With one, "
          "it leaves out the luck of training."),
+    Item(RANKING, "table", "slices", "Accuracy by your own columns",
+         "Accuracy in percent with its 95% interval, over seeds (s) or examples (e), for each "
+         "value of the columns in analysis.slices. The shortcut is the whole set's best rule."),
     Item(FACTORS, "table", "table2_anova", "Share of variance by factor",
          "η² and, in brackets, p for each term of a Type II ANOVA on the runs. Bold marks p ≤ 0.05 "
          "before correction, as in the paper; a star marks it after Holm's.", "Table 2"),

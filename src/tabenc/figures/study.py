@@ -25,6 +25,7 @@ from tabenc.figures import (
     ranking,
     scale,
     shortcuts,
+    slices,
     style,
     variance,
 )
@@ -46,7 +47,7 @@ DRAWERS: dict[str, Callable[[Results], Drawn]] = {
         *(generalisation.templates, generalisation.table_sizes),
         *(failures.limit_baseline, failures.shuffles, failures.sample_errors, failures.shortened),
         *(learning.learning_curves, learning.steps_to_threshold, learning.compute),
-        cost.token_cost,
+        *(cost.token_cost, slices.slices),
         *(inputs.figure3_lengths_speedup, inputs.figure8_masks, inputs.figure9_tokens),
     )
 }

@@ -29,23 +29,31 @@ class Model:
         self.encoding = str(self._model.reader.encoding)
 
     @overload
-    def ask(self, table: Any, question: str, *, beams: int = 5) -> list[str]: ...  # type: ignore[overload-overlap]
+    def ask(
+        self, table: Any, question: str, *, beams: int = 5, sheet: str | None = None
+    ) -> list[str]: ...  # type: ignore[overload-overlap]
 
     @overload
-    def ask(self, table: Any, question: Iterable[str], *, beams: int = 5) -> list[list[str]]: ...
+    def ask(
+        self, table: Any, question: Iterable[str], *, beams: int = 5, sheet: str | None = None
+    ) -> list[list[str]]: ...
 
-    def ask(self, table: Any, question: str | Iterable[str], *, beams: int = 5) -> Any:
+    def ask(
+        self, table: Any, question: str | Iterable[str], *, beams: int = 5, sheet: str | None = None
+    ) -> Any:
         """The answers to a question, or to each of several.
 
-        `table` is a DataFrame, a file's path, or a dict with `header` and `rows`.
+        `table` is a file's path, a pandas or Polars DataFrame, a NumPy array, a dict of columns,
+        or a dict with `header` and `rows`. `sheet` names it in a workbook.
         """
         questions = [question] if isinstance(question, str) else list(question)
         if not all(isinstance(one, str) and one.strip() for one in questions):
             raise TabencError("a question must be text, and not empty")
         if beams < 1:
             raise TabencError(f"beams must be 1 or more, not {beams}")
-        table, reader = as_table(table), self._model.reader
+        table, reader = as_table(table, sheet), self._model.reader
         inputs = [reader.input(Example(one[:40], table, one, [])) for one in questions]
+        reader.warn_of_unknown([Example("", table, one, []) for one in questions], "the table")
         if dropped := max((one.dropped_rows for one in inputs), default=0):
             logger.warning(
                 f"the last {dropped:,} of {len(table.rows):,} rows were dropped to fit "

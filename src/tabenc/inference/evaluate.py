@@ -25,6 +25,7 @@ def evaluate(
 ) -> None:
     """`check` is called between batches, and may raise to stop."""
     inputs = [model.reader.input(example) for example in examples]
+    model.reader.warn_of_unknown(examples, str(out))
     with tqdm(total=len(inputs), desc=out.name, unit="example", disable=None) as bar:
 
         def advance(size: int) -> None:

@@ -27,7 +27,8 @@ def given(
 ) -> dict[str, Any]:
     """`settings` are as in `model.prefix=causal`."""
     reader = _reader(encoding, tokenizer, settings)
-    read = reader.input(Example("shown", table, question, []))
+    read = reader.input(example := Example("shown", table, question, []))
+    reader.warn_of_unknown([example], "the table")
     if read.dropped_rows:
         raise TabencError(
             f"the input has {read.full_length:,} tokens, and at most {MOST_TOKENS:,} are shown; "

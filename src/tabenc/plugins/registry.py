@@ -44,7 +44,9 @@ KINDS = {
     "template": Kind(TEMPLATES, trials.template, lambda item: partial(trials.query, item)),
     "metric": Kind(METRICS, trials.metric, lambda item: partial(trials.verdict, item)),
 }
-BUILT_IN = {name: tuple(kind.table) for name, kind in KINDS.items()}
+BUILT_IN = {name: dict(kind.table) for name, kind in KINDS.items()}
+# These came after the first release, so a user's file may have taken the name already.
+MAY_BE_REPLACED = {("metric", "f1")}
 
 installed: dict[str, Item] = {}
 _running: list[tuple[str, list[Item]]] = []
@@ -63,7 +65,7 @@ def collecting(file: str) -> Iterator[list[Item]]:
 def declare(
     kind: str, name: str, functions: tuple[Callable[..., Any], ...], **options: bool
 ) -> None:
-    if name in BUILT_IN[kind]:
+    if name in BUILT_IN[kind] and (kind, name) not in MAY_BE_REPLACED:
         raise TabencError(f"the {kind} {name} is built in; give yours another name")
     stack = [
         (frame.f_code.co_filename, line)
@@ -91,3 +93,5 @@ def install(item: Item) -> None:
 def remove(item: Item) -> None:
     if installed.get(item.key) is item:
         del installed[item.key], KINDS[item.kind].table[item.name]
+        if item.name in BUILT_IN[item.kind]:
+            KINDS[item.kind].table[item.name] = BUILT_IN[item.kind][item.name]

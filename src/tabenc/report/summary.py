@@ -62,6 +62,7 @@ def absent(results: Results) -> dict[str, Any]:
         "accepted": listed(runs[runs["accepted"] > 0]),
         "improving": listed(where(runs, still_improving=True)),
         "shortened": largest_share("shortened"),
+        "leaked": largest_share("leaked"),
         "unread": largest_share("unread_answers"),
         "cut": largest_share("cut_answers"),
     }
@@ -165,13 +166,15 @@ def runs(results: Results) -> dict[str, Any]:
         "shortened": ("Shortened", ".0f"),
         "cut_answers": ("Cut", ".0f"),
         "unread_answers": ("Unread", ".0f"),
+        "leaked": ("Leaked", ".0f"),
         "mean_tokens": ("Tokens", ".0f"),
         "steps_taken": ("Steps", ".0f"),
         "training_seconds": ("Seconds", ".0f"),
     }
     columns = {name: column for name, column in columns.items() if table[name].notna().any()}
-    if not table["unread_answers"].any():
-        columns.pop("unread_answers", None)
+    for rare in ("unread_answers", "leaked"):
+        if not table[rare].any():
+            columns.pop(rare, None)
     cells = [
         ["" if pd.isna(value) else number(value, form) if form else value for value in table[name]]
         for name, (_, form) in columns.items()

@@ -1,6 +1,7 @@
 """One test set of an experiment, and the runs' answers on it."""
 
 import random
+from collections.abc import Iterator
 from dataclasses import replace
 from functools import cached_property
 from itertools import islice
@@ -18,6 +19,7 @@ from tabenc.data.examples import iter_examples, read_examples
 from tabenc.data.predictions import Prediction, read_predictions
 from tabenc.data.synthetic import Generator, limit_baseline, template_of
 from tabenc.data.synthetic.baseline import limits_after_where
+from tabenc.scoring.leaks import identities
 from tabenc.scoring.metrics import METRICS, Metric, multiset, pair
 from tabenc.scoring.shortcuts import Shortcuts, rules_for
 
@@ -29,7 +31,10 @@ SHOWN_ROWS, SHOWN_COLUMNS, SHOWN_CHARACTERS = 12, 12, 80
 class Seen:
     """What an experiment's models see before they are tested, and so what a shortcut may use."""
 
-    def __init__(self, folder: Folder, experiment: str, settings: Experiment) -> None:
+    def __init__(
+        self, folder: Folder, experiment: str, settings: Experiment, met: set[str]
+    ) -> None:
+        self.met = met  # the identities of all that was learnt or validated on
         self.validation = read_examples(folder.examples(experiment, "validation"))
         self.sources = [settings.data.train, *(one.train for one in settings.data.curriculum)]
         self.train_file = folder.examples(experiment, "train")
@@ -79,6 +84,16 @@ class TestSet:
         """How the rules fare under each metric."""
         return self.seen.shortcuts(self.examples, self.metrics)
 
+    @cached_property
+    def leaked(self) -> list[bool]:
+        return list(map(self.seen.met.__contains__, identities(self.examples)))
+
+    def without_tables(self) -> Iterator[dict[str, Any]]:
+        """What later stages may want of each example."""
+        for one, leaked in zip(self.examples, self.leaked, strict=True):
+            asked = {"id": one.id, "question": one.question, "answers": one.answers}
+            yield asked | {"leaked": leaked, "further": one.further or {}}
+
     def predictions(self, run: RunId) -> list[Prediction]:
         """In the order of the examples, which must be those that the run was tested on."""
         path = self.folder.predictions(run, self.name)
@@ -92,7 +107,7 @@ class TestSet:
 
     def score(
         self, run: RunId, predictions: list[Prediction]
-    ) -> tuple[list[dict[str, Any]], list[bool]]:
+    ) -> tuple[list[dict[str, Any]], list[float]]:
         """A row of scores.csv for each metric, and the first metric's verdict on each example."""
         answers = [prediction.prediction for prediction in predictions]
         verdicts = {
@@ -109,6 +124,7 @@ class TestSet:
             "shortened": sum(prediction.dropped_rows > 0 for prediction in predictions),
             "cut_answers": sum(prediction.cut for prediction in predictions),
             "unread_answers": sum(prediction.unread for prediction in predictions),
+            "leaked": sum(self.leaked),
             "mean_tokens": sum(lengths) / len(lengths) if lengths else None,
         }
         rows = [
@@ -132,7 +148,7 @@ class TestSet:
 
     def sample_errors(self, run: RunId, correct: np.ndarray) -> list[dict[str, Any]]:
         """A seeded draw from the run's wrong answers, each with a corner of its table."""
-        wrong = np.flatnonzero(~correct).tolist()
+        wrong = np.flatnonzero(correct < 1).tolist()
         predictions = self.predictions(run)
         errors = []
         for index in sorted(random.Random(0).sample(wrong, min(SAMPLE_ERRORS, len(wrong)))):

@@ -12,7 +12,7 @@ from tabenc.core.errors import TabencError
 from tabenc.core.table import Example
 from tabenc.scoring.wtq import wtq
 
-Metric = Callable[[Example, list[str]], bool]
+Metric = Callable[[Example, list[str]], bool | float]  # right or wrong, or a share from 0 to 1
 P = TypeVar("P")
 
 # Narrower than float(), which also takes nan, inf, 1_000 and other scripts' digits.
@@ -46,7 +46,13 @@ def as_set(example: Example, prediction: list[str]) -> bool:
     return prediction == answers or set(map(_value, prediction)) == set(map(_value, answers))
 
 
-METRICS: dict[str, Metric] = {"multiset": multiset, "set": as_set, "wtq": wtq}
+def f1(example: Example, prediction: list[str]) -> float:
+    """The harmonic mean of precision and recall over the values, compared as by `multiset`."""
+    right, given = (Counter(map(_value, values)) for values in (example.answers, prediction))
+    return 2 * (right & given).total() / (right + given).total() if right or given else 1.0
+
+
+METRICS: dict[str, Metric] = {"multiset": multiset, "set": as_set, "wtq": wtq, "f1": f1}
 
 
 def pair(

@@ -102,7 +102,7 @@ class Shortcuts(NamedTuple):
 
     @property
     def accuracies(self) -> dict[str, float]:
-        return {name: 100 * int(right.sum()) / self.n for name, right in self.verdicts.items()}
+        return {name: 100 * right.sum().item() / self.n for name, right in self.verdicts.items()}
 
     @property
     def best(self) -> str | None:
@@ -112,14 +112,16 @@ class Shortcuts(NamedTuple):
     @property
     def hard(self) -> np.ndarray:
         """For each example, whether every rule gets it wrong."""
-        return ~np.any([np.zeros(self.n, bool), *self.verdicts.values()], axis=0)
+        return ~np.any(
+            [np.zeros(self.n, bool), *(one == 1 for one in self.verdicts.values())], axis=0
+        )
 
-    def beside(self, correct: Sequence[bool]) -> dict[str, float | str | None]:
+    def beside(self, correct: Sequence[float]) -> dict[str, float | str | None]:
         """What stands beside the accuracy of a model with these verdicts."""
         on_hard = np.asarray(correct)[self.hard]
         return {
             "shortcut": self.accuracies[self.best] if self.best else None,
-            "hard_accuracy": 100 * int(on_hard.sum()) / len(on_hard) if len(on_hard) else None,
+            "hard_accuracy": 100 * on_hard.sum().item() / len(on_hard) if len(on_hard) else None,
             "hard_n": len(on_hard),
             "shortcut_rule": self.best,
         }

@@ -120,6 +120,11 @@ class Scored:
         files = [root / "errors.json" for root in self._roots.values()]
         return [error for file in files for error in json.loads(file.read_bytes())]
 
+    def examples(self, experiment: str, test_set: str) -> list[dict[str, Any]]:
+        """Each one's `id`, `question`, `answers`, `leaked` and `further` columns."""
+        with (self._roots[experiment] / "examples" / f"{test_set}.jsonl").open("rb") as lines:
+            return list(map(json.loads, lines))
+
     def outcomes(self, experiment: str, test_set: str) -> dict[str, np.ndarray]:
         """`correct`, runs by examples; each run's `label` and `seed`; and each example's
         `template` (empty if it has none), `rows`, `columns` and the best `shortcut`'s verdict."""

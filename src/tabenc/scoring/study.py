@@ -12,10 +12,12 @@ from tabenc.config.experiment import RunId
 from tabenc.config.folder import Folder
 from tabenc.config.study import Study
 from tabenc.core.errors import TabencError
-from tabenc.core.files import atomic, read_record, write_json
+from tabenc.core.files import atomic, read_record, sha256, write_json
+from tabenc.data import jsonl
 from tabenc.encoding.grid import FACTORS
 from tabenc.scoring.answers import Seen, TestSet
 from tabenc.scoring.improving import still_improving
+from tabenc.scoring.leaks import met_before
 from tabenc.scoring.metrics import METRICS
 from tabenc.scoring.shortcuts import Shortcuts
 from tabenc.scoring.stored import FINISHED, FORMAT, MISSING, RUN, Scored, write_frame
@@ -25,7 +27,7 @@ NAMES = ["experiment", "encoding", *FACTORS, "seed"]
 # The columns of scores.csv that came after the first release, and so stand last.
 ADDED = [
     *("shortcut", "hard_accuracy", "hard_n", "shortcut_rule", "still_improving"),
-    *("mean_tokens", "unread_answers"),
+    *("mean_tokens", "unread_answers", "leaked"),
 ]
 # Runs and scores also get a column for each swept setting, so none here has a setting's name.
 COLUMNS = {
@@ -68,7 +70,7 @@ def score_experiment(
     rows["runs"] = [names[run] | _facts(records.get(run)) for run in planned]
     if finished:
         seen, metrics = (
-            Seen(folder, experiment, settings),
+            Seen(folder, experiment, settings, met_before(study, folder, experiment)),
             {m: METRICS[m] for m in settings.metrics},
         )
         on_validation = seen.shortcuts(seen.validation, metrics)
@@ -81,11 +83,12 @@ def score_experiment(
             test_set = TestSet(folder, experiment, settings, name, seen)
             place = {"experiment": experiment, "split": "test", "test_set": name}
             rows["shortcuts"] += _of_rules(test_set.shortcuts, **place)
-            correct = np.zeros((len(finished), len(test_set.examples)), bool)
+            verdicts = []
             lengths: dict[tuple[str, str], Counter[int | None]] = {}
-            for index, run in enumerate(finished):
+            for run in finished:
                 predictions = test_set.predictions(run)
-                scores, correct[index] = test_set.score(run, predictions)
+                scores, own = test_set.score(run, predictions)
+                verdicts.append(np.array(own))
                 rows["scores"] += [names[run] | score for score in scores]
                 # The other factors add no tokens.
                 layout = study.settings(run).model.tokenizer_name, names[run]["T"]
@@ -97,6 +100,8 @@ def score_experiment(
                 for length in counts.items()
                 if length[0] is not None
             ]
+            correct = np.stack(verdicts)
+            jsonl.write(scratch / "examples" / f"{name}.jsonl", test_set.without_tables())
             best = int(correct.sum(axis=1).argmax())
             errors += test_set.sample_errors(finished[best], correct[best])
             np.savez_compressed(
@@ -104,6 +109,7 @@ def score_experiment(
                 correct=correct,
                 label=[run.label for run in finished],
                 seed=[run.seed for run in finished],
+                sha256=[sha256(folder.predictions(run, name)) for run in finished],
                 **test_set.facets(),
             )
         for name, columns in COLUMNS.items():

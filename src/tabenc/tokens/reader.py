@@ -1,5 +1,6 @@
 """Examples as the arrays that a model is given."""
 
+import logging
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -21,6 +22,7 @@ from tabenc.tokens.sequence import lay_out
 from tabenc.tokens.tokenizer import Tokenizer, load_backend
 
 IGNORED = -100  # a label that the loss skips
+logger = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True, slots=True)
@@ -115,6 +117,22 @@ class Reader:
             "shortened": sum(dropped > 0 for _, dropped in sizes),
             "long_answers": sum(len(target) > limit for target in targets),
         }
+
+    def warn_of_unknown(self, examples: Sequence[Example], where: str) -> None:
+        """Name the characters that the tokenizer lacks, as T5's lacks `š` and `{`."""
+        if self.tokenizer.backend.token_to_id("<unk>") is None:
+            return
+        tables = {id(one.table): one.table for one in examples}.values()
+        asked = {text for one in examples for text in (one.question, *one.answers)}
+        texts = asked.union(*(row for table in tables for row in [table.header, *table.rows]))
+        if lacking := set(filter(self.tokenizer.lacks, set("".join(texts)))):
+            answers = sum(not lacking.isdisjoint("".join(one.answers)) for one in examples)
+            logger.warning(
+                f"{where}: the tokenizer lacks {len(lacking)} of its characters, such as "
+                f"{' '.join(sorted(lacking)[:8])}, and the model reads each as <unk>"
+                + f"; it cannot write {answers:,} of the answers"
+                * bool(answers)
+            )
 
     def pad(self, inputs: Sequence[Input], length: int | None = None) -> np.ndarray:
         """One array of shape (5, batch, tokens)."""

@@ -83,6 +83,9 @@ class Tokenizer:
         spans = list(zip(found.ids, found.offsets, strict=True))[len(newline) :]
         return [(token, max(start - lead, 0), max(end - lead, 0)) for token, (start, end) in spans]
 
+    def lacks(self, character: str) -> bool:
+        return self.backend.token_to_id("<unk>") in self.ids(character)
+
     def keeps_lines(self) -> bool:
         """Whether newlines and punctuation come back from their tokens as they were."""
         text = 'a,"b"\n| c | {"d": [1]} <e>\n'

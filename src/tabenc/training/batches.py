@@ -66,6 +66,8 @@ class Batches(Dataset[Batch]):
         else:
             self.stream = Generator(spec.train, spec.seed)
             first = [asdict(self.stream[index]) for index in range(100)]
+            for example in first:
+                del example["further"]  # which the first release's checksums lack
             self.origin = {"sha256": sha256_of(first), "n": None}
 
     def examples(self, step: int) -> list[Example]:

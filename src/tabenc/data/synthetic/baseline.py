@@ -23,12 +23,12 @@ def answers_ignoring_limit(table: Table, question: str) -> list[str] | None:
 
 
 def limit_baseline(
-    examples: Sequence[Example], metric: Callable[[Example, list[str]], bool]
+    examples: Sequence[Example], metric: Callable[[Example, list[str]], float]
 ) -> float | None:
     """That solver's accuracy in percent, if all questions are SQL and some have such a LIMIT."""
     if not limits_after_where(examples):
         return None
-    correct = 0
+    correct = 0.0
     for example in examples:
         answers = answers_ignoring_limit(example.table, example.question)
         if answers is None:

@@ -1,8 +1,12 @@
 """What every table must satisfy, and the text of a cell that is not text."""
 
-from datetime import datetime, time
+import sys
+from datetime import datetime, time, timedelta
 from numbers import Integral, Real
+from pathlib import Path
 from typing import Any
+
+import numpy as np
 
 from tabenc.core.errors import TabencError
 from tabenc.core.table import Table
@@ -28,13 +32,38 @@ def too_large(place: object, limit: str) -> TabencError:
     )
 
 
+def read_text(path: Path) -> str:
+    require_bytes(path.stat().st_size, path)
+    remedy = 'save it as UTF-8 (in Excel, "CSV UTF-8")'
+    try:
+        text = path.read_text(encoding="utf-8-sig")
+    except UnicodeDecodeError:
+        raise TabencError(f"{path}: not UTF-8 text; {remedy}") from None
+    if (index := text.find("\0")) >= 0:  # UTF-16 of plain letters is also valid UTF-8
+        line = text.count("\n", 0, index) + 1
+        raise TabencError(f"{path}: line {line} has a NUL character; remove it, or {remedy}")
+    return text
+
+
 def text_of(value: Any, place: object) -> str:
     """A value as a person would type it: 3 for 3.0, nothing for a null, no time of 00:00."""
-    if value is None:
+    if isinstance(value, np.datetime64 | np.timedelta64):
+        value = value.astype(f"{value.dtype.kind}8[us]").item()
+    pandas = sys.modules.get("pandas")
+    if any(
+        value is null for null in (None, np.ma.masked, *((pandas.NA, pandas.NaT) if pandas else ()))
+    ):
         return ""
-    if isinstance(value, list | tuple | dict | set | bytes):
+    if isinstance(value, np.bytes_) and value.isascii():
+        return value.decode()
+    if isinstance(value, timedelta):
+        minutes, rest = divmod(abs(value), timedelta(minutes=1))
+        fraction = f".{rest.microseconds:06}".rstrip(".0")
+        sign = "-" * (value < timedelta())
+        return f"{sign}{minutes // 60}:{minutes % 60:02}:{rest.seconds:02}{fraction}"
+    if isinstance(value, list | tuple | dict | set | bytes | np.ndarray):
         raise TabencError(f"{place}: a cell holds a {type(value).__name__}; give text or a number")
-    if isinstance(value, bool):
+    if isinstance(value, bool | np.bool_):
         return "true" if value else "false"
     if isinstance(value, Real) and not isinstance(value, Integral):
         return "" if value != value else str(value).removesuffix(".0")
@@ -44,13 +73,13 @@ def text_of(value: Any, place: object) -> str:
 
 
 def from_lists(header: Any, rows: Any, place: object) -> Table:
-    if not isinstance(header, list | tuple) or not isinstance(rows, list | tuple):
+    if not _is_list(header) or not _is_list(rows):
         raise TabencError(f'{place}: a table is {{"header": [...], "rows": [[...], ...]}}')
-    if not header or not rows:
+    if not len(header) or not len(rows):
         raise TabencError(f"{place}: the table is empty; it needs a header and at least one row")
     require_size(len(rows) * len(header), place)
     for number, row in enumerate(rows, 1):
-        if not isinstance(row, list | tuple):
+        if not _is_list(row):
             raise TabencError(f"{place}: row {number} of the table must be a list of cells")
         if len(row) != len(header):
             raise ragged(f"{place}: row {number} of the table", len(row), len(header))
@@ -59,6 +88,13 @@ def from_lists(header: Any, rows: Any, place: object) -> Table:
         for row in (header, *rows)
     )
     return Table(header, rows)
+
+
+def _is_list(given: Any) -> bool:
+    """Also an array, a row of one with named fields, or a pandas Index."""
+    return isinstance(given, list | tuple | np.void) or (
+        getattr(given, "ndim", 0) > 0 and not hasattr(given, "columns")
+    )
 
 
 def ragged(row: str, cells: int, columns: int) -> TabencError:

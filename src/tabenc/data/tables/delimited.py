@@ -1,4 +1,4 @@
-"""CSV and TSV files."""
+"""Delimited text, such as CSV and TSV."""
 
 import csv
 import io
@@ -17,20 +17,67 @@ from tabenc.data.tables.layout import Line, filled_lines, to_table
 log = logging.getLogger(__name__)
 
 SEPARATORS = {",": "commas", ";": "semicolons", "\t": "tabs", "|": "bars"}
+UNUSUAL = {re.escape(mark): repr(mark) for mark in "#^~¦\x1f"} | {" {2,}": "runs of spaces"}
 SAMPLE = 200  # lines that decide the separator
 
 
+class QuotingError(TabencError):
+    """The text does not quote as CSV does."""
+
+
 def read_delimited(text: str, path: Path) -> Table:
-    if declared := re.match(r"(?i)sep=([,;\t|])\n", text):  # Excel's way to name the separator
-        separator, text = declared[1], text[declared.end() - 1 :]
+    if declared := re.match(r"(?i)sep=([^\w\n\"])\n", text):  # Excel's way to name the separator
+        lines = _lines(text[declared.end() - 1 :], declared[1], path)
     else:
-        separator = _separator(text, path)
-    lines = _tab_lines(text, path) if separator == "\t" else _lines(text, separator, path)
-    return to_table(lines, path, "line")
+        lines = _unusual_lines(text, path) or _lines(text, _separator(text, path), path)
+    table = to_table(lines, path, "line")
+    cells = [table.header[0], *(row[0] for row in table.rows[:SAMPLE])]
+    words = {len(cell.split()) for cell in cells}
+    if len(table.header) == 1 and min(words) > 1 and (len(words) == 1 or "  " in "".join(cells)):
+        log.warning(
+            f"{path} is read as one column; if spaces set its columns apart, put two or more "
+            "between them all, or save it as CSV"
+        )
+    return table
 
 
-def _lines(text: str, separator: str, path: Path) -> list[Line]:
-    lines = filled_lines(_split(text, separator, path), path)
+def cells_of(text: str, separator: str, path: Path) -> Iterator[tuple[int, list[str]]]:
+    """The number and the cells of each line that is not blank, however many there are."""
+    return ((line.number, line.cells) for line in _lines(text, separator, path, limited=False))
+
+
+def _unusual_lines(text: str, path: Path) -> list[Line] | None:
+    """The lines, if no usual separator is in the header and an unusual one fits all below it."""
+    lines = [(number, line) for number, line in enumerate(text.split("\n"), 1) if line.strip()]
+    for pattern, name in UNUSUAL.items():
+        start = next(
+            (i for i, (_, line) in enumerate(lines[:3]) if re.search(pattern, line.strip())), None
+        )
+        if (
+            start is None
+            or len(lines) - start < 2
+            or not SEPARATORS.keys().isdisjoint(lines[start][1])
+        ):
+            continue
+        header, *rows = (
+            re.split(pattern, line.strip()) for _, line in lines[start : start + SAMPLE]
+        )
+        if all(header) and all(len(row) == len(header) for row in rows):
+            log.warning(f"{path}: taking {name} as the separator")
+            split = (re.split(pattern, line.strip()) for line in text.split("\n"))
+            return filled_lines(enumerate(split, 1), path)
+    return None
+
+
+def _lines(text: str, separator: str, path: Path, limited: bool = True) -> list[Line]:
+    if separator == "\t":
+        return _tab_lines(text, path, limited)
+    try:
+        lines = filled_lines(_split(text, separator, path), path, limited)
+    except QuotingError:
+        if '\\"' not in text:
+            raise
+        lines = filled_lines(_split(_doubled_quotes(text), separator, path), path, limited)
     for line in lines if f'{separator}"{separator}' in text else ():
         if any("\n" in cell and cell[0] == cell[-1] == separator for cell in line.cells):
             log.warning(
@@ -41,14 +88,16 @@ def _lines(text: str, separator: str, path: Path) -> list[Line]:
     return lines
 
 
-def _tab_lines(text: str, path: Path) -> list[Line]:
+def _tab_lines(text: str, path: Path, limited: bool) -> list[Line]:
     """Many programs write TSV with no quoting, and there a quotation mark is plain text."""
 
     def unquoted() -> list[Line]:
-        return filled_lines(enumerate((line.split("\t") for line in text.split("\n")), 1), path)
+        return filled_lines(
+            enumerate((line.split("\t") for line in text.split("\n")), 1), path, limited
+        )
 
     try:
-        quoted = filled_lines(_split(text, "\t", path), path)
+        quoted = filled_lines(_split(text, "\t", path), path, limited)
     except TabencError:
         return unquoted()
     # Two ditto marks are also a well-formed quoted cell, which swallows the tabs between them.
@@ -62,6 +111,11 @@ def _tab_lines(text: str, path: Path) -> list[Line]:
     return plain
 
 
+def _doubled_quotes(text: str) -> str:
+    """With the backslash escapes that some programs write, as CSV has them."""
+    return re.sub(r'\\(["\\])', lambda found: '""' if found[1] == '"' else "\\", text)
+
+
 def _is_unquoted_table(lines: list[Line]) -> bool:
     """Below any title, each line has one cell for each name, and no name is in quotes."""
     rows = [line.cells for line in dropwhile(lambda line: len(line.cells) == 1, lines)]
@@ -72,16 +126,17 @@ def _split(text: str, separator: str, path: Path) -> Iterator[tuple[int, list[st
     # If the first line has a space after every separator, the spaces belong to the separator.
     first = text.lstrip()[:10_000].partition("\n")[0]
     spaced = 0 < first.count(separator) == first.count(f"{separator} ")
+    padded = spaced and f" {separator}" in first  # and so do those before it, as in `a  | b`
     reader = csv.reader(
         io.StringIO(text), delimiter=separator, strict=True, skipinitialspace=spaced
     )
     number = 1
     try:
         for cells in reader:
-            yield number, cells
+            yield number, list(map(str.rstrip, cells)) if padded else cells
             number = reader.line_num + 1
     except csv.Error as error:
-        raise TabencError(
+        raise QuotingError(
             f"{path}: line {number} has a stray or unclosed quotation mark, or a cell of over "
             f'{csv.field_size_limit():,} characters ({error}); write a " inside a quoted cell as ""'
         ) from None
@@ -121,7 +176,7 @@ def _rivals_of_commas(widths: dict[str, list[int]]) -> list[str]:
     return [s for s, lines in split.items() if lines[1:] and lines[0] and mean(lines[1:]) >= 0.5]
 
 
-def _widths(text: str, separator: str, path: Path) -> list[int]:
+def _widths(text: str, separator: str, path: Path, escaped: bool = False) -> list[int]:
     """The number of cells in each of the first lines; 0 where the quoting goes wrong."""
     widths = []
     rows = (cells for _, cells in _split(text, separator, path) if "".join(cells).strip())
@@ -129,6 +184,8 @@ def _widths(text: str, separator: str, path: Path) -> list[int]:
         for cells in islice(rows, SAMPLE):
             widths.append(len(cells))
     except TabencError:
+        if '\\"' in text and not escaped:
+            return _widths(_doubled_quotes(text), separator, path, escaped=True)
         widths.append(0)
     return widths
 

@@ -1,43 +1,42 @@
 """pandas DataFrames."""
 
 import logging
+import re
 from typing import Any
-
-import numpy as np
 
 from tabenc.core.table import Table
 from tabenc.data.tables.cells import from_lists, require_size, text_of
 
 log = logging.getLogger(__name__)
 
-PLACE = "DataFrame"
+_UNNAMED = re.compile(r"Unnamed: \d+(_level_\d+)?")  # what pandas calls a blank name
 
 
-def from_frame(frame: Any) -> Table:
+def from_frame(frame: Any, place: object = "DataFrame") -> Table:
     """A level of the index that has a name is a column, as after `set_index` or `groupby`."""
-    require_size(frame.size, PLACE)
+    require_size(frame.size, place)
     header, columns = [], []
     for level, name in enumerate(frame.index.names):
         labels = frame.index.get_level_values(level)
         if name is not None and name not in list(frame.columns):
-            header.append(_name(name))
-            columns.append(_texts(labels))
+            header.append(_name(name, place))
+            columns.append(_texts(labels, place))
         elif name is None and labels.dtype.kind not in "iu" and len(labels):
-            log.warning("the DataFrame's index has no name and is left out; name it to keep it")
+            log.warning(f"{place}: the index has no name and is left out; name it to keep it")
     for position, name in enumerate(frame.columns):  # by position, since names may repeat
-        header.append(_name(name))
-        columns.append(_texts(frame.iloc[:, position]))
-    return from_lists(header, list(zip(*columns, strict=True)), PLACE)
+        header.append(_name(name, place))
+        columns.append(_texts(frame.iloc[:, position], place))
+    return from_lists(header, list(zip(*columns, strict=True)), place)
 
 
-def _name(name: Any) -> str:
-    parts = (text_of(part, PLACE) for part in (name if isinstance(name, tuple) else [name]))
-    return " ".join(filter(None, parts))
+def _name(name: Any, place: object) -> str:
+    parts = (text_of(part, place) for part in (name if isinstance(name, tuple) else [name]))
+    return " ".join(part for part in parts if part and not _UNNAMED.fullmatch(part))
 
 
-def _texts(column: Any) -> list[str]:
+def _texts(column: Any, place: object) -> list[str]:
     # Column by column: whole rows would turn integers into floats, and float32 into float64.
     return [
-        "" if null else text_of(bool(value) if isinstance(value, np.bool_) else value, PLACE)
+        "" if null else text_of(value, place)
         for value, null in zip(column.array, column.isna(), strict=True)
     ]

@@ -25,7 +25,9 @@ class Line(NamedTuple):
         return sum(bool(cell.strip()) for cell in self.cells)
 
 
-def filled_lines(numbered: Iterable[tuple[int, list[str]]], place: object) -> list[Line]:
+def filled_lines(
+    numbered: Iterable[tuple[int, list[str]]], place: object, limited: bool = True
+) -> list[Line]:
     """The lines that are not blank. Reading stops as soon as there are too many cells."""
     lines: list[Line] = []
     total, after_blank = 0, False
@@ -33,7 +35,7 @@ def filled_lines(numbered: Iterable[tuple[int, list[str]]], place: object) -> li
         if not "".join(cells).strip():
             after_blank = True
             continue
-        total += len(cells) if lines else 0
+        total += len(cells) if lines and limited else 0
         require_size(total, place)
         lines.append(Line(number, cells, after_blank))
         after_blank = False
@@ -44,7 +46,12 @@ def to_table(lines: list[Line], place: object, unit: str) -> Table:
     """`unit` is what the user calls a line: `line` in a text file, `row` in a sheet."""
     if len(lines) < 2:
         return from_lists([], [], place)  # which refuses an empty table
-    header, *body = _without_title(_without_margins(lines), place, unit)
+    return under_header(_without_title(_without_margins(lines), place, unit), place, unit)
+
+
+def under_header(lines: list[Line], place: object, unit: str) -> Table:
+    """The table whose header is known to be the first of these lines."""
+    header, *body = lines
     for line in body:
         if len(header.cells) == 1 < len(line.cells):
             raise TabencError(
@@ -54,7 +61,7 @@ def to_table(lines: list[Line], place: object, unit: str) -> Table:
             )
         if len(line.cells) != len(header.cells):
             raise ragged(f"{place}: {unit} {line.number}", len(line.cells), len(header.cells))
-    if _continues_header(body):
+    if body and _continues_header(body):
         log.warning(
             f"{place}: {unit} {body[0].number} has text above each column of numbers, and is read "
             "as data; if it holds names or units, merge it into the header"

@@ -1,48 +1,61 @@
-"""XLSX files. A number keeps the digits that the sheet shows: 007, 1,200, 12.5%."""
+"""XLSX files."""
 
-import re
+import io
 import warnings
 import zipfile
 import zlib
 from collections.abc import Iterator
 from contextlib import closing
-from decimal import ROUND_HALF_UP, Decimal, localcontext
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 import openpyxl
 
 from tabenc.core.errors import TabencError
-from tabenc.core.table import Table
-from tabenc.data.tables.cells import require_bytes, require_size, text_of
-from tabenc.data.tables.layout import Line, filled_lines, to_table
+from tabenc.data.tables.cells import require_bytes, require_size
+from tabenc.data.tables.layout import Line, filled_lines
+from tabenc.data.tables.sheet_cells import shown
+from tabenc.data.tables.sheet_layout import as_shown, layout_of
 
 MAX_COLUMNS = 16_384  # of a sheet
 _DAMAGE = (zipfile.BadZipFile, zlib.error, LookupError, SyntaxError, TypeError, ValueError, OSError)
-_LITERAL = r'(?:"[^"]*"|\\.|[$€£¥% ])*'
-_FORMAT = re.compile(rf"({_LITERAL})([#,]*0+|[#,]+)(?:\.(0*)(#*))?({_LITERAL})")
+# "Strict Open XML" has other names for the namespaces, which openpyxl does not know.
+_STRICT = {
+    b"purl.oclc.org/ooxml/" + old: b"schemas.openxmlformats.org/" + new
+    for old, new in (
+        (b"spreadsheetml/main", b"spreadsheetml/2006/main"),
+        (b"officeDocument/relationships", b"officeDocument/2006/relationships"),
+    )
+}
 
 
-def read_workbook(path: Path) -> Table:
+def read_sheets(path: Path, sheet: str | None = None, every: bool = False) -> dict[str, list[Line]]:
+    """The lines of the named sheet, or of the one visible sheet with cells, or of `every` one."""
     try:
         _require_small(path)
-        sheets = _sheets(path)
+        with _opened(path) as file:
+            found = _sheets(file, path, sheet)
+            if len(found) > 1 and not every:
+                raise TabencError(
+                    f"{path}: {len(found)} sheets have cells ({', '.join(found)}); name one with "
+                    "--sheet, as sheet= in Python, or in the examples' column `sheet`"
+                )
+            with zipfile.ZipFile(file) as archive:
+                return {title: _as_shown(archive, title, found[title], path) for title in found}
     except _DAMAGE as error:
         raise TabencError(
             f"{path}: not an XLSX workbook that can be read ({error}); "
             "save it again as XLSX with no password, or as CSV"
         ) from None
-    if len(sheets) > 1:
-        raise TabencError(
-            f"{path}: {len(sheets)} sheets have cells ({', '.join(sheets)}); "
-            "hide the others, or save the table's sheet in a file of its own"
-        )
-    lines = next(iter(sheets.values()), [])
+
+
+def _as_shown(archive: zipfile.ZipFile, title: str, lines: list[Line], path: Path) -> list[Line]:
     width = max((len(line.cells) for line in lines), default=0)
     require_size((len(lines) - 1) * width, path)
-    for line in lines:
-        line.cells.extend([""] * (width - len(line.cells)))
-    return to_table(lines, path, "row")
+    rows = {line.number: line.cells + [""] * (width - len(line.cells)) for line in lines}
+    after_blank = {line.number for line in lines if line.after_blank}
+    visible = as_shown(rows, layout_of(archive, title), path).items()
+    return [Line(n, cells, n in after_blank) for n, cells in visible if "".join(cells).strip()]
 
 
 def _require_small(path: Path) -> None:
@@ -54,18 +67,37 @@ def _require_small(path: Path) -> None:
                 require_size(archive.read(name).count(b"</c>") - MAX_COLUMNS, path)
 
 
-def _sheets(path: Path) -> dict[str, list[Line]]:
-    """The visible sheets that have cells."""
+def _opened(path: Path) -> IO[bytes]:
+    with zipfile.ZipFile(path) as archive:
+        if not any(name in archive.read("xl/workbook.xml") for name in _STRICT):
+            return path.open("rb")
+        with zipfile.ZipFile(file := io.BytesIO(), "w") as usual:
+            for name in archive.namelist():
+                part = archive.read(name)
+                for old, new in _STRICT.items():
+                    part = part.replace(old, new)
+                usual.writestr(name, part)
+    return file
+
+
+def _sheets(file: IO[bytes], path: Path, name: str | None) -> dict[str, list[Line]]:
+    """The sheet of that name, or else the visible ones that have cells."""
     # openpyxl warns of styles and extensions that it drops, none of which is read here.
     with (
         warnings.catch_warnings(action="ignore"),
-        closing(openpyxl.load_workbook(path, read_only=True, data_only=True)) as values,
-        closing(openpyxl.load_workbook(path, read_only=True)) as formulas,
+        closing(openpyxl.load_workbook(file, read_only=True, data_only=True)) as values,
+        closing(openpyxl.load_workbook(file, read_only=True)) as formulas,
     ):
+        chosen = [one for one in values.worksheets if one.sheet_state == "visible"]
+        if name is not None:
+            wanted = name.strip().casefold()
+            chosen = [one for one in values.worksheets if one.title.strip().casefold() == wanted]
+            if not chosen:
+                raise TabencError(
+                    f"{path} has no sheet {name!r}; it has {', '.join(values.sheetnames)}"
+                )
         sheets = {
-            sheet.title: filled_lines(_rows(sheet, formulas[sheet.title], path), path)
-            for sheet in values.worksheets
-            if sheet.sheet_state == "visible"
+            one.title: filled_lines(_rows(one, formulas[one.title], path), path) for one in chosen
         }
     return {title: lines for title, lines in sheets.items() if lines}
 
@@ -74,7 +106,7 @@ def _rows(sheet: Any, formulas: Any, path: Path) -> Iterator[tuple[int, list[str
     sheet.reset_dimensions()  # some programs store a wrong size, which would cut the table
     valueless = set()
     for number, row in enumerate(sheet.iter_rows(), 1):
-        cells = [_shown(cell, path) for cell in row]
+        cells = [shown(cell, path) for cell in row]
         while cells and not cells[-1]:
             cells.pop()
         valueless |= {
@@ -91,24 +123,3 @@ def _rows(sheet: Any, formulas: Any, path: Path) -> Iterator[tuple[int, list[str
                     f"{path}: the formula in {cell.coordinate} has no stored result; "
                     "open the workbook in a spreadsheet program and save it"
                 )
-
-
-def _shown(cell: Any, path: Path) -> str:
-    value = cell.value
-    if type(value) not in (int, float):
-        return text_of(value, path)
-    digits = str(value) if type(value) is int else f"{value:.15g}"  # a spreadsheet's precision
-    # Only the format of positive numbers, without its colours and padding.
-    code = re.sub(r"\[\$([^]-]*)[^]]*]", r'"\1"', (cell.number_format or "").partition(";")[0])
-    match = _FORMAT.fullmatch(re.sub(r"[_*].|\[[^]]*]", "", code))
-    if not match or match[2].endswith(",") or not Decimal(digits).is_finite():
-        return digits
-    prefix, whole, fixed, optional, suffix = match.groups("")
-    percent = "%" in re.sub(r'"[^"]*"|\\.', "", prefix + suffix)
-    with localcontext(rounding=ROUND_HALF_UP):
-        number = abs(Decimal(digits)) * (100 if percent else 1)
-        text = f"{number:{',' if ',' in whole else ''}.{len(fixed + optional)}f}"
-    integer, _, decimals = text.partition(".")
-    decimals = decimals.rstrip("0").ljust(len(fixed), "0")
-    text = integer.zfill(whole.count("0")) + (f".{decimals}" if decimals else "")
-    return ("-" if value < 0 else "") + re.sub(r'["\\]', "", prefix + text + suffix).strip()

@@ -11,8 +11,10 @@ from tabenc.core.files import read_json, sha256, sha256_of, visible_files
 from tabenc.core.hub import CHAT_TEMPLATE, CONFIG, DECODERS, TOKENIZER, TOKENIZER_CONFIG, WEIGHTS
 from tabenc.data import synthetic
 from tabenc.data.datasets.download import verify
-from tabenc.data.examples import referenced_files
+from tabenc.data.examples import further_columns, further_value, referenced_files
 from tabenc.scoring.metrics import METRICS
+
+MOST_VALUES = 50
 
 
 def checksums(study: Study) -> dict[str, str]:
@@ -33,7 +35,29 @@ def checksums(study: Study) -> dict[str, str]:
                 raise TabencError(
                     f"experiments.{name}.metrics: {metric!r} is not one of {', '.join(METRICS)}"
                 )
+    _require_slices(study)
     return found
+
+
+def _require_slices(study: Study) -> None:
+    if not study.analysis.slices:
+        return
+    tests = (test for one in study.experiments.values() for test in one.data.test.values())
+    files = dict.fromkeys(test.file for test in tests if isinstance(test, File))
+    examples = [further for file in files for further in further_columns(file)]
+    for column in study.analysis.slices:
+        values = {further_value(further, column) for further in examples} - {None}
+        if not values:
+            known = ", ".join(dict.fromkeys(key for further in examples for key in further))
+            raise TabencError(
+                f"analysis.slices: no file of test examples has a column {column!r}; "
+                f"their further columns are: {known or 'none'}"
+            )
+        if len(values) > MOST_VALUES:
+            raise TabencError(
+                f"analysis.slices: {column} has {len(values):,} values, and a slice at most "
+                f"{MOST_VALUES}; group them in a column of their own"
+            )
 
 
 def _add_source(found: dict[str, str], study: Study, source: Source | None) -> None:

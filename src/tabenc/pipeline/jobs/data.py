@@ -10,7 +10,7 @@ from tabenc.config.folder import Folder
 from tabenc.config.run import WORDS
 from tabenc.config.sources import Archive, Dataset, File
 from tabenc.core.errors import TabencError
-from tabenc.core.files import digest, sha256
+from tabenc.core.files import sha256
 from tabenc.core.hub import DECODERS, backbone_type, weight_files, weights_checksum
 from tabenc.core.table import Example
 from tabenc.data.datasets import download as downloads
@@ -21,6 +21,7 @@ from tabenc.encoding.layouts import LAYOUTS
 from tabenc.pipeline.identity.checksums import of_archive, of_examples, of_model
 from tabenc.pipeline.plan import Plan
 from tabenc.pipeline.store.steps import pin, pinned
+from tabenc.scoring.leaks import identities, met_before
 from tabenc.tokens.reader import Reader
 from tabenc.tokens.tokenizer import WORDS_IN_A_FORMAT
 
@@ -103,7 +104,7 @@ def check(plan: Plan, name: str) -> None:
         }
         others = [Reader.load(*pair) for pair in product(own.values(), reading.values())]
         record["splits"] = {}
-        learnt: set[str] = set()
+        met = met_before(plan.study, plan.folder, name)
         for split, source in {"train": data.train, **data.splits}.items():
             if source is None:
                 continue
@@ -117,10 +118,22 @@ def check(plan: Plan, name: str) -> None:
             record["splits"][split] = _survey(readers, examples, where)
             for reader in others:
                 reader.survey(examples)
-            if split == "train":
-                learnt = set(map(_identity, examples))
-            elif repeats := sum(_identity(example) in learnt for example in examples):
-                logger.warning("%s: %d examples are also in the training data", where, repeats)
+            if split.startswith("test/"):
+                leaked = sum(map(met.__contains__, identities(examples)))
+                _warn_of_leaks(where, leaked, len(examples), "training or validation")
+            elif split == "train":
+                learnt = set(identities(examples))
+            elif data.train:
+                leaked = sum(map(learnt.__contains__, identities(examples)))
+                _warn_of_leaks(where, leaked, len(examples), "training")
+
+
+def _warn_of_leaks(where: str, leaked: int, count: int, into: str) -> None:
+    if leaked:
+        logger.warning(
+            f"{where}: {leaked:,} of {count:,} examples are leaked: their table and question are "
+            f"also in the {into} data"
+        )
 
 
 def _doubts(experiment: Experiment, readers: list[Reader]) -> Iterator[str]:
@@ -148,13 +161,10 @@ def _survey(readers: list[Reader], examples: list[Example], where: str) -> dict[
                 f"{where}: under {markers}, {found['shortened']} of {found['n']} tables lose rows "
                 f"to fit max_tokens ({settings.max_tokens})"
             )
+    readers[0].warn_of_unknown(examples, where)
     if found["long_answers"]:
         logger.warning(
             f"{where}: {found['long_answers']} of {found['n']} answers are longer than "
             f"max_answer_tokens ({settings.max_answer_tokens}), so no model can give them"
         )
     return surveys
-
-
-def _identity(example: Example) -> str:
-    return digest([example.question, example.table.header, example.table.rows])

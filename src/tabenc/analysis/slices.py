@@ -1,0 +1,36 @@
+"""Accuracy for each value of one of the user's own columns."""
+
+import numpy as np
+import pandas as pd
+
+from tabenc.analysis.accuracy import INTERVAL
+from tabenc.analysis.intervals import accuracy_of
+from tabenc.data.examples import further_value
+from tabenc.scoring.stored import Scored
+
+COLUMNS = ["slice", "group", "label", "seeds", "n", *INTERVAL, "shortcut"]
+BLANK = "(blank)"
+
+
+def slices(scored: Scored, experiment: str, test_set: str) -> pd.DataFrame:
+    """A row for each value and encoding, by the first metric. A set may lack the column."""
+    rows = []
+    if scored.study.analysis.slices:
+        examples = scored.examples(experiment, test_set)
+        outcomes = scored.outcomes(experiment, test_set)
+    for column in scored.study.analysis.slices:
+        values = [further_value(example["further"], column) for example in examples]
+        if all(value is None for value in values):
+            continue
+        # `Easy` and `easy` are one value, under the spelling that comes first.
+        spellings: dict[str, str] = {}
+        groups = np.array([spellings.setdefault((v or "").casefold(), v or BLANK) for v in values])
+        for group in spellings.values():
+            members, n = groups == group, int((groups == group).sum())
+            shared = {"slice": column, "group": group, "n": n}
+            shared["shortcut"] = 100 * outcomes["shortcut"][members].mean()
+            for label in dict.fromkeys(outcomes["label"].tolist()):
+                correct = outcomes["correct"][outcomes["label"] == label][:, members]
+                estimate = accuracy_of(100 * correct.mean(axis=1, keepdims=True), [n])
+                rows.append(shared | {"label": label, "seeds": len(correct)} | estimate._asdict())
+    return pd.DataFrame(rows, columns=COLUMNS)

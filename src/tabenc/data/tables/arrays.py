@@ -1,0 +1,83 @@
+"""Tables that come column by column: Parquet, Polars, Arrow, NumPy, and dicts of columns."""
+
+import logging
+import sys
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from tabenc.core.errors import TabencError
+from tabenc.core.table import Table
+from tabenc.data.tables.cells import from_lists, require_bytes, require_size
+
+log = logging.getLogger(__name__)
+
+
+def read_parquet(path: Path) -> Any:
+    """The file as a pandas DataFrame. One that is too large is refused by its footer."""
+    import pyarrow
+    from pyarrow import parquet
+
+    try:
+        with parquet.ParquetFile(path) as file:
+            footer = file.metadata
+            require_size(footer.num_rows * footer.num_columns, path)
+            groups = map(footer.row_group, range(footer.num_row_groups))
+            require_bytes(sum(group.total_byte_size for group in groups), path)
+            return as_frame(file.read())
+    except (pyarrow.ArrowException, OSError) as error:
+        raise TabencError(f"{path}: not a Parquet file that can be read ({error})") from None
+
+
+def as_frame(arrow: Any) -> Any:
+    """Anything that gives Arrow's stream as a pandas DataFrame, with its integers exact."""
+    import pyarrow
+
+    return pyarrow.table(arrow).to_pandas(integer_object_nulls=True)
+
+
+def from_array(array: np.ndarray) -> Table:
+    """Fields are columns. With none there is no header, and the columns are C0, C1 and so on."""
+    if array.dtype.names and array.ndim == 1:
+        return from_columns({name: array[name] for name in array.dtype.names}, "array")
+    if array.ndim != 2:
+        raise TabencError(f"an array needs named fields or two dimensions, not {array.shape}")
+    if array.dtype.kind in "USOT":
+        log.warning(
+            "the array's first row is read as data; if it is the header, give "
+            "{'header': array[0], 'rows': array[1:]}"
+        )
+    return from_lists([f"C{number}" for number in range(array.shape[1])], array, "array")
+
+
+def from_columns(columns: Mapping[Any, Any], place: object) -> Table:
+    for name, cells in columns.items():
+        if isinstance(cells, str | bytes | Mapping | set) or not isinstance(cells, Iterable):
+            raise TabencError(
+                f'{place}: {name!r} is no list of cells; a table is {{"header": [...], "rows": '
+                "[[...], ...]}, or a list of cells under each column's name"
+            )
+    lengths = {name: len(cells) for name, cells in columns.items()}
+    if len(set(lengths.values())) > 1:
+        short, long = (pick(lengths, key=lengths.__getitem__) for pick in (min, max))
+        raise TabencError(
+            f"{place}: the column {short!r} has {lengths[short]:,} cells and {long!r} has "
+            f"{lengths[long]:,}; give every column one cell for each row"
+        )
+    require_size(sum(lengths.values()), place)
+    pandas = sys.modules.get("pandas")
+    series = [cells for cells in columns.values() if pandas and isinstance(cells, pandas.Series)]
+    if any(not one.index.equals(series[0].index) for one in series):
+        raise TabencError(f"{place}: the columns' indexes differ; align them in a DataFrame")
+    # A Series would turn float32 into float64 as it is read.
+    values = (one.array if any(one is s for s in series) else one for one in columns.values())
+    return from_lists(list(columns), list(zip(*values, strict=True)), place)
+
+
+def from_records(records: list[Mapping[Any, Any]], place: object) -> Table:
+    """A row for each mapping. A key that a row lacks is an empty cell."""
+    header = list(dict.fromkeys(key for record in records for key in record))
+    require_size(len(header) * len(records), place)
+    return from_lists(header, [list(map(record.get, header)) for record in records], place)

@@ -1,0 +1,37 @@
+"""Which test examples a model has met before: their table and their question, together."""
+
+from collections.abc import Iterable, Iterator
+
+from tabenc.config.folder import Folder
+from tabenc.config.study import Study
+from tabenc.core.files import digest
+from tabenc.core.table import Example
+from tabenc.data.examples import iter_examples
+
+
+def identities(examples: Iterable[Example]) -> Iterator[str]:
+    """For each example, a checksum that ignores its id, its answer, letter case and spacing."""
+    table, of_table = None, ""
+    for example in examples:
+        if example.table is not table:  # neighbours often share theirs
+            table = example.table
+            of_table = digest([list(map(_plain, row)) for row in [table.header, *table.rows]])
+        yield digest([of_table, _plain(example.question)])
+
+
+def met_before(study: Study, folder: Folder, experiment: str | None) -> set[str]:
+    """The identities in its training and validation files, and in those that it starts from.
+
+    An endless synthetic stream has no file, and is kept apart from the test sets by construction.
+    """
+    found: set[str] = set()
+    while experiment:
+        for split in {"train", "validation"} & study.experiments[experiment].data.splits.keys():
+            if (path := folder.examples(experiment, split)).exists():  # a parent's may come later
+                found.update(identities(iter_examples(path)))
+        experiment = study.experiments[experiment].init_from
+    return found
+
+
+def _plain(text: str) -> str:
+    return " ".join(text.casefold().split())

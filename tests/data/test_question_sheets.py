@@ -1,0 +1,95 @@
+"""Questions in CSV, TSV, XLSX and Parquet files."""
+
+from dataclasses import replace
+
+import openpyxl
+import pandas as pd
+import pytest
+
+from tabenc.core.errors import TabencError
+from tabenc.core.table import Example, Table
+from tabenc.data.examples import read_examples, referenced_files, write_examples
+
+TABLE = Table(["town", "code"], [["Ash", "007"], ["Elm, upper", "a|b"], ["Oak", "9"]])
+SHEET = pd.DataFrame(
+    {
+        "Question": ["which code, for Ash?", '"both" towns?', "the last?", "none?"],
+        "TABLE": "tables/towns.csv",
+        "answer": ["007", "Ash | Elm, upper", "a|b", "[]"],
+        "Topic": ["codes", "towns", "", "towns"],
+    }
+)
+ANSWERS = [["007"], ["Ash", "Elm, upper"], ["a|b"], []]
+EXPECTED = [
+    Example(str(number), TABLE, row.Question, answers, further={"Topic": row.Topic})
+    for number, (row, answers) in enumerate(zip(SHEET.itertuples(), ANSWERS, strict=True), 1)
+]
+CSV = SHEET.to_csv(index=False)
+
+
+@pytest.fixture
+def read(tmp_path):
+    (tmp_path / "tables").mkdir()
+    pd.DataFrame(TABLE.rows, columns=TABLE.header).to_csv(
+        tmp_path / "tables/towns.csv", index=False
+    )
+
+    def read(content, name="questions.csv"):
+        path = tmp_path / name
+        content(path) if callable(content) else path.write_text(content)
+        return read_examples(path)
+
+    return read
+
+
+SAME = {
+    "clean.csv": CSV,
+    "excel.CSV": "\ufeffMy questions;;;\r\n;;;\r\n" + SHEET.to_csv(index=False, sep=";"),
+    "indexed.csv": SHEET.to_csv().replace("tables/", "tables\\").replace("\n", "\n\n"),
+    "unquoted.tsv": "\n".join("\t".join(row) for row in [SHEET.columns, *SHEET.to_numpy()]),
+    "lists.csv": SHEET.assign(answer=ANSWERS).to_csv(index=False),
+    "book.xlsx": lambda path: SHEET.to_excel(path, startrow=2, startcol=1, index=False),
+    "text.parquet": SHEET.to_parquet,
+    "lists.parquet": SHEET.assign(answer=ANSWERS).rename(columns={"answer": "Answers"}).to_parquet,
+}
+
+
+@pytest.mark.parametrize("name", SAME)
+def test_a_sheet_as_people_save_it(read, tmp_path, name):
+    assert read(SAME[name], name) == EXPECTED
+    assert referenced_files(tmp_path / name) == [tmp_path / "tables/towns.csv"]
+
+
+def test_further_columns_and_ids_survive_a_trip_through_jsonl(read):
+    found = read(SHEET.assign(ID=list("abcd"), format="md").to_csv(index=False))
+    assert found[0] == replace(EXPECTED[0], id="a", further={"Topic": "codes", "format_": "md"})
+    assert read(lambda path: write_examples(path, found), "again.jsonl") == found
+
+
+def test_one_workbook_may_hold_the_questions_and_their_tables(read):
+    book = openpyxl.Workbook()
+    for row in [TABLE.header, *TABLE.rows]:
+        book.active.append(row)
+    asked = book.create_sheet("asked")
+    asked.append(["question", "table", "sheet", "answer"])
+    asked.append(["which?", "all.xlsx", "Sheet", 9])
+    assert read(book.save, "all.xlsx") == [Example("1", TABLE, "which?", ["9"])]
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        (CSV.replace("answer", "gold"), "has no column answer"),
+        (CSV.replace("007", ""), r"line 2: it has no answer; .* write \[\]"),
+        (CSV.replace("007", '"Ash, Oak"'), "line 2: the answer 'Ash, Oak' may be one value or 2"),
+        (CSV.replace("the last?", ""), "line 4: it has no question"),
+        (CSV.replace("the last?", "the last, or?"), "line 4: 5 cells under a header of 4"),
+        (CSV.replace("towns.csv", "absent.csv"), "line 2: .*absent.csv: no such table file"),
+        (CSV.replace("Topic", "id"), "line 4: it has no id"),
+        (SHEET.assign(id=1).to_csv(index=False), "line 3: id '1' is also on line 2"),
+        (CSV.splitlines()[0], "no question under the header"),
+    ],
+)
+def test_a_refusal_names_the_line_and_the_cause(read, text, message):
+    with pytest.raises(TabencError, match=message):
+        read(text)
