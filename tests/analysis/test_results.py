@@ -21,6 +21,7 @@ from tabenc.core.errors import TabencError
 from tabenc.core.table import Example, Table
 from tabenc.data.examples import write_examples
 from tabenc.figures.slices import slices
+from tabenc.scoring.leaks import identities
 from tabenc.scoring.metrics import f1
 
 TABLE = Table(["a", "b"], [["x", "y"]])
@@ -135,6 +136,14 @@ def test_f1_can_be_the_first_metric(tmp_path):
     # The commonest answer has one of the two values of every other question.
     assert results.scores["shortcut"].iloc[0] == pytest.approx(100 * (1 + 39 / 2) / 40)
     assert set(results.scores["hard_n"]) == {39}
+
+
+def test_a_shuffle_hides_no_leak():
+    one = Example("", Table(["a", "b"], [["1", "2"], ["3", "4"]]), "q", [])
+    shuffled = replace(one, table=Table(["b", "a"], [["4", "3"], ["2", "1"]]))
+    other = replace(one, table=Table(["a", "b"], [["2", "1"], ["3", "4"]]))
+    first, second, third = identities([one, shuffled, other])
+    assert first == second != third
 
 
 def test_two_studies_side_by_side(made, tmp_path, tabenc):

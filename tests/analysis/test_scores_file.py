@@ -1,5 +1,6 @@
 from io import StringIO
 
+import openpyxl
 import pandas as pd
 import pytest
 from simulated_study import TABLE3
@@ -118,3 +119,12 @@ def test_a_missing_level_is_left_out_and_a_number_has_one_spelling(read, caplog)
     assert read(text, ["rate", "E"])["rate"].tolist() == ["1E-3", "1E-3", "NONE", ".002"]
     assert "left out 1 rows whose rate is NA (first: line 4)" in caplog.text
     assert "1E-3 and 0.001 count as one level" in caplog.text
+
+
+def test_a_workbook_gives_its_stored_scores_and_not_the_digits_that_it_shows(tmp_path):
+    book = openpyxl.Workbook()
+    for row in (["E", "accuracy"], ["E0", 0.812]):
+        book.active.append(row)
+    book.active["B2"].number_format = "0.0"
+    book.save(tmp_path / "scores.xlsx")
+    assert read_scores(tmp_path / "scores.xlsx", ["E"], "accuracy", ANY)["accuracy"].item() == 0.812

@@ -9,6 +9,7 @@ import pytest
 from tabenc.core.errors import TabencError
 from tabenc.core.table import Example, Table
 from tabenc.data.examples import read_examples, referenced_files, write_examples
+from tabenc.data.questions import answers_in
 
 TABLE = Table(["town", "code"], [["Ash", "007"], ["Elm, upper", "a|b"], ["Oak", "9"]])
 SHEET = pd.DataFrame(
@@ -73,7 +74,9 @@ def test_one_workbook_may_hold_the_questions_and_their_tables(read):
     asked = book.create_sheet("asked")
     asked.append(["question", "table", "sheet", "answer"])
     asked.append(["which?", "all.xlsx", "Sheet", 9])
-    assert read(book.save, "all.xlsx") == [Example("1", TABLE, "which?", ["9"])]
+    assert read(book.save, "all.xlsx") == [
+        Example("1", TABLE, "which?", ["9"], further={"sheet": "Sheet"})
+    ]
 
 
 @pytest.mark.parametrize(
@@ -81,15 +84,34 @@ def test_one_workbook_may_hold_the_questions_and_their_tables(read):
     [
         (CSV.replace("answer", "gold"), "has no column answer"),
         (CSV.replace("007", ""), r"line 2: it has no answer; .* write \[\]"),
-        (CSV.replace("007", '"Ash, Oak"'), "line 2: the answer 'Ash, Oak' may be one value or 2"),
+        (
+            CSV.replace("007", '"Ash, Oak"'),
+            "line 2: the answer 'Ash, Oak' may be one value or several",
+        ),
         (CSV.replace("the last?", ""), "line 4: it has no question"),
         (CSV.replace("the last?", "the last, or?"), "line 4: 5 cells under a header of 4"),
         (CSV.replace("towns.csv", "absent.csv"), "line 2: .*absent.csv: no such table file"),
         (CSV.replace("Topic", "id"), "line 4: it has no id"),
         (SHEET.assign(id=1).to_csv(index=False), "line 3: id '1' is also on line 2"),
+        (CSV.replace("Topic", ""), "line 2: 'codes' is in a column with no name"),
+        (CSV.replace("007", '"Ash,Oak"'), "may be one value or several"),
+        (CSV.replace("007", '"[Ash, Yew]"'), "may be one value or several"),
         (CSV.splitlines()[0], "no question under the header"),
     ],
 )
 def test_a_refusal_names_the_line_and_the_cause(read, text, message):
     with pytest.raises(TabencError, match=message):
         read(text)
+
+
+@pytest.mark.parametrize(
+    "text",
+    ["['Ash' '9']", "('Ash', '9')", "[Ash, 9]", "[“Ash”, “9”]", '["\\u0041sh", "9"]', "Ash|9"],
+)
+def test_several_answers_as_people_write_them(text):
+    assert answers_in(text, TABLE, "") == ["Ash", "9"]
+
+
+@pytest.mark.parametrize("text", ["(tie)", "[{[1]}]", "9,007", "Ash, Yew"])
+def test_one_answer_that_only_looks_like_several(text):
+    assert answers_in(text, TABLE, "") == [text]

@@ -37,6 +37,8 @@ SAME = {
     "page.md": "# Birds\n\nAs counted.\n\n" + PIPES.replace("\n| l", "\n\n| l") + "\nThe end.\n",
     "marked.MD": PIPES.replace("wren", "**[wren](x)**").replace("6", "`6`"),
     "psql.txt": " bird | eggs | mass\n---+---+---\n wren | 6 | 0.1\n little owl | | 170\n(2 rows)",
+    "noted.md": PIPES + "\nSee P(a|b).\n",
+    "grid.txt": "+--+--+--+\n" + PIPES.replace("|:--|--:|---|", "+--+--+--+") + "+--+--+--+\n",
     "padded.txt": "bird       | eggs | mass\nwren       | 6    | 0.1\nlittle owl |      | 170\n",
     "hashes.csv": "bird#eggs#mass\nwren#6#0.1\nlittle owl##170\n",
     "titled.csv": "Birds\n\nbird~eggs~mass\nwren~6~0.1\nlittle owl~~170\n",
@@ -79,6 +81,9 @@ def test_markdown_that_would_lose_cells_is_refused(read, text, message):
 def test_unusual_separators_quotes_and_spaces(read, caplog):
     assert read("a#b\nx, y#1\nz#2,5\n").rows == [["x, y", "1"], ["z", "2,5"]]
     assert read("order #,item\n#12,nail\n").header == ["order #", "item"]
+    assert read("song\nno #5\nno #9\n").header == ["song"]
+    assert read("km^2\n10^3\n").rows == [["10^3"]]
+    assert read("| a |\n|---|\n| 2*3*4 |\n").rows == [["2*3*4"]]
     assert read("a|b\n-|-\n1|2\n").rows == [["-", "-"], ["1", "2"]]
     assert read('"a";"b"\n"6\\" nail";"\\"x\\", c:\\\\"\n').rows == [['6" nail', '"x", c:\\']]
     assert read("bird        eggs\nlittle owl     3\nwren       1,200\n").rows[0] == [
@@ -134,6 +139,14 @@ def test_a_merged_header_is_joined_to_the_names_below_it(sheet, top, merged):
 def test_a_merged_header_that_may_stand_over_data_is_refused(sheet):
     with pytest.raises(TabencError, match="merged header B1:C1 spans several columns"):
         sheet([["id", "name"], [1, "Ann", "Lee"], [2, "Bo", "Ek"]], ["B1:C1"])
+    with pytest.raises(TabencError, match="row 2 may hold their names or data"):
+        sheet([[None, "eggs"], ["wren", 6, 7], ["rook", 4, 5]], ["B1:C1"])
+
+
+def test_a_merged_title_and_cells_that_are_merged_for_width(sheet, caplog):
+    assert sheet([["Nests"], list("abc"), [1, 2, 3]], ["A1:B1"]).header == list("abc")
+    assert "skipping the title" in caplog.text
+    assert sheet([["bird"], ["wren"]], ["A1:B1", "A2:B2"]) == Table(["bird"], [["wren"]])
 
 
 def test_hidden_rows_and_columns_are_left_out_aloud(sheet, caplog):

@@ -1,6 +1,7 @@
 """Two studies side by side, on the runs that they share."""
 
 import logging
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -11,6 +12,8 @@ from tabenc.analysis.intervals import difference_of
 from tabenc.analysis.results import StudyResults
 from tabenc.core.errors import TabencError
 from tabenc.core.files import sha256
+from tabenc.core.table import Example
+from tabenc.data.examples import read_examples
 
 log = logging.getLogger(__name__)
 
@@ -55,11 +58,11 @@ def _add_intervals(
     test_set: str,
 ) -> None:
     sides = list(zip(studies, names, strict=True))
-    files = [study.folder / f"data/{name}/test/{test_set}.jsonl.gz" for study, name in sides]
+    files = [study.home / f"data/{name}/test/{test_set}.jsonl.gz" for study, name in sides]
     if not all(path.is_file() for path in files):
         log.warning(f"{names[0]}/{test_set}: its examples are not in both folders, and may differ")
         return
-    if sha256(files[0]) != sha256(files[1]):
+    if sha256(files[0]) != sha256(files[1]) and _asked(files[0]) != _asked(files[1]):
         log.warning(
             f"{names[0]}/{test_set}: the studies' examples differ, which is in each difference"
         )
@@ -73,7 +76,14 @@ def _add_intervals(
             one["correct"][(one["label"] == label) & (one["seed"] == run.seed)][0]
             for one in outcomes
         )
-        runs.loc[run.Index, ["low", "high"]] = difference_of([second], [first])[1:3]
+        runs.loc[run.Index, ["low", "high"]] = difference_of(
+            [second], [first], first.dtype.kind == "f"
+        )[1:3]
+
+
+def _asked(path: Path) -> list[Example]:
+    """The examples, without the user's further columns, which no model sees."""
+    return [replace(example, further=None) for example in read_examples(path)]
 
 
 def as_text(runs: pd.DataFrame, first: Path, second: Path) -> str:

@@ -69,22 +69,27 @@ def accuracy_of(percent: np.ndarray, sizes: Sequence[int]) -> Estimate:
     return Estimate(value, value - low, value + high, *over).within(0, 100)
 
 
-def difference_of(first: Sequence[np.ndarray], second: Sequence[np.ndarray]) -> Estimate:
+def difference_of(
+    first: Sequence[np.ndarray], second: Sequence[np.ndarray], graded: bool = False
+) -> Estimate:
     """The lead of one model over another, from their verdicts on the examples of some test sets.
 
     A verdict may be the share of a model's seeds that get the example right. There is no p: two
-    runs differ by the luck of training too, which examples cannot show.
+    runs differ by the luck of training too, which examples cannot show. If verdicts are `graded`,
+    as F1's are, an example is a win or a loss by its difference.
     """
-    leads = [_paired_lead(ours, theirs) for ours, theirs in zip(first, second, strict=True)]
+    leads = [_paired_lead(ours, theirs, graded) for ours, theirs in zip(first, second, strict=True)]
     return _mean_of_sets(100 * np.array(leads), sum(map(len, first))).within(-100, 100)
 
 
-def _paired_lead(ours: np.ndarray, theirs: np.ndarray) -> tuple[float, float, float]:
+def _paired_lead(ours: np.ndarray, theirs: np.ndarray, graded: bool) -> tuple[float, float, float]:
     """A difference of paired shares, with Bonett and Price's interval, which statsmodels lacks.
 
     It is Wald's, after one win and one loss are added.
     """
     wins, losses, n = ours @ (1.0 - theirs), theirs @ (1.0 - ours), len(ours) + 2
+    if graded:
+        wins, losses = (ours - theirs).clip(0).sum(), (theirs - ours).clip(0).sum()
     lead, centre = (wins - losses) / len(ours), (wins - losses) / n
     reach = stats.norm.isf(ALPHA / 2) * np.sqrt(((wins + losses + 2) / n - centre**2) / n)
     return lead, min(centre - reach, lead), max(centre + reach, lead)

@@ -28,7 +28,7 @@ class StudyResults:
                 "results/quick, or the unfinished/ that `tabenc report` writes in it"
             )
         self.folder = folder
-        self._home = folder.resolve().parent if folder.resolve().name == "unfinished" else folder
+        self.home = folder.resolve().parent if folder.resolve().name == "unfinished" else folder
 
     def __repr__(self) -> str:
         return f"tabenc.results({str(self.folder)!r})"
@@ -99,7 +99,7 @@ class StudyResults:
             label = run.pop("label")
             index = scored.index((label, run["seed"]))
             path = (
-                self._home
+                self.home
                 / f"runs/{experiment}/{label}/seed{run['seed']}/predictions/{test_set}.jsonl"
             )
             checksums = outcomes.get("sha256")
@@ -124,7 +124,7 @@ class StudyResults:
             return _lines(path)
         from tabenc.data.examples import iter_examples  # an earlier release scored the study
 
-        found = iter_examples(self._home / f"data/{experiment}/test/{test_set}.jsonl.gz")
+        found = iter_examples(self.home / f"data/{experiment}/test/{test_set}.jsonl.gz")
         return [
             {"id": one.id, "question": one.question, "answers": one.answers, "further": {}}
             for one in found

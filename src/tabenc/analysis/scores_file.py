@@ -84,7 +84,13 @@ def _one_spelling(path: Path, factor: str, levels: pd.Series) -> pd.Series:
         )
         same[level] = firsts.setdefault(" ".join(level.split()) if pd.isna(value) else value, level)
         if same[level] != level:
-            log.warning("%s: %s and %s count as one level of %s", path, same[level], level, factor)
+            log.warning(
+                "%s: %s and %s count as one level of %s; if they are two, rename one",
+                path,
+                same[level],
+                level,
+                factor,
+            )
     return levels.map(same)
 
 

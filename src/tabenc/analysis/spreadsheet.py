@@ -18,7 +18,7 @@ def read_rows(path: Path, columns: Sequence[str]) -> pd.DataFrame:
     if path.stat().st_size > MAX_BYTES:
         raise TabencError(f"{path} is over {MAX_BYTES // 10**6} MB: too large for a file of scores")
     try:
-        names, rows, _ = read_records(path, columns)
+        names, rows, _ = read_records(path, columns, of_numbers=True)
     except NoColumnError as error:
         raise TabencError(f"{error}; --factors and --response choose other columns") from None
     cells = [[unicodedata.normalize("NFKC", str(cell)) for cell in row] for row in rows.values()]

@@ -13,7 +13,7 @@ from tabenc.data.tables.cells import from_lists
 from tabenc.data.tables.records import SUFFIXES
 
 KEYS = ("id", "table", "question", "answers")
-KNOWN = {*KEYS, "sheet", *questions.RESERVED}  # any other key is the user's own
+KNOWN = {*KEYS, *questions.RESERVED}  # any other key is the user's own
 
 
 def read_examples(path: Path) -> list[Example]:

@@ -1,6 +1,9 @@
 """A sheet of questions, in CSV, TSV, XLSX or Parquet, as the records of an EXAMPLES file."""
 
 import ast
+import json
+import logging
+import re
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
@@ -8,9 +11,13 @@ from typing import Any
 
 from tabenc.core.errors import TabencError
 from tabenc.core.table import Table
-from tabenc.data import jsonl
 from tabenc.data.tables.records import read_records
 
+log = logging.getLogger(__name__)
+
+_QUOTED = re.compile(r"""\'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*"|“[^”]*”|‘[^’]*’""", re.DOTALL)
+_NUMBER = re.compile(r"[+-]?\d*\.?\d+")
+_THOUSANDS = re.compile(r"[+-]?\d{1,3}(,\d{3})+(\.\d+)?")
 COLUMNS = ("question", "table", "answer|answers")
 OWN = ("id", "question", "table", "sheet", "answer", "answers")
 RESERVED = ("format", "canon")  # in JSONL these have a meaning, so such a column gets a `_`
@@ -27,6 +34,7 @@ def records(path: Path) -> Iterator[tuple[str, dict[str, Any]]]:
     if not rows:
         raise TabencError(f"{path}: there is no question under the header")
     seen: dict[str, int] = {}
+    before = None
     for count, (number, cells) in enumerate(rows.items(), 1):
         place = f"{path}, {unit} {number}"
         record = {"id": str(count)} | dict(zip(keys, cells, strict=True))
@@ -39,31 +47,47 @@ def records(path: Path) -> Iterator[tuple[str, dict[str, Any]]]:
                 f"{place}: id {record['id']!r} is also on {unit} {seen[record['id']]}; give each "
                 "question its own"
             )
+        if before == (before := (record["question"], record["table"], record.get("sheet"))):
+            log.warning(
+                f"{place}: it asks what the {unit} above does, and counts as another question; "
+                "put several answers in one cell, with | between them"
+            )
         yield place, record | {"table": record["table"].replace("\\", "/")}  # as Windows writes it
 
 
 def answers_in(text: str, table: Table, place: str) -> list[str]:
     """The values in an answer's cell: one, several between bars, or a list in brackets."""
-    if not text:
-        raise TabencError(f"{place}: it has no answer; fill it in, or write [] if none is right")
-    if not text.startswith("[") and not any(mark in text for mark in "|,;\n"):
+    if text and text[0] not in "[(" and not any(mark in text for mark in "|,;\n"):
         return [text]
     cells = {cell.strip().casefold() for row in [table.header, *table.rows] for cell in row}
-    if text.casefold() in cells:
+    if text and text.casefold() in cells:
         return [text]
-    # JSON's list, or Python's, which is how pandas saves one.
-    for parse in (jsonl.decode, ast.literal_eval) if text.startswith("[") else ():
-        with suppress(ValueError, SyntaxError, RecursionError):
-            values = parse(text)
-            if type(values) is list and all(type(one) in (str, int, float) for one in values):
-                return list(map(str, values))
+    if not text.strip("| "):
+        raise TabencError(f"{place}: it has no answer; fill it in, or write [] if none is right")
+    if text[0] + text[-1] in ("[]", "()") and (listed := _listed(text, cells)) is not None:
+        return listed
     if "|" in text:
         return [value.strip() for value in text.split("|") if value.strip()]
-    for mark in (", ", ";", "\n"):
-        parts = text.split(mark)
-        if len(parts) > 1 and all(part.strip().casefold() in cells for part in parts):
-            raise TabencError(
-                f"{place}: the answer {text!r} may be one value or {len(parts)} cells. "
-                'Put | between several values, or write one as ["…"]'
-            )
+    splits = [text.split(mark) for mark in (", ", ",", ";", "\n") if mark in text]
+    of_cells = any(all(part.strip().casefold() in cells for part in parts) for parts in splits)
+    if (of_cells and not _THOUSANDS.fullmatch(text)) or (splits and text[0] + text[-1] == "[]"):
+        raise TabencError(
+            f"{place}: the answer {text!r} may be one value or several. "
+            'Put | between several values, or write one as ["…"]'
+        )
     return [text]
+
+
+def _listed(text: str, cells: set[str]) -> list[str] | None:
+    """The values of a list as JSON, Python, NumPy or a person writes it, if that is plain."""
+    inner, quoted = text[1:-1], _QUOTED.findall(text)
+    if not _QUOTED.sub("", inner).strip(", \n") and (quoted or text[0] == "["):
+        with suppress(ValueError, SyntaxError):
+            readers = {'"': json.loads, "'": ast.literal_eval}
+            return [readers.get(one[0], lambda one: one[1:-1])(one) for one in quoted]
+    if text[0] != "[":
+        return None
+    for parts in (list(map(str.strip, inner.split(","))), inner.split()):
+        if all(part.casefold() in cells or _NUMBER.fullmatch(part) for part in parts):
+            return parts
+    return None

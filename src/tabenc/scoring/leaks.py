@@ -10,12 +10,17 @@ from tabenc.data.examples import iter_examples
 
 
 def identities(examples: Iterable[Example]) -> Iterator[str]:
-    """For each example, a checksum that ignores its id, its answer, letter case and spacing."""
+    """For each example, a checksum of its table and question.
+
+    It ignores letter case, spacing and the order of rows and columns, so a shuffle hides no leak.
+    """
     table, of_table = None, ""
     for example in examples:
         if example.table is not table:  # neighbours often share theirs
-            table = example.table
-            of_table = digest([list(map(_plain, row)) for row in [table.header, *table.rows]])
+            table, names = example.table, list(map(_plain, example.table.header))
+            of_table = digest(
+                sorted(sorted(zip(names, map(_plain, row), strict=True)) for row in table.rows)
+            )
         yield digest([of_table, _plain(example.question)])
 
 

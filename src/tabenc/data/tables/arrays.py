@@ -2,7 +2,7 @@
 
 import logging
 import sys
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping, Sized
 from pathlib import Path
 from typing import Any
 
@@ -54,7 +54,7 @@ def from_array(array: np.ndarray) -> Table:
 
 def from_columns(columns: Mapping[Any, Any], place: object) -> Table:
     for name, cells in columns.items():
-        if isinstance(cells, str | bytes | Mapping | set) or not isinstance(cells, Iterable):
+        if isinstance(cells, str | bytes | Mapping | set) or not isinstance(cells, Sized):
             raise TabencError(
                 f'{place}: {name!r} is no list of cells; a table is {{"header": [...], "rows": '
                 "[[...], ...]}, or a list of cells under each column's name"

@@ -17,7 +17,8 @@ from tabenc.data.tables.layout import Line, filled_lines, to_table
 log = logging.getLogger(__name__)
 
 SEPARATORS = {",": "commas", ";": "semicolons", "\t": "tabs", "|": "bars"}
-UNUSUAL = {re.escape(mark): repr(mark) for mark in "#^~¦\x1f"} | {" {2,}": "runs of spaces"}
+# Each pattern's name, and the fewest columns that make it a separator: `km^2` is not two.
+UNUSUAL = {"#": ("#", 2), r"\^": ("^", 3), "~": ("~", 3), " {2,}": ("runs of spaces", 2)}
 SAMPLE = 200  # lines that decide the separator
 
 
@@ -41,31 +42,40 @@ def read_delimited(text: str, path: Path) -> Table:
     return table
 
 
-def cells_of(text: str, separator: str, path: Path) -> Iterator[tuple[int, list[str]]]:
-    """The number and the cells of each line that is not blank, however many there are."""
-    return ((line.number, line.cells) for line in _lines(text, separator, path, limited=False))
+def cells_of(
+    text: str, separator: str, path: Path, lenient: bool
+) -> Iterator[tuple[int, list[str]]]:
+    """The number and the cells of each line that is not blank, however many there are.
+
+    If `lenient`, spaces may come before a quoted cell, and text after it.
+    """
+    if lenient:
+        lines = filled_lines(_split(text, separator, path, lenient), path, limited=False)
+    else:
+        lines = _lines(text, separator, path, limited=False)
+    return ((line.number, line.cells) for line in lines)
 
 
 def _unusual_lines(text: str, path: Path) -> list[Line] | None:
     """The lines, if no usual separator is in the header and an unusual one fits all below it."""
-    lines = [(number, line) for number, line in enumerate(text.split("\n"), 1) if line.strip()]
-    for pattern, name in UNUSUAL.items():
-        start = next(
-            (i for i, (_, line) in enumerate(lines[:3]) if re.search(pattern, line.strip())), None
-        )
-        if (
-            start is None
-            or len(lines) - start < 2
-            or not SEPARATORS.keys().isdisjoint(lines[start][1])
-        ):
+    titled = re.match(r"\s*.*\n[ \t]*\n", text)
+    for below in (text, *([text[titled.end() :]] if titled else [])):
+        lines = list(islice(filter(None, map(str.strip, io.StringIO(below))), SAMPLE))
+        if len(lines) < 2 or not SEPARATORS.keys().isdisjoint(lines[0]):
             continue
-        header, *rows = (
-            re.split(pattern, line.strip()) for _, line in lines[start : start + SAMPLE]
-        )
-        if all(header) and all(len(row) == len(header) for row in rows):
-            log.warning(f"{path}: taking {name} as the separator")
-            split = (re.split(pattern, line.strip()) for line in text.split("\n"))
-            return filled_lines(enumerate(split, 1), path)
+        for pattern, (name, fewest) in UNUSUAL.items():
+            header, *rows = (re.split(pattern, line) for line in lines)
+            if (
+                all(header)
+                and {len(row) for row in rows} == {len(header)}
+                and len(header) >= fewest
+            ):
+                log.warning(
+                    f"{path}: taking {name} as the separator; if it is one column, start the file "
+                    "with the line sep=;"
+                )
+                split = (re.split(pattern, line.strip()) for line in text.split("\n"))
+                return filled_lines(enumerate(split, 1), path)
     return None
 
 
@@ -122,13 +132,18 @@ def _is_unquoted_table(lines: list[Line]) -> bool:
     return len(set(map(len, rows))) == 1 and not any(name.startswith('"') for name in rows[0])
 
 
-def _split(text: str, separator: str, path: Path) -> Iterator[tuple[int, list[str]]]:
+def _split(
+    text: str, separator: str, path: Path, lenient: bool = False
+) -> Iterator[tuple[int, list[str]]]:
     # If the first line has a space after every separator, the spaces belong to the separator.
     first = text.lstrip()[:10_000].partition("\n")[0]
     spaced = 0 < first.count(separator) == first.count(f"{separator} ")
     padded = spaced and f" {separator}" in first  # and so do those before it, as in `a  | b`
     reader = csv.reader(
-        io.StringIO(text), delimiter=separator, strict=True, skipinitialspace=spaced
+        io.StringIO(text),
+        delimiter=separator,
+        strict=not lenient,
+        skipinitialspace=spaced or lenient,
     )
     number = 1
     try:

@@ -1,10 +1,10 @@
-"""Markdown's pipe tables, with or without the outer pipes. A cell is the text that it shows."""
+"""Markdown's pipe tables, with or without the outer pipes."""
 
 import logging
 import re
 from pathlib import Path
 
-from markdown_it import MarkdownIt
+from markdown_it.common.utils import unescapeAll
 
 from tabenc.core.errors import TabencError
 from tabenc.data.tables.layout import Line, filled_lines
@@ -14,13 +14,17 @@ log = logging.getLogger(__name__)
 _PIPE = re.compile(r"(?<!\\)\|")
 # The line under the header. Org mode and psql write + where the columns meet.
 _RULE = re.compile(r"(?=.*[|+])\|? *:?-+:? *([|+] *:?-+:? *)*\|?")
-_INLINE = MarkdownIt("commonmark").enable("strikethrough")
+_BORDER = re.compile(r"\+([-=]+\+)+")  # of the grids that MySQL and tabulate print
+# Marks that wrap a whole cell: bold, code, and a link. Others may be the cell's own, as in 2*3*4.
+_WRAPPED = re.compile(r"\*\*([^*]+)\*\*|`([^`]+)`|\[([^]]+)]\([^()]*\)")
 
 
 def has_markdown_table(text: str) -> bool:
-    """Whether a rule stands under the first line with a pipe. `-|-` may be a row of blanks."""
+    """Whether a rule stands under the first line with a pipe. `--|--` may be a row of blanks."""
     found = re.search(r"\|.*\n\s*(.*)", text)
-    return bool(found and _RULE.fullmatch(found[1].strip()) and re.search("--|:", found[1]))
+    rule = found[1].strip() if found else ""
+    looks_like_one = _RULE.fullmatch(rule) and re.search(r"---|:|^\|.*--", rule)
+    return bool(looks_like_one or _BORDER.fullmatch(rule))
 
 
 def markdown_lines(text: str, path: Path) -> list[Line]:
@@ -29,42 +33,40 @@ def markdown_lines(text: str, path: Path) -> list[Line]:
     rules = [
         index
         for index, (_, line) in enumerate(lines)
-        if index and _RULE.fullmatch(line) and "|" in lines[index - 1][1]
+        if index
+        and "|" in lines[index - 1][1]
+        and (_RULE.fullmatch(line) or _BORDER.fullmatch(line))
     ]
     if not rules:
         raise TabencError(
             f"{path}: no Markdown table; put a line such as |---|---| under its header"
         )
-    if more := [index for index in rules[1:] if "---" in lines[index][1]]:
-        raise TabencError(
-            f"{path}: line {lines[more[0]][0]} starts a second table; keep one table in a file"
-        )
-    below = lines[rules[0] + 1 :]
-    end = next((i for i, (_, line) in enumerate(below) if not _PIPE.search(line)), len(below))
+    for number, line in (lines[index] for index in rules[1:]):
+        if _RULE.fullmatch(line) and re.search("--|:", line):
+            raise TabencError(f"{path}: line {number} starts a second table; keep one in a file")
+    top, header = lines[rules[0] - 1]
+    is_row = re.compile(r"\|" if header.startswith("|") else rf".*{_PIPE.pattern}").match
+    below = [(n, line) for n, line in lines[rules[0] + 1 :] if not _BORDER.fullmatch(line)]
+    end = next((i for i, (_, line) in enumerate(below) if not is_row(line)), len(below))
     if left := [number for number, line in below[end:] if _PIPE.search(line)]:
         log.warning(
-            f"{path}: the table ends above line {below[end][0]}, which has no |, so line {left[0]} "
-            "is left out"
+            f"{path}: the table ends above line {below[end][0]}, so line {left[0]} is left out"
         )
-    rows = [lines[rules[0] - 1], *below[:end]]
-    found = filled_lines(((number, _cells(line)) for number, line in rows), path)
-    if not found or found[0].number != rows[0][0]:  # a header of blanks is still the header
-        found.insert(0, Line(rows[0][0], _cells(rows[0][1]), False))
-    return [line._replace(after_blank=False) for line in found]
+    names = _cells(header)
+    bare = None if header.startswith("|") else len(names)
+    rows = filled_lines(((number, _cells(line, bare)) for number, line in below[:end]), path)
+    return [Line(top, names, False), *rows]
 
 
-def _cells(line: str) -> list[str]:
+def _cells(line: str, bare: int | None = None) -> list[str]:
+    """`bare` is the width of a table with no outer pipes, where one at the edge means a blank."""
     cells = _PIPE.split(line)
-    cells = cells[not cells[0] : len(cells) - (not cells[-1])]
-    return [_shown(cell.strip().replace("\\|", "|")) for cell in cells]
+    if len(cells) != bare:
+        cells = cells[not cells[0] : len(cells) - (not cells[-1])]
+    return [_text(cell.strip().replace("\\|", "|")) for cell in cells]
 
 
-def _shown(cell: str) -> str:
-    if not re.search(r"[\\*_`~<&\[]", cell):
-        return cell
-    tokens = _INLINE.parseInline(cell)[0].children or []
-    breaks = re.compile(r"(?i)<br */?>")
-    return "".join(
-        "\n" if token.type == "html_inline" and breaks.fullmatch(token.content) else token.content
-        for token in tokens
-    )
+def _text(cell: str) -> str:
+    if wrapped := _WRAPPED.fullmatch(cell):
+        return wrapped[2] or _text(wrapped[1] or wrapped[3])
+    return unescapeAll(re.sub(r"(?i)(?<!\\)<br */?>", "\n", cell))

@@ -23,15 +23,16 @@ class NoColumnError(TabencError):
     """The file lacks a column, which the caller may have a remedy for."""
 
 
-def read_records(path: Path, columns: Sequence[str]) -> Records:
+def read_records(path: Path, columns: Sequence[str], of_numbers: bool = False) -> Records:
     """The rows under the first line that names these columns, in any letter case.
 
-    A column may have other names, as in `answer|answers`. Columns with no name are left out.
+    A column may have other names, as in `answer|answers`. If the file is `of_numbers`, a
+    sheet gives the values that it stores, not those it shows, and stray text is passed over.
     """
     if not path.is_file():
         raise TabencError(f"{path}: no such file; check the path")
     reader = {".xlsx": _of_workbook, ".parquet": _of_parquet}.get(path.suffix.lower(), _of_text)
-    lines, unit = reader(path, columns), "line" if reader is _of_text else "row"
+    lines, unit = reader(path, columns, of_numbers), "line" if reader is _of_text else "row"
     header = [name.strip() for name in next(lines)[1]]
     folded = [name.lower() for name in header]
     if twice := [name for name in folded if name and folded.count(name) > 1]:
@@ -43,11 +44,17 @@ def read_records(path: Path, columns: Sequence[str]) -> Records:
         cells = [cell.strip() if isinstance(cell, str) else cell for cell in cells]
         if any(cell != "" for cell in cells):
             extra = cells[len(header) :]
-            if len(cells) <= named[-1] or any(extra) or (extra and not even):
+            if len(cells) <= named[-1] or any(extra) or (extra and not even and not of_numbers):
                 raise TabencError(
                     f"{path}, {unit} {number}: {len(cells)} cells under a header of {len(header)}; "
                     "give each row one cell for each column, with quotes round any that holds the "
                     "separator"
+                )
+            unnamed = (cells[i] for i in range(named[0], len(cells)) if i not in named)
+            if not of_numbers and (stray := next(filter(None, unnamed), None)):
+                raise TabencError(
+                    f"{path}, {unit} {number}: {stray!r} is in a column with no name; name the "
+                    "column, or put several answers in one cell, with | between them"
                 )
             rows[number] = [cells[index] for index in named]
     return Records([header[index] for index in named], rows, unit)
@@ -66,22 +73,24 @@ def _no_column(path: Path, lacks: list[list[str]], columns: Sequence[str]) -> No
     return NoColumnError(f"{path} has no column {absent}. Its header must name {wanted}")
 
 
-def _of_text(path: Path, columns: Sequence[str]) -> Numbered:
+def _of_text(path: Path, columns: Sequence[str], of_numbers: bool) -> Numbered:
     lines, lacks = read_text(path).split("\n"), []
     for number, line in enumerate(lines[:HEADER_LINES]):
         for separator in SEPARATORS:
             lacks.append(_lacking(line.split(separator), columns))
             if not lacks[-1]:
-                return cells_of("\n" * number + "\n".join(lines[number:]), separator, path)
+                return cells_of(
+                    "\n" * number + "\n".join(lines[number:]), separator, path, of_numbers
+                )
     raise _no_column(path, lacks, columns)
 
 
-def _of_workbook(path: Path, columns: Sequence[str]) -> Numbered:
+def _of_workbook(path: Path, columns: Sequence[str], of_numbers: bool) -> Numbered:
     """Of its sheets, that which has the columns. The others may hold tables."""
     from tabenc.data.tables.workbook import read_sheets
 
     found, lacks = {}, []
-    for title, lines in read_sheets(path, every=True).items():
+    for title, lines in read_sheets(path, every=True, stored=of_numbers).items():
         own = [_lacking(line.cells, columns) for line in lines[:HEADER_LINES]]
         lacks += own
         if [] in own:
@@ -93,7 +102,7 @@ def _of_workbook(path: Path, columns: Sequence[str]) -> Numbered:
     return ((line.number, line.cells) for line in next(iter(found.values())))
 
 
-def _of_parquet(path: Path, columns: Sequence[str]) -> Numbered:
+def _of_parquet(path: Path, columns: Sequence[str], _: bool) -> Numbered:
     from tabenc.data.tables.arrays import read_parquet
 
     frame = read_parquet(path)
@@ -102,6 +111,8 @@ def _of_parquet(path: Path, columns: Sequence[str]) -> Numbered:
         raise _no_column(path, [lacks], columns)
 
     def text(value: Any) -> Any:
+        if isinstance(value, dict):
+            return {key: text(one) for key, one in value.items()}
         return list(map(text, value)) if getattr(value, "ndim", 0) else text_of(value, path)
 
     rows = zip(*(map(text, frame[name].array) for name in frame.columns), strict=True)

@@ -5,6 +5,7 @@ import logging
 import posixpath
 import re
 import zipfile
+from itertools import product
 from pathlib import Path
 from typing import NamedTuple
 from xml.etree import ElementTree
@@ -16,6 +17,7 @@ from tabenc.data.tables.cells import require_size
 from tabenc.data.tables.layout import TITLE_LINES
 
 log = logging.getLogger(__name__)
+_NAME = re.compile(r"[^\W\d]|^(19|20)\d\d$")  # it has a letter, or is a year
 Rows = dict[int, list[str]]  # the cells of each row that has any, by its number; all equally long
 
 
@@ -70,55 +72,65 @@ def as_shown(rows: Rows, layout: SheetLayout, place: Path) -> Rows:
             f"{place}: leaving out {len(hidden):,} hidden rows and {len(gone):,} hidden columns; "
             "to read them, show them in the sheet"
         )
+    if min(rows) in hidden:
+        log.warning(f"{place}: its first row, {min(rows)}, is hidden, and so is not the header")
     return {n: [row[index] for index in kept] for n, row in rows.items() if n not in hidden}
 
 
 def _unmerged(rows: Rows, merged: list[CellRange], place: Path) -> Rows:
     width = len(next(iter(rows.values())))
     used = [index for index in range(width) if any(row[index] for row in rows.values())]
-    # Above the first row that has two cells of its own, a merged range is a title.
+
+    def columns(one: CellRange) -> list[int]:
+        """Those that it covers. One that is merged only for width holds nothing in any row."""
+        return [index for index in used if one.min_col <= index + 1 <= one.max_col]
+
+    wide = [one for one in merged if len(columns(one)) > 1]
+    # Above the first row that has two cells of its own, a range from the first column is a title.
     numbers = sorted(rows)[: TITLE_LINES + 1]
     top = next((n for n in numbers if sum(map(bool, rows[n])) > 1), numbers[0])
-    above = [one for one in merged if one.min_row == top - 1 and one.max_col > one.min_col]
-    if above and (above[0].min_col > used[0] + 1 or above[0].max_col < used[-1] + 1):
-        top -= 1  # it names some of the columns, and not the table
+    top -= any(one.min_row == top - 1 and columns(one)[0] > used[0] for one in wide)
     given = {number: list(row) for number, row in rows.items()}
     for one in (one for one in merged if one.min_row >= top):
-        columns = range(one.min_col - 1, min(one.max_col, width))
         require_size((one.max_row - top) * width, place)
-        for number in range(one.min_row, one.max_row + 1):
-            row = rows.setdefault(number, [""] * width)
-            row[columns.start : columns.stop] = [given[one.min_row][columns.start]] * len(columns)
-    # A merged title is set off from the header, as a blank row would set it off.
-    titled = any(one.min_row < top for one in merged)
-    rows = {n: row for n, row in sorted(rows.items()) if n >= top or not titled}
-    return _with_one_header(rows, given, merged, top, used, place)
+        for number, index in product(range(one.min_row, one.max_row + 1), columns(one)):
+            rows.setdefault(number, [""] * width)[index] = given[one.min_row][one.min_col - 1]
+    if any(one.min_row < top for one in wide):
+        log.warning(f"{place}: skipping the title above the header on row {top}")
+        rows = {number: row for number, row in rows.items() if number >= top}
 
-
-def _with_one_header(
-    rows: Rows, given: Rows, merged: list[CellRange], top: int, used: list[int], place: Path
-) -> Rows:
-    """A name above several columns is joined to the names below it, as in `home won`."""
     last = top
     while True:
-        wide = [one for one in merged if one.max_row == last and one.max_col > one.min_col]
-        wide = [one for one in wide if one.min_row >= top]
-        if not wide and not any(top <= one.min_row <= last < one.max_row for one in merged):
+        groups = [one for one in wide if one.min_row >= top and one.max_row == last]
+        if not groups and not any(top <= one.min_row <= last < one.max_row for one in merged):
             break
-        under = {index for one in wide for index in range(one.min_col - 1, one.max_col)}
-        below = given.get(last + 1, [""] * len(given[top]))
-        named = [any(given[n][i] for n in range(top, last + 1) if n in given) for i in used]
-        twice = [
-            own and bool(below[i]) for i, own in zip(used, named, strict=True) if i not in under
-        ]
-        if wide and (not twice or any(twice)):
+        under = {index for one in groups for index in columns(one)}
+        above = [given[number] for number in range(top, last + 1) if number in given]
+        if groups and not _names_its_columns(above, given.get(last + 1), under, used):
             raise TabencError(
-                f"{place}: the merged header {wide[0].coord} spans several columns, and row "
+                f"{place}: the merged header {groups[0].coord} spans several columns, and row "
                 f"{last + 1} may hold their names or data; give each column one name of its own"
             )
         last += 1
-    levels = zip(
-        *(rows.pop(number) for number in range(top, last + 1) if number in rows), strict=True
-    )
-    header = [" ".join(dict.fromkeys(filter(None, names))) for names in levels]
+    if across := next((one for one in wide if one.min_row > last), None):
+        log.warning(f"{place}: each column of the merged range {across.coord} gets its value")
+    levels = [rows.pop(number) for number in range(top, last + 1) if number in rows]
+    header = [" ".join(dict.fromkeys(filter(None, names))) for names in zip(*levels, strict=True)]
+    if last > top:  # a name above several columns joins theirs, as in `home won`
+        log.warning(
+            f"{place}: taking rows {top} to {last} as the header ({', '.join(header)!r:.60})"
+        )
     return dict(sorted((rows | {last: header}).items()))
+
+
+def _names_its_columns(
+    above: list[list[str]], row: list[str] | None, under: set[int], used: list[int]
+) -> bool:
+    """Whether a row below merged names goes on with the header. `under` are their columns."""
+    others = [
+        (any(line[i] for line in above), bool(row and row[i])) for i in used if i not in under
+    ]
+    if not row or not others or (True, True) in others:
+        return False
+    # A gap under a name is no data. With only a blank corner to go by, the row must read as names.
+    return (True, False) in others or all(_NAME.search(row[index]) for index in under)

@@ -12,7 +12,7 @@ from typing import IO, Any
 import openpyxl
 
 from tabenc.core.errors import TabencError
-from tabenc.data.tables.cells import require_bytes, require_size
+from tabenc.data.tables.cells import require_bytes, require_size, text_of
 from tabenc.data.tables.layout import Line, filled_lines
 from tabenc.data.tables.sheet_cells import shown
 from tabenc.data.tables.sheet_layout import as_shown, layout_of
@@ -29,12 +29,17 @@ _STRICT = {
 }
 
 
-def read_sheets(path: Path, sheet: str | None = None, every: bool = False) -> dict[str, list[Line]]:
-    """The lines of the named sheet, or of the one visible sheet with cells, or of `every` one."""
+def read_sheets(
+    path: Path, sheet: str | None = None, every: bool = False, stored: bool = False
+) -> dict[str, list[Line]]:
+    """The lines of the named sheet, or of the one visible sheet with cells, or of `every` one.
+
+    With `stored`, a number has all its digits, whatever its format shows.
+    """
     try:
         _require_small(path)
         with _opened(path) as file:
-            found = _sheets(file, path, sheet)
+            found = _sheets(file, path, sheet, stored)
             if len(found) > 1 and not every:
                 raise TabencError(
                     f"{path}: {len(found)} sheets have cells ({', '.join(found)}); name one with "
@@ -80,7 +85,7 @@ def _opened(path: Path) -> IO[bytes]:
     return file
 
 
-def _sheets(file: IO[bytes], path: Path, name: str | None) -> dict[str, list[Line]]:
+def _sheets(file: IO[bytes], path: Path, name: str | None, stored: bool) -> dict[str, list[Line]]:
     """The sheet of that name, or else the visible ones that have cells."""
     # openpyxl warns of styles and extensions that it drops, none of which is read here.
     with (
@@ -97,16 +102,17 @@ def _sheets(file: IO[bytes], path: Path, name: str | None) -> dict[str, list[Lin
                     f"{path} has no sheet {name!r}; it has {', '.join(values.sheetnames)}"
                 )
         sheets = {
-            one.title: filled_lines(_rows(one, formulas[one.title], path), path) for one in chosen
+            one.title: filled_lines(_rows(one, formulas[one.title], path, stored), path)
+            for one in chosen
         }
     return {title: lines for title, lines in sheets.items() if lines}
 
 
-def _rows(sheet: Any, formulas: Any, path: Path) -> Iterator[tuple[int, list[str]]]:
+def _rows(sheet: Any, formulas: Any, path: Path, stored: bool) -> Iterator[tuple[int, list[str]]]:
     sheet.reset_dimensions()  # some programs store a wrong size, which would cut the table
     valueless = set()
     for number, row in enumerate(sheet.iter_rows(), 1):
-        cells = [shown(cell, path) for cell in row]
+        cells = [text_of(cell.value, path) if stored else shown(cell, path) for cell in row]
         while cells and not cells[-1]:
             cells.pop()
         valueless |= {
