@@ -125,6 +125,7 @@ def test_an_edit_reruns_its_runs_and_is_noticed_by_a_saved_model(run, tmp_path, 
         store.load(tmp_path / "model")
 
 
+@pytest.mark.workflow
 def test_they_appear_in_the_anova_and_the_figures(run, tmp_path):
     run(FILE)
     base = Encoding.parse("TAPAS").levels

@@ -124,6 +124,7 @@ def test_a_planted_fault_fails_its_check(cpu, monkeypatch, name, plant, reason):
     assert found["status"] == "failed" and reason in found["reason"], found
 
 
+@pytest.mark.workflow
 def test_the_language_model_passes_in_bf16_and_with_recorded_graphs(cpu, monkeypatch):
     def half(_, asked):
         return "bf16" if asked == "auto" else asked
