@@ -115,7 +115,8 @@ class StudyResults:
             if "shortcut" in outcomes:
                 verdicts["shortcut_correct"] = outcomes["shortcut"]
             frame = pd.DataFrame(run, asked.index).join(asked).assign(**verdicts).join(given)
-            frames.append(frame.join(further, rsuffix="_"))
+            taken = {name: f"{name}_" for name in further if name in frame}
+            frames.append(frame.join(further.rename(columns=taken)))
         return frames
 
     def _examples(self, experiment: str, test_set: str) -> list[dict[str, Any]]:
