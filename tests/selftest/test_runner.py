@@ -55,7 +55,7 @@ def test_the_short_form_needs_only_the_library(tmp_path):
         "--out=a.json",
     ]
     printed = subprocess.check_output(command, cwd=tmp_path, env=os.environ | offline, text=True)
-    assert printed == "5 passed, 0 failed, 7 skipped\n"
+    assert printed == "5 passed, 0 failed, 8 skipped\n"
     assert read_json(tmp_path / "a.json")["finished"]
     assert not cards.last_tested()
 

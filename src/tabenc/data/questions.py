@@ -83,11 +83,16 @@ def _listed(text: str, cells: set[str]) -> list[str] | None:
     inner, quoted = text[1:-1], _QUOTED.findall(text)
     if not _QUOTED.sub("", inner).strip(", \n") and (quoted or text[0] == "["):
         with suppress(ValueError, SyntaxError):
-            readers = {'"': json.loads, "'": ast.literal_eval}
-            return [readers.get(one[0], lambda one: one[1:-1])(one) for one in quoted]
+            return list(map(_unquoted, quoted))
     if text[0] != "[":
         return None
     for parts in (list(map(str.strip, inner.split(","))), inner.split()):
         if all(part.casefold() in cells or _NUMBER.fullmatch(part) for part in parts):
             return parts
     return None
+
+
+def _unquoted(text: str) -> str:
+    if text[0] == '"':
+        return json.loads(text)
+    return ast.literal_eval(text) if text[0] == "'" else text[1:-1]
