@@ -115,3 +115,9 @@ def test_several_answers_as_people_write_them(text):
 @pytest.mark.parametrize("text", ["(tie)", "[{[1]}]", "9,007", "Ash, Yew"])
 def test_one_answer_that_only_looks_like_several(text):
     assert answers_in(text, TABLE, "") == [text]
+
+
+def test_in_jsonl_a_key_named_sheet_may_be_the_users_own(read, tmp_path):
+    pd.DataFrame(TABLE.rows, columns=TABLE.header).to_excel(tmp_path / "t.xlsx", index=False)
+    line = '{"id": "1", "table": "t.xlsx", "sheet": "mine", "question": "q", "answers": []}'
+    assert read(line, "own.jsonl") == [Example("1", TABLE, "q", [], further={"sheet": "mine"})]

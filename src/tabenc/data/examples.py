@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -9,7 +10,7 @@ from tabenc.core.errors import TabencError
 from tabenc.core.table import Example, Table
 from tabenc.data import jsonl, questions
 from tabenc.data.tables import read_table
-from tabenc.data.tables.cells import from_lists
+from tabenc.data.tables.cells import NoSheetError, from_lists
 from tabenc.data.tables.records import SUFFIXES
 
 KEYS = ("id", "table", "question", "answers")
@@ -30,7 +31,7 @@ def iter_examples(path: Path) -> Iterator[Example]:
             sheet = str(record["sheet"]) if record.get("sheet") and _has_sheets(given) else None
             if (given, sheet) not in files:
                 try:
-                    files[given, sheet] = read_table(path.parent / given, sheet)
+                    files[given, sheet] = _table(path.parent / given, sheet, is_sheet)
                 except TabencError as error:
                     raise TabencError(f"{place}: {error}") from None
             table = files[given, sheet]
@@ -42,6 +43,15 @@ def iter_examples(path: Path) -> Iterator[Example]:
         if is_sheet and isinstance(record["answers"], str):
             record["answers"] = questions.answers_in(record["answers"], table, place)
         yield _example(record, table, place)
+
+
+def _table(path: Path, sheet: str | None, surely_a_title: bool) -> Table:
+    """In JSONL, `sheet` may be a key of the user's own, beside a workbook of one sheet."""
+    if sheet is not None and not surely_a_title:
+        with suppress(NoSheetError):
+            return read_table(path, sheet)
+        sheet = None
+    return read_table(path, sheet)
 
 
 def _is_sheet(path: Path) -> bool:

@@ -15,6 +15,10 @@ MAX_CELLS = 1_000_000  # below the header
 MAX_BYTES = 100_000_000  # of a table file, unpacked
 
 
+class NoSheetError(TabencError):
+    """A workbook has no sheet of that name."""
+
+
 def require_size(cells: int, place: object) -> None:
     if cells > MAX_CELLS:
         raise too_large(place, f"{MAX_CELLS:,} cells")

@@ -12,7 +12,7 @@ from typing import IO, Any
 import openpyxl
 
 from tabenc.core.errors import TabencError
-from tabenc.data.tables.cells import require_bytes, require_size, text_of
+from tabenc.data.tables.cells import NoSheetError, require_bytes, require_size, text_of
 from tabenc.data.tables.layout import Line, filled_lines
 from tabenc.data.tables.sheet_cells import shown
 from tabenc.data.tables.sheet_layout import as_shown, layout_of
@@ -98,7 +98,7 @@ def _sheets(file: IO[bytes], path: Path, name: str | None, stored: bool) -> dict
             wanted = name.strip().casefold()
             chosen = [one for one in values.worksheets if one.title.strip().casefold() == wanted]
             if not chosen:
-                raise TabencError(
+                raise NoSheetError(
                     f"{path} has no sheet {name!r}; it has {', '.join(values.sheetnames)}"
                 )
         sheets = {
