@@ -10,6 +10,8 @@ import pandas as pd
 from tabenc.analysis.contrasts import paired
 from tabenc.analysis.intervals import difference_of
 from tabenc.analysis.results import StudyResults
+from tabenc.config.experiment import RunId
+from tabenc.config.folder import Folder
 from tabenc.core.errors import TabencError
 from tabenc.core.files import sha256
 from tabenc.core.table import Example
@@ -58,7 +60,7 @@ def _add_intervals(
     test_set: str,
 ) -> None:
     sides = list(zip(studies, names, strict=True))
-    files = [study.home / f"data/{name}/test/{test_set}.jsonl.gz" for study, name in sides]
+    files = [Folder(study.home).test_set(name, test_set) for study, name in sides]
     if not all(path.is_file() for path in files):
         log.warning(f"{names[0]}/{test_set}: its examples are not in both folders, and may differ")
         return
@@ -71,7 +73,7 @@ def _add_intervals(
     # Verdicts are kept under an experiment's first metric alone.
     kept = {study.scores.query("experiment == @name")["metric"].iloc[0] for study, name in sides}
     for run in own[own["metric"].isin(kept)].itertuples() if len(kept) == 1 else ():
-        label = f"{run.encoding}+{run.variant}".removesuffix("+")
+        label = RunId(run.experiment, run.encoding, run.seed, run.variant).label
         first, second = (
             one["correct"][(one["label"] == label) & (one["seed"] == run.seed)][0]
             for one in outcomes

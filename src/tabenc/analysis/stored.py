@@ -118,8 +118,7 @@ class LikeThePapers(Results):
     """The experiments that the paper's claims are about: encoder-decoders that were trained."""
 
     def sizes(self) -> dict[str, int]:
-        untrained = self.runs["steps_taken"].eq(0) & self.runs["status"].eq(FINISHED)
-        unlike = set(self.runs.loc[self.runs["decoder_only"].eq(True), "experiment"])
-        for name in self.runs.loc[untrained, "experiment"].unique():
-            unlike |= set() if self.study.experiments[name].init_from else {name}
+        untrained = where(self.runs, steps_taken=0, status=FINISHED)["experiment"]
+        unlike = {name for name in untrained if not self.study.experiments[name].init_from}
+        unlike.update(where(self.runs, decoder_only=True)["experiment"])
         return {name: size for name, size in super().sizes().items() if name not in unlike}

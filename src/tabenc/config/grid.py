@@ -30,16 +30,16 @@ class Grid(Section):
     def select(self, also: Collection[str] = ()) -> list[Encoding]:
         """A format or RPE comes in only where a key names it, or if it is among `also`."""
         named = {*also, *(word.strip().upper() for f in FACTORS for word in getattr(self, f) or ())}
-        chosen = grid(named) if self.names is None else list(map(Encoding.parse, self.names))
-        if self.names is None and self.include is not None:  # a filter names levels for itself
-            own = {e for one in self.include for e in _matches(one, named)}
-            chosen = [e for e in grid(BY_NAME) if e in own]
+        if self.names is not None:
+            chosen, named = list(map(Encoding.parse, self.names)), set(BY_NAME)
+        else:  # a filter may name further levels, for its own matches alone
+            chosen = grid(named if self.include is None else BY_NAME)
         for factor in FACTORS:
             if (given := getattr(self, factor)) is not None:
                 levels = {_level(word, LEVELS[factor]) for word in given}
                 chosen = [e for e in chosen if e.levels[factor] in levels]
         if self.include is not None:
-            included = {e for pattern in self.include for e in _matches(pattern)}
+            included = {e for pattern in self.include for e in _matches(pattern, named)}
             chosen = [e for e in chosen if e in included]
         excluded = {e for pattern in self.exclude for e in _matches(pattern)}
         return [e for e in dict.fromkeys(chosen) if e not in excluded]

@@ -14,11 +14,7 @@ LINEAR = nn.Linear, Conv1D  # GPT-2 has the second
 
 def adapted_layers(backbone: Any, lora: Lora) -> list[str]:
     """The last part of the names of the linear layers that get adapters."""
-    head = backbone.get_output_embeddings()
-    names = (
-        n for n, one in backbone.named_modules() if isinstance(one, LINEAR) and one is not head
-    )
-    kinds = sorted({name.rpartition(".")[2] for name in names})
+    kinds = sorted({name.rpartition(".")[2] for name in _linear_layers(backbone)})
     for name in lora.layers or ():
         if name not in kinds:  # peft would pass over it in silence, if another one matched
             raise TabencError(
@@ -42,7 +38,12 @@ def add_adapters(backbone: Any, lora: Lora) -> None:
 
 def halve_frozen_layers(backbone: Any) -> None:
     """Hold frozen linear layers in bf16, of which each pass would otherwise make a copy."""
-    head = backbone.get_output_embeddings()  # whose weights may also be the embeddings
-    for module in backbone.modules():
-        if isinstance(module, LINEAR) and module is not head and not module.weight.requires_grad:
-            module.to(torch.bfloat16)
+    for layer in _linear_layers(backbone).values():
+        if not layer.weight.requires_grad:
+            layer.to(torch.bfloat16)
+
+
+def _linear_layers(backbone: Any) -> dict[str, Any]:
+    """All but the output head, whose weights may also be the embeddings, by their names."""
+    head, modules = backbone.get_output_embeddings(), backbone.named_modules()
+    return {name: one for name, one in modules if isinstance(one, LINEAR) and one is not head}
