@@ -14,6 +14,7 @@ class Layout(NamedTuple):
     # and each line, which a marker ends with a newline, is tokenised whole.
     lines: bool = False
     marks_every_scope: bool = False  # the table, and each row, column and cell, has a marker
+    by_shape: bool = False  # each cell is written as it is, where the table's shape puts it
 
 
 def cells_alone(table: Table) -> Iterator[Span]:
@@ -46,9 +47,9 @@ def all_marked(table: Table) -> Iterator[Span]:
 
 
 LAYOUTS = {
-    "T0": Layout(cells_alone),
-    "T1": Layout(numbered_rows),
-    "T2": Layout(all_marked, marks_every_scope=True),
+    "T0": Layout(cells_alone, by_shape=True),
+    "T1": Layout(numbered_rows, by_shape=True),
+    "T2": Layout(all_marked, marks_every_scope=True, by_shape=True),
     "TMD": Layout(formats.markdown, lines=True),
     "THTML": Layout(formats.html, lines=True),
     "TJSON": Layout(formats.json, lines=True),

@@ -12,8 +12,12 @@ _SEPARATOR = re.compile(r"(?<!\S)\|(?!\S)")
 
 
 def to_text(answers: list[str]) -> str:
-    escaped = (answer.strip().replace("|", "||") for answer in answers)
-    return " | ".join(answer if answer.strip('"') else answer + '""' for answer in escaped)
+    return " | ".join(map(_escaped, answers))
+
+
+def _escaped(answer: str) -> str:
+    answer = answer.strip().replace("|", "||")
+    return answer if answer.strip('"') else answer + '""'
 
 
 def from_text(text: str) -> list[str]:
@@ -28,5 +32,5 @@ def target_ids(tokenizer: Tokenizer, answers: list[str]) -> list[int]:
     ids = [] if tokenizer.bos is None else [tokenizer.bos]
     for number, answer in enumerate(answers):
         ids += tokenizer.ids("|") if number else ()
-        ids += tokenizer.ids(to_text([answer]))
+        ids += tokenizer.ids(_escaped(answer))
     return [*ids, tokenizer.eos]

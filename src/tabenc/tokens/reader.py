@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +12,7 @@ from tabenc.config.run import Model, Prompt
 from tabenc.core.errors import TabencError
 from tabenc.core.hub import DECODERS, backbone_type
 from tabenc.core.table import Example, Table
+from tabenc.encoding.coordinates import Coordinates
 from tabenc.encoding.embeddings import EMBEDDINGS
 from tabenc.encoding.grid import Encoding
 from tabenc.encoding.layouts import LAYOUTS
@@ -22,6 +23,7 @@ from tabenc.tokens.sequence import lay_out
 from tabenc.tokens.tokenizer import Tokenizer, load_backend
 
 IGNORED = -100  # a label that the loss skips
+MOST_KNOWN, LONGEST_KNOWN = 256, 256  # inputs whose positions are kept, and their tokens
 logger = logging.getLogger(__name__)
 
 
@@ -45,6 +47,9 @@ class Reader:
     encoding: Encoding
     settings: Model
     frame: Frame | None = None  # if the backbone is decoder-only
+    _known: dict[bytes, np.ndarray] = field(
+        default_factory=dict, init=False, repr=False, compare=False
+    )
 
     def __post_init__(self) -> None:
         if LAYOUTS[self.encoding.T].lines and not self.tokenizer.keeps_lines():
@@ -93,14 +98,23 @@ class Reader:
                 settings.max_tokens,
                 settings.overflow == "drop_rows",
             )
-            position = POSITIONS[self.encoding.PE](sequence.coordinates)
-            for embedded in EMBEDDINGS[self.encoding.E].values():
-                if (least := embedded.number(sequence.coordinates).min()) < 0:
-                    raise TabencError(f"the embeddings {self.encoding.E} give {least}, below 0")
+            planes = self._planes(sequence.coordinates)
         except TabencError as error:
             raise TabencError(f"example {example.id!r}: {error}") from None
-        tokens = np.array([sequence.input_ids, position, *sequence.coordinates])
+        tokens = np.concatenate([sequence.input_ids[None], planes])
         return Input(tokens, sequence.full_length, sequence.dropped_rows, example.id, example.table)
+
+    def _planes(self, coordinates: Coordinates) -> np.ndarray:
+        """The tokens' positions and coordinates. Synthetic inputs repeat the same few."""
+        key = b"".join([plane.tobytes() for plane in coordinates])
+        if (planes := self._known.get(key)) is None:
+            planes = np.array([POSITIONS[self.encoding.PE](coordinates), *coordinates])
+            for embedded in EMBEDDINGS[self.encoding.E].values():
+                if (least := embedded.number(coordinates).min()) < 0:
+                    raise TabencError(f"the embeddings {self.encoding.E} give {least}, below 0")
+            if len(self._known) < MOST_KNOWN and planes.shape[1] <= LONGEST_KNOWN:
+                self._known[key] = planes
+        return planes
 
     def target(self, example: Example) -> list[int]:
         """The ids of the answer. One that is too long loses its end, and with it </s>."""

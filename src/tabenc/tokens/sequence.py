@@ -68,22 +68,41 @@ def lay_out(
 def _tokens(
     tokenizer: Tokenizer, layout: Layout, table: Table, around: Around
 ) -> tuple[np.ndarray, Coordinates]:
-    if layout.lines:
+    if layout.by_shape:
+        markers, order, planes = _outline(layout, len(table.rows), len(table.header))
+        found = list(map(tokenizer.ids, chain(table.header, *table.rows, markers)))
+        ids = [found[place] for place in order]
+    elif layout.lines:
         if tokenizer.lowercase:  # before the layout escapes cells and tells headers apart
             header, *rows = ([cell.lower() for cell in row] for row in [table.header, *table.rows])
             table = Table(header, rows)
-        ids, *places = zip(*_by_line(tokenizer, layout.spans(table)), strict=True)
+        written = list(_by_line(tokenizer, layout.spans(table)))
+        ids, planes = [tuple(piece[0]) for piece in written], _planes(written)
     else:
-        texts, *places = zip(*layout.spans(table), strict=True)
-        ids = tuple(map(tokenizer.ids, texts))
+        spans = list(layout.spans(table))
+        ids, planes = [tokenizer.ids(span[0]) for span in spans], _planes(spans)
     pieces = around[0], *ids, around[1]
-    planes = _planes(*places).repeat(list(map(len, pieces)), axis=1)
-    return np.fromiter(chain.from_iterable(pieces), np.int64), Coordinates(*planes)
+    planes = planes.repeat(list(map(len, pieces)), axis=1)
+    input_ids = np.fromiter(chain.from_iterable(pieces), np.int64, planes.shape[1])
+    return input_ids, Coordinates(planes[0], planes[1], planes[2])
 
 
 @lru_cache(maxsize=64)  # training meets the same few shapes millions of times
-def _planes(roles: tuple[Role, ...], rows: tuple[int, ...], cols: tuple[int, ...]) -> np.ndarray:
+def _outline(layout: Layout, height: int, width: int) -> tuple[list[str], list[int], np.ndarray]:
+    """A shape's markers, each span's place among the cells and then those, and its coordinates."""
+    spans = list(layout.spans(Table([""] * width, [[""] * width] * height)))
+    markers = list(dict.fromkeys(text for text, role, _, _ in spans if role != Role.TEXT))
+    places = {marker: place for place, marker in enumerate(markers, (height + 1) * width)}
+    order = [
+        row * width + col - 1 if role == Role.TEXT else places[text]
+        for text, role, row, col in spans
+    ]
+    return markers, order, _planes(spans)
+
+
+def _planes(pieces: Sequence[Span | Piece]) -> np.ndarray:
     """The coordinates of a table's pieces, between those of the global tokens."""
+    _, roles, rows, cols = zip(*pieces, strict=True)
     return np.array([(Role.GLOBAL, *roles, Role.GLOBAL), (0, *rows, 0), (0, *cols, 0)], np.int64)
 
 
