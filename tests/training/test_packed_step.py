@@ -10,10 +10,13 @@ from torch.nn.functional import cross_entropy
 
 from tabenc.attention.cpu import packed, products
 from tabenc.attention.cpu.dropping import drop
+from tabenc.config.run import Recipe
 from tabenc.config.sources import Synthetic
 from tabenc.core import processor
 from tabenc.data.synthetic import Generator
 from tabenc.encoding.grid import grid
+from tabenc.training.joined import JoinedStep
+from tabenc.training.passes import Part
 
 SIZE = {"width": 16, "heads": 2, "encoder_layers": 2, "decoder_layers": 2, "feed_forward": 8}
 EXAMPLES = Generator(Synthetic(synthetic="train", rows=[1, 3, 6], columns=[2, 5], missing=0.2))
@@ -46,6 +49,37 @@ def test_the_loss_and_gradients(encoding, numbers, per_head, most_padding, longe
         patch.setattr(packed, "MOST_PADDING", most_padding)
         patch.setattr(packed, "LONGEST_KEPT", longest_kept)
         assert_same_as_stock(model.double(), [EXAMPLES[n] for n in numbers], rtol=1e-9, atol=1e-11)
+
+
+def assert_by_hand_is_stock(model, examples, **tolerance):
+    """Two passes, whose gradients must add up."""
+    step = JoinedStep(model.train(), Recipe())
+    batches = [tiny.batch(model, *examples), tiny.batch(model, EXAMPLES[1000])]
+    stock = [outcome(model, model(*batch), batch[1]) for batch in batches]
+    for batch, (expected, _) in zip(batches, stock, strict=True):
+        logits, labels = step._for_loss(Part(*batch))
+        loss = cross_entropy(logits[0], labels[0], label_smoothing=0.1)
+        torch.testing.assert_close(loss, expected, **tolerance)
+        loss.backward()
+    assert step.by_hand, "autograd took the pass"
+    expected = [first + second for first, second in zip(stock[0][1], stock[1][1], strict=True)]
+    torch.testing.assert_close([one.grad for one in model.parameters()], expected, **tolerance)
+
+
+@settings(max_examples=25)
+@given(
+    encoding=st.sampled_from([str(one) for one in grid()]),
+    numbers=st.lists(st.integers(0, 999), min_size=1, max_size=6),
+    per_head=st.booleans(),
+    in_numpy=st.booleans(),
+)
+def test_the_gradients_that_are_written_out(encoding, numbers, per_head, in_numpy):
+    model = tiny.model(encoding, scratch=SIZE, bias_per_head=per_head, max_answer_tokens=8).double()
+    for one in model.parameters():  # or biases would be zero, and norms would do nothing
+        one.data += 0.1 * torch.randn_like(one)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(products, "_suits_numpy", lambda states: in_numpy)
+        assert_by_hand_is_stock(model, [EXAMPLES[n] for n in numbers], rtol=1e-9, atol=1e-11)
 
 
 @pytest.mark.parametrize("config", [{}, {"scale_embedding": True, "decoder_attention_heads": 4}])
@@ -110,7 +144,7 @@ def test_attention_weights_are_dropped_at_that_rate():
     attention = packed.PackedAttention(lengths, None, 1, lambda _: torch.ones(64).bool().numpy())
     values = torch.eye(64).repeat(32, 1)
     torch.manual_seed(0)
-    weights = attention([torch.cat([0 * values, 0 * values, values], dim=1)], None, 0.1)
+    weights = attention([torch.cat([0 * values, values, 0 * values], dim=1)], None, 0.1)
     assert (weights == 0).float().mean().item() == pytest.approx(0.1, abs=0.004)
     assert weights.sum(dim=1).mean().item() == pytest.approx(1, abs=0.005)
 
@@ -119,6 +153,6 @@ def test_a_small_bias_beside_large_scores_counts_in_bf16():
     """Each of two tokens scores 16 for both, and the bias favours the first by 0.03."""
     lengths, relations = torch.tensor([2]).numpy(), torch.tensor([[[0, 1], [0, 1]]]).numpy()
     attention = packed.PackedAttention(lengths, None, 1, lambda _: relations)
-    projected = torch.tensor([[4, 4, 1], [4, 4, -1]], dtype=torch.bfloat16)
+    projected = torch.tensor([[4, 1, 4], [4, -1, 4]], dtype=torch.bfloat16)
     output = attention([projected], torch.tensor([[0.03, 0]]), 0)
     assert output.flatten().tolist() == pytest.approx([0.015, 0.015], abs=0.002)

@@ -9,15 +9,18 @@ import torch
 from torch import Tensor, nn
 from torch.nn.utils import parameters_to_vector, vector_to_parameters
 
+from tabenc.models.backbones.bart_small import SmallBart
 from tabenc.training.passes import Part
 from tabenc.training.step import Step
 
-MOST_JOINED = 2**21  # parameters. Joining their gradients copies them
+MOST_JOINED = 2**21  # parameters
 MOMENTS = "exp_avg", "exp_avg_sq"
 
 
 class JoinedStep(Step):
-    """Every parameter must get a gradient in every step. Checkpoints are those of `Step`."""
+    """Checkpoints are those of `Step`."""
+
+    by_hand: SmallBart | None = None
 
     def _optimizer_of(self, decayed: list[Tensor], spared: list[Tensor]) -> torch.optim.AdamW:
         self.groups = decayed, spared
@@ -25,10 +28,13 @@ class JoinedStep(Step):
         for joined, group in zip(self.parameters, self.groups, strict=True):
             vector_to_parameters(joined.data, group)  # which makes them views of it
             joined.grad = torch.zeros_like(joined)
+            shares = joined.grad.split(list(map(torch.numel, group)))
+            for one, share in zip(group, shares, strict=True):
+                one.grad = share.view_as(one)
         return super()._optimizer_of([self.parameters[0]], [self.parameters[1]])
 
     def make_room(self) -> bool:
-        self.model.zero_grad()
+        self.optimizer.zero_grad(set_to_none=False)
         self.step_loss.zero_()
         return False
 
@@ -37,10 +43,15 @@ class JoinedStep(Step):
         with torch.backends.mkldnn.flags(self.model.precision == "bf16", None, None, None):
             super()._add_gradient(part)
 
+    def _for_loss(self, part: Part) -> tuple[Tensor, Tensor]:
+        if not SmallBart.suits(self.model, part.tokens):
+            return super()._for_loss(part)
+        self.by_hand = self.by_hand or SmallBart(self.model)
+        return self.by_hand.for_loss(*part)
+
     def _update(self) -> None:
-        for joined, group in zip(self.parameters, self.groups, strict=True):
-            torch.cat([_take_gradient(one) for one in group], out=joined.grad)
         self._change_weights()
+        self.optimizer.zero_grad(set_to_none=False)
 
     def state_dict(self) -> dict[str, Any]:
         saved, apart = super().state_dict(), []
@@ -60,9 +71,3 @@ class JoinedStep(Step):
                 moments = {x: parameters_to_vector(one[x] for one in group) for x in MOMENTS}
                 joined[number] = {"step": group[0]["step"], **moments}
         super().load_state_dict(saved | {"moments": joined})
-
-
-def _take_gradient(parameter: Tensor) -> Tensor:
-    gradient, parameter.grad = parameter.grad, None
-    assert gradient is not None
-    return gradient.ravel()

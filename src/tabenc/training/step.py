@@ -106,10 +106,13 @@ class Step:
 
     def _add_gradient(self, part: Part) -> None:
         with arithmetic(self.model.device, self.model.precision):
-            logits, labels = self.model.for_loss(*part)
+            logits, labels = self._for_loss(part)
         loss = self.loss(logits, labels, self.recipe.label_smoothing) / self.labelled
         loss.backward()
         self.step_loss += loss.detach()
+
+    def _for_loss(self, part: Part) -> tuple[Tensor, Tensor]:
+        return self.model.for_loss(*part)
 
     def _change_weights(self) -> None:
         torch.nn.utils.clip_grad_norm_(self.parameters, self.recipe.max_grad_norm, foreach=True)

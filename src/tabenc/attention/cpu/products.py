@@ -13,19 +13,54 @@ from torch import Tensor
 from torch.nn import functional
 
 from tabenc.core import processor
+from tabenc.encoding.coordinates import Array
 
 AVX512_KERNELS = ["SkylakeX", "Cooperlake", "SapphireRapids"]
 OLDEST_OPENBLAS = (0, 3, 31)  # some older ones go wrong on recent AMD processors
+BLOCK, SMALL_WEIGHT = 16, 2**14  # rows, and numbers
 
 _matmul = np.errstate(all="ignore")(np.matmul)  # a run that diverges is noticed by its loss
 
 
-def product(left: Tensor, right: Tensor, out: Tensor | None = None) -> Tensor:
-    """`torch.bmm`, with no gradient."""
-    if not _suits_numpy(left):
-        return torch.bmm(left, right, out=out)
-    found = _matmul(left.numpy(), right.numpy(), None if out is None else out.numpy())
-    return torch.from_numpy(found) if out is None else out
+def as_array(states: Tensor) -> Array:
+    """The same memory, in the library that will multiply it. It has no gradient."""
+    return states.numpy() if _suits_numpy(states) else states
+
+
+def as_tensor(array: Array) -> Tensor:
+    return array if isinstance(array, Tensor) else torch.from_numpy(array)
+
+
+def operand(view: Array) -> Array:
+    """A strided view, ready for several products. NumPy reads one where it lies."""
+    return view.contiguous() if isinstance(view, Tensor) else view
+
+
+def pair_products(left: Array, right: Array, scale: float) -> Tensor:
+    """`scale * left @ right.mT`"""
+    if isinstance(left, Tensor):
+        return left @ (right * scale).mT
+    # OpenBLAS has kernels for small matrices, unless the second alone is transposed.
+    return torch.from_numpy(_matmul(left, np.multiply(right.mT, scale, order="C"), order="C"))
+
+
+def product_into(out: Array, left: Array, right: Array) -> None:
+    if isinstance(left, Tensor):
+        out.copy_(left @ right)
+    else:
+        _matmul(left, right, out)
+
+
+def by_blocks(rows: Array, weight: Array) -> Array:
+    """`rows @ weight`. A few rows at a time suit OpenBLAS's kernels for small matrices."""
+    if isinstance(rows, Tensor) or len(rows) % BLOCK or weight.size > SMALL_WEIGHT:
+        return rows @ weight
+    blocks = rows.reshape(-1, BLOCK, len(weight)) @ np.ascontiguousarray(weight)
+    return blocks.reshape(len(rows), -1)
+
+
+def column_sums(rows: Array) -> Array:
+    return rows.sum(0) if isinstance(rows, Tensor) else np.ones(len(rows), rows.dtype) @ rows
 
 
 def linear(states: Tensor, weight: Tensor, bias: Tensor) -> Tensor:

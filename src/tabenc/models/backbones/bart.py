@@ -37,15 +37,18 @@ class TableBart(EncoderDecoder):
         return self.backbone.model.decoder.layers
 
     def for_loss(self, tokens: Tensor, labels: Tensor) -> tuple[Tensor, Tensor]:
+        if self.can_pack(tokens):
+            return packed_logits(self, tokens, labels)
+        return super().for_loss(tokens, labels)
+
+    def can_pack(self, tokens: Tensor) -> bool:
         # On a GPU, packing would wait for the device, and give each batch a shape of its own.
         short = tokens.is_cpu and tokens.shape[-1] < SHORTEST_ON_CPU and self.kernel == "auto"
         # A user's own piece of a mask might give NumPy's arrays another answer than torch's.
         encoding = self.reader.encoding
         built_in = can_split(encoding.M) and encoding.relations is PAPER_RELATIONS
         needs_modules = self.origin or self.recomputes or self.backbone.config.decoder_layerdrop
-        if short and built_in and self.training and not needs_modules:
-            return packed_logits(self, tokens, labels)
-        return super().for_loss(tokens, labels)
+        return short and built_in and self.training and not needs_modules
 
     def _embed(
         self, input_ids: Tensor, positions: Tensor, coordinates: Coordinates

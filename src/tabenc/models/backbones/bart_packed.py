@@ -4,7 +4,7 @@ It uses the stock model's weights, and tests hold its loss and gradients to thos
 """
 
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -24,25 +24,63 @@ from tabenc.models.structure import extended
 from tabenc.tokens.reader import IGNORED
 
 
+class Packed(NamedTuple):
+    """A batch as if it were one long example, embedded, with the ways in which it attends."""
+
+    inputs: Tensor
+    copies: Tensor | None  # which of the inputs' states each token has, if some share theirs
+    answers: Tensor
+    labels: Tensor
+    within_input: PackedAttention
+    within_answer: PackedAttention
+    over_input: PackedAttention
+
+
 def packed_logits(model: EncoderDecoder, tokens: Tensor, labels: Tensor) -> tuple[Tensor, Tensor]:
     """The logits of the labels, and the labels, each as if they were of one long example."""
     bart = model.backbone
-    planes = np.pad(tokens.numpy(), ((0, 0), (0, 0), (0, ROUNDED)))
-    targets = np.pad(labels.numpy(), ((0, 0), (0, ROUNDED)), constant_values=IGNORED)
-    is_token, is_label = Coordinates(*planes[2:]).is_token, targets != IGNORED
-    given = model.decoder_ids(torch.from_numpy(targets)).numpy()
-    in_input, in_answer = _rounded(is_token), _rounded(is_label)
+    memory, _, states, labels, within_input, within_answer, over_input = pack(model, tokens, labels)
+    for layer, bias in zip(bart.model.encoder.layers, model.structure.biases(), strict=True):
+        memory = _feed_forward(layer, _attend_to_self(layer, within_input, memory, bias))
+    for layer in bart.model.decoder.layers:
+        states, over = _attend_to_self(layer, within_answer, states), layer.encoder_attn
+        projected = _project(memory, over.k_proj, over.v_proj), _project(states, over.q_proj)
+        found = _project(over_input(projected, None, over.dropout), over.out_proj)
+        states = layer.encoder_attn_layer_norm(states + drop(found, layer.dropout))
+        states = _feed_forward(layer, states)
+    return linear(states, bart.lm_head.weight, bart.final_logits_bias[0])[None], labels
 
-    memory = _encode(model, planes, in_input)
-    cross = PackedAttention(
-        in_answer.sum(axis=1),
-        in_input.sum(axis=1),
+
+def pack(model: EncoderDecoder, tokens: Tensor, labels: Tensor, shared: bool = False) -> Packed:
+    """If `shared`, like tokens of the inputs have one state, which dropout would rule out."""
+    bart = model.backbone
+    planes = np.zeros((*tokens.shape[:2], tokens.shape[2] + ROUNDED), np.int64)
+    targets = np.full((len(labels), labels.shape[1] + ROUNDED), IGNORED)
+    planes[..., :-ROUNDED], targets[:, :-ROUNDED] = tokens.numpy(), labels.numpy()
+    is_token = Coordinates(*planes[2:]).is_token
+    in_input, in_answer = _rounded(is_token), _rounded(targets != IGNORED)
+    read, written = in_input.sum(axis=1), in_answer.sum(axis=1)
+
+    own, copies = _distinct(planes[:, in_input]) if shared else (planes[:, in_input], None)
+    ids, positions, *coordinates = torch.from_numpy(own)
+    encoder, decoder, heads = (
+        bart.model.encoder,
+        bart.model.decoder,
         bart.config.decoder_attention_heads,
-        lambda group: is_token[group.examples, None, : group.keys],
     )
-    states = _decode(bart, given, in_answer, memory, cross)
-    logits = linear(states, bart.lm_head.weight, bart.final_logits_bias[0])
-    return logits[None], torch.from_numpy(targets[in_answer])[None]
+    inputs = _embed(bart, encoder, ids, positions) + model.structure(Coordinates(*coordinates))
+    given = model.decoder_ids(torch.from_numpy(targets)).numpy()[in_answer]
+    answers = _embed(bart, decoder, *map(torch.from_numpy, (given, in_answer.nonzero()[1])))
+    pairs = partial(_pairs, model.reader.encoding, planes[2:].astype(np.int32))
+    return Packed(
+        drop(encoder.layernorm_embedding(inputs), encoder.dropout),
+        copies,
+        drop(decoder.layernorm_embedding(answers), decoder.dropout),
+        torch.from_numpy(targets[in_answer][None]),
+        PackedAttention(read, None, model.heads, pairs),
+        PackedAttention(written, None, heads, lambda one: np.tri(one.keys, dtype=bool)),
+        PackedAttention(written, read, heads, lambda one: is_token[one.examples, None, : one.keys]),
+    )
 
 
 def _rounded(is_token: np.ndarray) -> np.ndarray:
@@ -52,36 +90,11 @@ def _rounded(is_token: np.ndarray) -> np.ndarray:
     return np.arange(is_token.shape[1]) < lengths[:, None]
 
 
-def _encode(model: EncoderDecoder, planes: np.ndarray, packed: np.ndarray) -> Tensor:
-    encoder, biases = model.backbone.model.encoder, model.structure.bias
-    ids, positions, *coordinates = torch.from_numpy(planes[:, packed])
-    states = _embed(model.backbone, encoder, ids, positions)
-    states = encoder.layernorm_embedding(states + model.structure(Coordinates(*coordinates)))
-    states = drop(states, encoder.dropout)
-    pairs = partial(_pairs, model.reader.encoding, planes[2:].astype(np.int32))
-    attention = PackedAttention(packed.sum(axis=1), None, model.heads, pairs)
-    for number, layer in enumerate(encoder.layers):
-        states = _attend_to_self(
-            layer, attention, states, None if biases is None else biases[number]
-        )
-        states = _feed_forward(layer, states)
-    return states
-
-
-def _decode(
-    bart: Any, given: np.ndarray, packed: np.ndarray, memory: Tensor, cross: PackedAttention
-) -> Tensor:
-    decoder, lengths = bart.model.decoder, packed.sum(axis=1)
-    states = _embed(bart, decoder, *map(torch.from_numpy, (given[packed], packed.nonzero()[1])))
-    states = drop(decoder.layernorm_embedding(states), decoder.dropout)
-    causal = PackedAttention(lengths, None, cross.heads, lambda one: np.tri(one.keys, dtype=bool))
-    for layer in decoder.layers:
-        states, over = _attend_to_self(layer, causal, states), layer.encoder_attn
-        projected = _project(states, over.q_proj), _project(memory, over.k_proj, over.v_proj)
-        found = _project(cross(projected, None, over.dropout), over.out_proj)
-        states = layer.encoder_attn_layer_norm(states + drop(found, layer.dropout))
-        states = _feed_forward(layer, states)
-    return states
+def _distinct(tokens: np.ndarray) -> tuple[np.ndarray, Tensor]:
+    """A round number of tokens, among which each of these is, and the place of each there."""
+    codes = np.ravel_multi_index(tuple(tokens), tokens.max(axis=1) + 1)
+    _, first, places = np.unique(codes, return_index=True, return_inverse=True)
+    return tokens[:, np.resize(first, len(first) + -len(first) % ROUNDED)], torch.from_numpy(places)
 
 
 def _pairs(encoding: Encoding, planes: np.ndarray, group: Group) -> np.ndarray:
@@ -111,7 +124,7 @@ def _attend_to_self(
     layer: Any, attention: PackedAttention, states: Tensor, bias: Tensor | None = None
 ) -> Tensor:
     own = layer.self_attn
-    found = attention([_project(states, own.q_proj, own.k_proj, own.v_proj)], bias, own.dropout)
+    found = attention([_project(states, own.k_proj, own.v_proj, own.q_proj)], bias, own.dropout)
     return layer.self_attn_layer_norm(states + drop(_project(found, own.out_proj), layer.dropout))
 
 
