@@ -79,6 +79,7 @@ def test_the_gradients_that_are_written_out(encoding, numbers, per_head, in_nump
         one.data += 0.1 * torch.randn_like(one)
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(products, "_suits_numpy", lambda states: in_numpy)
+        patch.setattr(products, "SMALL_PRODUCT", 10**4)  # so that these are cut into pieces
         assert_by_hand_is_stock(model, [EXAMPLES[n] for n in numbers], rtol=1e-9, atol=1e-11)
 
 

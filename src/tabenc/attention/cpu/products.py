@@ -17,7 +17,7 @@ from tabenc.encoding.coordinates import Array
 
 AVX512_KERNELS = ["SkylakeX", "Cooperlake", "SapphireRapids"]
 OLDEST_OPENBLAS = (0, 3, 31)  # some older ones go wrong on recent AMD processors
-BLOCK, SMALL_WEIGHT = 16, 2**14  # rows, and numbers
+BLOCK, SMALL_WEIGHT, SMALL_PRODUCT = 16, 2**14, 10**6  # rows, numbers, and multiplications
 
 _matmul = np.errstate(all="ignore")(np.matmul)  # a run that diverges is noticed by its loss
 
@@ -57,6 +57,14 @@ def by_blocks(rows: Array, weight: Array) -> Array:
         return rows @ weight
     blocks = rows.reshape(-1, BLOCK, len(weight)) @ np.ascontiguousarray(weight)
     return blocks.reshape(len(rows), -1)
+
+
+def add_outer_products(total: Array, left: Array, right: Array) -> None:
+    """`total += left.T @ right`, in pieces that suit the same kernels."""
+    in_pieces = isinstance(total, np.ndarray) and total.size <= SMALL_WEIGHT
+    rows = SMALL_PRODUCT // total.size if in_pieces else len(left)
+    for start in range(0, len(left), rows):
+        total += left[start : start + rows].T @ right[start : start + rows]
 
 
 def column_sums(rows: Array) -> Array:

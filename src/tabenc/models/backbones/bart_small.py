@@ -14,7 +14,13 @@ from torch import Tensor, nn
 from torch.nn.functional import gelu
 
 from tabenc.attention.cpu.packed import Attended, PackedAttention
-from tabenc.attention.cpu.products import as_array, as_tensor, by_blocks, column_sums
+from tabenc.attention.cpu.products import (
+    add_outer_products,
+    as_array,
+    as_tensor,
+    by_blocks,
+    column_sums,
+)
 from tabenc.core.processor import WIDE
 from tabenc.encoding.coordinates import Array
 from tabenc.models.backbones.bart import TableBart
@@ -122,7 +128,7 @@ class _Linear:
         return output
 
     def back(self, gradient: Array) -> Array:
-        self.of_weight += gradient.T @ self.states
+        add_outer_products(self.of_weight, gradient, self.states)
         self.of_bias += column_sums(gradient)
         del self.states
         return by_blocks(gradient, self.weight)
