@@ -9,8 +9,8 @@ analysis: {terms: [T, M, PE, B, E, "M:PE", "M:E", "PE:E"], threshold: 80}
 
 experiments:
   synthetic:
-    # Every combination of M0 or M1, PE, B and E, which has TAPAS, MATE and TableFormer in it.
-    # M3, the paper's sparsest mask without markers, has no bias here, which saves four runs.
+    # Every combination of M0, M1 or M3, PE, B and E, which has TAPAS, MATE and TableFormer in it,
+    # and M2 with no bias. One run's luck is about 9 points, so fewer seldom decide three claims.
     # Markers make inputs longer and training slower, so only two encodings have any.
     encodings:
       - T0-M0-CPE-B0-E0
@@ -29,10 +29,18 @@ experiments:
       - T0-M1-TPE-B0-E1
       - T0-M1-TPE-B1-E0
       - T0-M1-TPE-B1-E1
+      - T0-M2-CPE-B0-E0
+      - T0-M2-CPE-B0-E1
+      - T0-M2-TPE-B0-E0
+      - T0-M2-TPE-B0-E1
       - T0-M3-CPE-B0-E0
       - T0-M3-CPE-B0-E1
+      - T0-M3-CPE-B1-E0
+      - T0-M3-CPE-B1-E1
       - T0-M3-TPE-B0-E0
       - T0-M3-TPE-B0-E1
+      - T0-M3-TPE-B1-E0
+      - T0-M3-TPE-B1-E1
       - TAPEX
       - T2-M0-TPE-B1-E1
     data:
