@@ -31,7 +31,8 @@ def folder(tmp_path_factory, tabenc):
     (folder / "table.csv").write_text("\ufeffC0;C1\r\n\r\nAb;007\r\nCd;12\r\n")
     examples = ({"id": q, "table": TABLE, "question": q, "answers": a} for q, a in ANSWERS.items())
     (folder / "own.jsonl").write_text("\n".join(map(json.dumps, examples)))
-    printed = tabenc(*TRAIN, cwd=folder).stdout.strip()
+    with mock.patch.dict("os.environ", OMP_NUM_THREADS="2"):
+        printed = tabenc(*TRAIN, cwd=folder).stdout.strip()
     shutil.move(folder / printed, folder / "moved")
     return folder
 
@@ -42,6 +43,10 @@ def test_train_evaluate_and_score(folder, tabenc):
     printed = tabenc("score", "own.jsonl", "predictions.jsonl", "--json", cwd=folder).stdout
     scored = json.loads(printed)
     assert (scored["accuracy"], scored["n"]) == (100, 3)
+
+
+def test_train_takes_no_more_threads_than_the_config_gives(folder):
+    assert read_json(folder / "run/run.json")["hardware"]["threads"] == 1
 
 
 def test_train_keeps_what_is_in_its_way(folder, tabenc):

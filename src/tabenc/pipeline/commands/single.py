@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
+from tabenc.config.execution import Execution
 from tabenc.config.experiment import RunId
 from tabenc.config.folder import Folder
 from tabenc.config.load import merge, override, read_yaml
@@ -93,5 +94,14 @@ def train(plan: Plan, run: RunId, replace: bool) -> Record:
             folder.forget()
             remove(folder.model)
             remove(folder.checkpoints)
+    _limit_threads(plan.study.execution)
     train_run(specs.training(plan, run))
     return folder.record()
+
+
+def _limit_threads(execution: Execution) -> None:
+    """As Snakemake does for a job. Unless the config says how many, a lone run takes every core."""
+    if "threads" in execution.model_fields_set:
+        import torch
+
+        torch.set_num_threads(min(torch.get_num_threads(), execution.threads))
