@@ -38,6 +38,11 @@ def test_the_study_has_its_files(finished):
     assert "3 done" in finished.tabenc("status")
 
 
+def test_a_runs_log_ends_with_its_own_last_message(finished):
+    log = (finished.results / f"logs/train/a/{TAPAS}/seed0.log").read_text()
+    assert "step 12: validation" in log.splitlines()[-1]
+
+
 def test_snakemakes_own_report(project):
     project.snakemake("--report", "own.html")
     page = (project.folder / "own.html").read_text()

@@ -2,6 +2,7 @@
 
 import gc
 import logging
+import os
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -39,3 +40,4 @@ def job() -> Iterator[tuple[Plan, list[str]]]:
             requeue()
         sys.exit(1)
     gc.freeze()  # and so does collecting at exit
+    os.dup2(os.open(os.devnull, os.O_WRONLY), 2)  # or Triton lists what is not freed, in the log
