@@ -38,9 +38,10 @@ def test_the_study_has_its_files(finished):
     assert "3 done" in finished.tabenc("status")
 
 
-def test_a_runs_log_ends_with_its_own_last_message(finished):
+def test_a_runs_log_holds_its_own_messages_alone(finished):
     log = (finished.results / f"logs/train/a/{TAPAS}/seed0.log").read_text()
-    assert "step 12: validation" in log.splitlines()[-1]
+    assert "step 12: validation" in log
+    assert all(line[:4].isdigit() for line in log.splitlines()), log  # each begins with its date
 
 
 def test_snakemakes_own_report(project):
