@@ -185,6 +185,20 @@ def test_a_second_header_row_is_data_and_gets_a_warning(read, caplog):
     assert "line 2 has text above each column of numbers" in caplog.text
 
 
+@pytest.mark.parametrize(
+    ("below", "warned"),
+    [
+        ("\ncity,rank\nOslo,1\nBern,2\n", "line 5 ('city, rank')"),
+        ("name,mass\nCy,3\n", "line 4 ('name, mass')"),
+        ("\nCy,3\nDi,4\nEd,5\n", None),
+    ],
+)
+def test_a_second_table_is_data_and_gets_a_warning(read, caplog, below, warned):
+    rows = read("name,mass\nAnn,1\nBob,2\n" + below).rows
+    assert rows[2:] == [line.split(",") for line in below.split()]
+    assert f"{warned} looks like another header" in caplog.text if warned else not caplog.text
+
+
 def test_json_numbers_keep_their_digits(read):
     text = '{"header": [1, null], "rows": [[1.50, 12345678901234567890123], [true, NaN]]}'
     rows = [["1.50", "12345678901234567890123"], ["true", ""]]

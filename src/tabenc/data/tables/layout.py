@@ -66,7 +66,22 @@ def under_header(lines: list[Line], place: object, unit: str) -> Table:
             f"{place}: {unit} {body[0].number} has text above each column of numbers, and is read "
             "as data; if it holds names or units, merge it into the header"
         )
+    if second := _second_header(header, body):
+        log.warning(
+            f"{place}: {unit} {second.number} ({_start(second)!r}) looks like another header, and "
+            "is read as data; if a second table begins there, give it a file of its own"
+        )
     return from_lists(header.cells, [line.cells for line in body], place)
+
+
+def _second_header(header: Line, body: list[Line]) -> Line | None:
+    """A line that repeats the header, or that follows a blank one and has names above numbers."""
+    for index, line in enumerate(body):
+        if line.cells == header.cells and _is_header(header):
+            return line
+        if index and line.after_blank and _continues_header(body[index : index + TITLE_LINES + 1]):
+            return line
+    return None
 
 
 def _continues_header(body: list[Line]) -> bool:
