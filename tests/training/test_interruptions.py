@@ -7,6 +7,7 @@ import signal
 import subprocess
 import time
 from dataclasses import replace
+from unittest import mock
 
 import pytest
 import tiny
@@ -14,6 +15,7 @@ import torch
 
 from tabenc.core.errors import TabencError
 from tabenc.core.files import read_json, sha256
+from tabenc.models.backbones.bart_small import SmallBart
 from tabenc.pipeline.commands.accept import ACCEPTED, accept
 from tabenc.pipeline.commands.status import statuses
 from tabenc.pipeline.jobs import specs
@@ -117,6 +119,16 @@ def test_sigterm_even_twice(tmp_path, alone, step):
     assert [path.name for path in checkpoints(plan)] == [f"step-{step:09d}.pt"]
     assert statuses(plan)[0][1:] == ("waiting", f"step {step} of 12")
     assert outcome(plan) == alone
+
+
+def test_without_dropout_where_gradients_are_written_out(tmp_path):
+    config = tiny.config(model={"dropout": 0})
+    plan = tiny.plan(tmp_path / "study", config)
+    assert ended(job(plan, 7, send(signal.SIGTERM))) == 1
+    with mock.patch.object(SmallBart, "back", autospec=True, side_effect=SmallBart.back) as back:
+        resumed = outcome(plan)
+    assert back.call_count == 12 - 7
+    assert resumed == outcome(tiny.plan(tmp_path / "alone", config))
 
 
 @pytest.mark.parametrize("config", [CONFIG, SELDOM])
