@@ -1,6 +1,7 @@
 """The `tabenc` command. A command imports what it needs when it runs, so that help is instant."""
 
 import logging
+import sys
 
 import typer
 
@@ -19,6 +20,7 @@ for group in (data, model, analysis, study, bench):
 
 
 def main() -> None:
+    sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     logging.basicConfig(format="%(message)s")
     logging.getLogger("tabenc").setLevel(logging.INFO)
     with exit_on_error():
