@@ -12,6 +12,7 @@ from hypothesis import strategies as st
 from report_checks import make_draft
 from simulated_study import SIXTEEN, score, simulate, synthetic, write_predictions
 
+from tabenc.analysis import accuracy
 from tabenc.analysis.intervals import difference_of
 from tabenc.config.sources import Synthetic
 from tabenc.config.study import Study
@@ -53,12 +54,15 @@ def test_ignoring_where(query, expected):
     ("query", "expected"),
     [
         ("SELECT C2 FROM w WHERE C0 = 1", ["2"]),
-        ("SELECT C2 FROM w WHERE C1 = 5", ["4", "7"]),
+        ("SELECT C2 FROM w WHERE C1 = 5", ["4"]),
+        ("SELECT C1 FROM w WHERE C1 = 5 OR C0 = 1", ["3", "6"]),
+        ("SELECT C1 FROM w LIMIT 1", ["2"]),
         ("SELECT C0 FROM w WHERE C2 IN (3, 6) LIMIT 1", ["1"]),
-        ("SELECT C2 FROM w WHERE C0 = 7", ["5"]),
+        ("SELECT C2 FROM w WHERE C0 = 7", []),  # the guessed cell is empty
         ("SELECT C2 FROM w WHERE C0 = 99", []),
         ("SELECT C2 FROM w WHERE C2 = 6", ["6"]),
-        ("SELECT C2 FROM w WHERE C0 != 1", ["3", "6", "5"]),
+        ("SELECT C2 FROM w WHERE C0 != 1", ["5"]),
+        ("SELECT C2 FROM w WHERE C9 = 1", None),
         ("which is first?", None),
     ],
 )
@@ -67,8 +71,11 @@ def test_guessing_the_column(query, expected):
     assert guess_column(table, query) == expected
 
 
-@given(st.permutations(range(8)), st.sampled_from("ab"), st.sampled_from("ab"), st.integers(0, 3))
-def test_of_two_columns_with_distinct_cells_the_guess_is_sqlites_answer(cells, one, other, row):
+CELLS = st.lists(st.integers(0, 3), min_size=8, max_size=8)
+
+
+@given(CELLS, st.sampled_from("ab"), st.sampled_from("ab"), st.integers(0, 3))
+def test_of_two_columns_the_guess_is_sqlites_answer(cells, one, other, row):
     rows = np.reshape(cells, (4, 2)).tolist()
     query = f"SELECT {one} FROM w WHERE {other} = {rows[row]['ab'.index(other)]}"
     database = sqlite3.connect(":memory:")
@@ -118,10 +125,10 @@ def test_the_rules_on_public_data(public_data):
     assert accuracies(test) == {"word overlap": pytest.approx(55.6, abs=1)}
 
 
-def study_of(root, accuracy, *sets, **settings):
+def study_of(root, planted, *sets, **settings):
     experiments = {"a": synthetic(60, *sets, **{"encodings": ["TAPAS"]} | settings)}
     study = Study.check({"experiments": experiments, "analysis": {"terms": "main"}}, "test")
-    return study, simulate(root, study, accuracy)
+    return study, simulate(root, study, planted)
 
 
 def test_scores_stand_beside_the_shortcut_and_the_hard_examples(tmp_path):
@@ -140,6 +147,17 @@ def test_scores_stand_beside_the_shortcut_and_the_hard_examples(tmp_path):
     assert (row.shortcut_rule, row.hard_n) == ("guess the column", len(hard))
     assert row.shortcut == pytest.approx(100 * len(guessed) / 60)
     assert row.hard_accuracy == pytest.approx(500 / len(hard))
+
+
+def test_the_hard_examples_of_all_are_pooled():
+    scores = pd.DataFrame(
+        {"test_set": [*"abc"], "hard_accuracy": [100, 0, np.nan], "hard_n": [30, 10, 0]}
+    ).assign(label="x", encoding="x", variant="", seed=0, accuracy=50, n=40, shortened=0)
+    scores = scores.assign(shortcut=25, still_improving=False)
+    (row,) = accuracy.accuracies(scores, [*"abc"], []).itertuples()
+    assert (row.hard_accuracy, row.hard_n) == (75, 40)
+    (row,) = accuracy.accuracies(scores.assign(limit_baseline=0), ["c"], []).itertuples()
+    assert np.isnan(row.hard_accuracy) and row.hard_n == 0
 
 
 @pytest.mark.parametrize(("templates", "counts"), [(["in"], True), (["in", "in_limit"], False)])
@@ -164,11 +182,12 @@ def test_the_score_command(tmp_path, tabenc):
     found = json.loads(tabenc(*command, "--json", cwd=tmp_path).stdout)
     assert 0 < found["accuracy"] == found["shortcut"] < 100
     rules = guess_column, ignore_where
-    easy = sum(any(multiset(e, rule(e.table, e.question)) for rule in rules) for e in examples)
-    assert (found["hard_accuracy"], found["hard_n"]) == (0, 40 - easy)
-    printed = tabenc(*command, "--validation=test.jsonl", cwd=tmp_path).stdout
+    hard = [e for e in examples if not any(multiset(e, r(e.table, e.question)) for r in rules)]
+    assert (found["hard_accuracy"], found["hard_n"]) == (0, len(hard))
+    write_examples(tmp_path / "validation.jsonl", hard[:1])  # whose answer is the commonest
+    printed = tabenc(*command, "--validation=validation.jsonl", cwd=tmp_path).stdout
     assert f"shortcut: {found['accuracy']:.2f}% (guess the column)" in printed
-    assert f"on the {found['hard_n']} hard" not in printed  # the commonest answer gets some
+    assert f"on the {sum(not multiset(e, hard[0].answers) for e in hard)} hard" in printed
 
 
 def test_the_interval_of_a_lead_is_that_of_statpsych():

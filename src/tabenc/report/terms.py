@@ -60,7 +60,10 @@ TERMS = {
     r"\bCPE − under|M0 − under": ("under", "among the encodings with that level"),
     r"\b[Hh]ard\b": ("hard example", "one that every shortcut gets wrong"),
     "(?i)ignore.where": ("ignore WHERE", "answers from the selected column without a look-up"),
-    "(?i)guess.the.column": ("guess the column", "finds a value's row, and gives another cell"),
+    "(?i)guess.the.column": (
+        "guess the column",
+        "finds the right rows, and gives the first other column",
+    ),
     "(?i)ignore.limit": ("ignore LIMIT", "answers as if a LIMIT after WHERE were not there"),
     "(?i)word overlap": ("word overlap", "picks the cell whose row and column the question names"),
     "(?i)commonest": ("commonest answer", "always gives the validation set's most frequent answer"),

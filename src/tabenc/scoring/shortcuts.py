@@ -9,7 +9,7 @@ import numpy as np
 
 from tabenc.core.table import Example, Table
 from tabenc.data.synthetic.baseline import answers_ignoring_limit, limits_after_where
-from tabenc.data.synthetic.sql import is_query
+from tabenc.data.synthetic.sql import is_query, run_untrusted
 from tabenc.scoring.metrics import Metric
 
 Rule = Callable[[Table, str], list[str] | None]  # None where it does not apply to the question
@@ -21,41 +21,42 @@ _QUERY = re.compile(
     r"(?:\slimit\s+(?P<limit>\d+))?[\s;]*",
     re.IGNORECASE | re.DOTALL,
 )
-_COMPARED = re.compile(r"(\w+)\s*(?:[=<>]|\sin\b)", re.IGNORECASE)
+_COMPARED = re.compile(r"(\w+)\s*(?:[!=<>]|\sin\b)", re.IGNORECASE)
 _VALUE = re.compile(r"'([^']*)'|(?<![\w.])(-?\d+(?:\.\d+)?)\b")
 _WORD = re.compile(r"\w+")
 
 
 def ignore_where(table: Table, question: str) -> list[str] | None:
     """A guess at a query's answer that never looks at the rows which its conditions pick."""
-    return _guess(table, question, find_rows=False)
-
-
-def guess_column(table: Table, question: str) -> list[str] | None:
-    """A guess that finds the rows which hold a query's values, but not the column to answer from.
-
-    Where `ignore_where` takes a column's first cells, it takes each such row's first other cell.
-    """
-    return _guess(table, question, find_rows=True)
-
-
-def _guess(table: Table, question: str, find_rows: bool) -> list[str] | None:
     query, names = _QUERY.fullmatch(question), [name.lower() for name in table.header]
     if not query or (selected := query["column"].lower()) not in names:
         return None
     answer = [cell for row in table.rows if (cell := row[names.index(selected)])]
     if (where := query["where"]) and "!=" not in where:
         values = list(dict.fromkeys(text or number for text, number in _VALUE.findall(where)))
-        on_itself = {name.lower() for name in _COMPARED.findall(where)} == {selected}
-        if on_itself:
-            answer = values
-        elif find_rows:
-            rows = (row for row in table.rows if not set(values).isdisjoint(row))
-            others = ([cell for cell in row if cell and cell not in values] for row in rows)
-            answer = [cells[0] for cells in others if cells]
-        else:
-            answer = answer[: len(values)]
+        answer = values if _compared(where) == {selected} else answer[: len(values)]
     return answer[: int(query["limit"])] if query["limit"] else answer
+
+
+def guess_column(table: Table, question: str) -> list[str] | None:
+    """A guess that finds the rows which a query picks, but not the column to answer from.
+
+    It takes the first column that no condition is on, unless all are on the selected one.
+    """
+    query, names = _QUERY.fullmatch(question), [name.lower() for name in table.header]
+    if not query or (column := query["column"].lower()) not in names:
+        return None
+    picked = run_untrusted(table, "SELECT _rowid_" + question[query.end("column") :])
+    if picked is None:
+        return None
+    if (compared := _compared(query["where"] or "")) - {column}:
+        column = next((name for name in names if name not in compared), names[0])
+    cells = {str(number): row[names.index(column)] for number, row in enumerate(table.rows, 1)}
+    return [cells[number] for number in picked if cells.get(number)]
+
+
+def _compared(where: str) -> set[str]:
+    return {name.lower() for name in _COMPARED.findall(where)}
 
 
 def word_overlap(table: Table, question: str) -> list[str] | None:
