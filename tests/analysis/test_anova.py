@@ -11,7 +11,7 @@ from statsmodels.formula.api import ols
 from statsmodels.stats.anova import anova_lm
 from statsmodels.stats.diagnostic import het_breuschpagan
 
-from tabenc.analysis.anova import anova
+from tabenc.analysis.anova import anova, p_of_gap
 from tabenc.analysis.diagnostics import diagnose
 from tabenc.config.analysis import parse_terms
 from tabenc.core.errors import TabencError
@@ -116,6 +116,31 @@ def test_an_exact_fit_is_not_tested():
     assert found["p"].isna().all()
     assert found.loc["PE", "eta2"] == pytest.approx(1)
     assert "fit exactly" in found.loc["Residual", "note"]
+
+
+def gap(runs, one, other):
+    found = anova(runs, "y", parse_terms("main", ["M", "PE", "E"]), ["M", "PE", "E"]).set_index(
+        "term"
+    )
+    return p_of_gap(found.loc[one], found.loc[other], found.loc["Residual", "df"])
+
+
+BALANCED = pd.MultiIndex.from_product([range(4), (0, 1), (0, 1), range(2)]).to_frame(index=False)
+BALANCED.columns = ["M", "PE", "E", "seed"]
+
+
+def test_the_gap_between_two_effects_is_statsmodels_t_test():
+    noise = np.random.default_rng(0).normal(0, 5, len(BALANCED))
+    runs = BALANCED.assign(y=20 * BALANCED["E"] - 15 * BALANCED["PE"] + noise)
+    expected = ols("y ~ C(M) + PE + E", runs).fit().t_test("E + PE = 0").pvalue
+    assert gap(runs, "E", "PE") == pytest.approx(expected)
+
+
+def test_effects_of_one_size_seldom_have_a_gap():
+    """A factor of four levels against one of two, with equal sums of squares."""
+    draws, truth = np.random.default_rng(0), 10 * (BALANCED["M"] > 1) + 10 * BALANCED["PE"]
+    p = [gap(BALANCED.assign(y=draws.normal(truth, 9)), "M", "PE") for _ in range(300)]
+    assert 0.02 < np.mean(np.array(p) <= 0.05) < 0.09
 
 
 def test_one_run():

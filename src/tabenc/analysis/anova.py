@@ -64,6 +64,16 @@ def anova(
     return pd.DataFrame(rows, columns=[*COLUMNS, "omega2", "note"])
 
 
+def p_of_gap(one: pd.Series, other: pd.Series, residual_df: int) -> float:
+    """The two-sided p that two rows of an ANOVA have effects of one size.
+
+    For two-level factors in a balanced design, it is the t test of their effects' magnitudes.
+    A term with more levels first loses what chance adds through its further degrees of freedom.
+    """
+    first, second = (np.sqrt(max(row.df * (row.F - 1) + 1, 0)) for row in (one, other))
+    return 2 * special.stdtr(residual_df, -abs(first - second) / np.sqrt(2))
+
+
 def _aliasing(
     design: Design, term: Term, df: int, terms: Sequence[Term], factors: Sequence[str]
 ) -> str:

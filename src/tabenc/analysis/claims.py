@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from tabenc.analysis import roles
+from tabenc.analysis.anova import RESIDUAL, p_of_gap
 from tabenc.analysis.contrasts import B_BY_M, E_BY_PE, FIT
 from tabenc.analysis.intervals import ALPHA, ENOUGH_UNITS
 from tabenc.analysis.stored import Place, Results
@@ -31,7 +32,7 @@ RULES = {
     "find an interaction does not contradict it.",
     "largest effect": "Supported if the factor's η² is at least twice that of every other main "
     "effect, contradicted if another's is at least twice its own. The larger must have a "
-    "Holm-adjusted p of at most 0.05.",
+    "Holm-adjusted p of at most 0.05, and the gap between the two a p of at most 0.05.",
     "correlation": f"Supported if the 95% interval of r over encodings lies above {STRONG}, "
     "contradicted if it lies below.",
     "speed-up": "Supported if the benchmark reaches both figures. Other hardware or another kernel "
@@ -114,14 +115,17 @@ def _interaction(results: Results, term: str) -> Verdict:
 
 def _largest(results: Results, factor: str) -> Verdict:
     for place in _of_the_papers_levels(results):
-        effects = results.at("anova", place).set_index("term").reindex(FACTORS)
+        table = results.at("anova", place).set_index("term")
+        effects = table.reindex(FACTORS)
         if effects["p"].isna().any():
             continue
         rival = effects["eta2"].drop(factor).idxmax()
         ours, theirs = effects.loc[factor], effects.loc[rival]
-        evidence = f"η² = {ours.eta2:.3f} for {factor}, against {theirs.eta2:.3f} for {rival}."
+        p = p_of_gap(ours, theirs, table.loc[RESIDUAL, "df"])
+        evidence = f"η² = {ours.eta2:.3f} for {factor}, against {theirs.eta2:.3f} for {rival}, "
+        evidence += f"{_p(p).removeprefix('Holm ')}."
         for verdict, larger, smaller in ((SUPPORTED, ours, theirs), (CONTRADICTED, theirs, ours)):
-            if larger.eta2 >= 2 * smaller.eta2 and larger.p_holm <= ALPHA:
+            if larger.eta2 >= 2 * smaller.eta2 and max(larger.p_holm, p) <= ALPHA:
                 return Verdict(verdict, evidence, place)
         return Verdict(UNDECIDED, evidence, place)
     return Verdict(NOT_TESTED, "Needs a test of all five main effects on synthetic data.")

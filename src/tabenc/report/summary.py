@@ -107,6 +107,7 @@ def leaders(results: Results) -> Rows:
             | {"experiment": place[0], "f1": results.metric(place[0]) == "f1"}
             | {"advice": advice(results, place)}
             | {"learnt": len(results.learnt(place[0])), "shortcut": results.shortcut(place)}
+            | {"learnt_on": roles.learnt_on(results.study.experiments[place[0]])}
             | {"close": int((ranking["high"] >= ranking["low"].iloc[0]).sum()) - 1}
             | {"seeds": ranking["seeds"].head(SHOWN).tolist() if trained else [0]}
         )
