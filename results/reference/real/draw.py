@@ -16,7 +16,6 @@ for name, axes in grid.axes_dict.items():
     axes.axhline(curves[curves["experiment"] == name]["shortcut"].iloc[0], color="grey", ls="--")
     axes.set(title=TITLES[name], xlim=(0, None), ylim=(0, 100))
 grid.set_axis_labels("Step", "Validation accuracy (%)")
-footer = "bart-base, scaled down, one seed. Dashed: the shortcut. "
-footer += "On the left, a stronger one reaches 54.7%."
+footer = "bart-base, scaled down, one seed. Dashed: the shortcut."
 grid.figure.supxlabel(footer, y=-0.04, size=9)
 grid.savefig("learning_curves.svg", metadata={"Date": None})
