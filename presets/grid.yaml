@@ -9,7 +9,7 @@ analysis: {terms: two_way, threshold: 80}
 experiments:
   synthetic:
     encodings: all
-    seeds: [0, 1]
+    seeds: [0, 1, 2]
     data:
       train: &tables
         synthetic: train

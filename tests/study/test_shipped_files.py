@@ -17,7 +17,7 @@ from tabenc.core.errors import TabencError
 from tabenc.pipeline.commands.template import copy_template
 
 RUNS = {"config.yaml": 254, "presets/quick.yaml": 32, "presets/small.yaml": 120}
-RUNS |= {"presets/real.yaml": 6, "presets/grid.yaml": 240}
+RUNS |= {"presets/real.yaml": 6, "presets/grid.yaml": 360}
 RUNS |= {"presets/llm.yaml": 16, "presets/llm-gpu.yaml": 96}
 SCHEMA = json.loads((ROOT / "workflow/config.schema.json").read_text())
 
