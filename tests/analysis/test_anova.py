@@ -119,9 +119,7 @@ def test_an_exact_fit_is_not_tested():
 
 
 def gap(runs, one, other):
-    found = anova(runs, "y", parse_terms("main", ["M", "PE", "E"]), ["M", "PE", "E"]).set_index(
-        "term"
-    )
+    found = table(runs.assign(T="T0", B="B0"), "main")
     return p_of_gap(found.loc[one], found.loc[other], found.loc["Residual", "df"])
 
 
@@ -131,15 +129,15 @@ BALANCED.columns = ["M", "PE", "E", "seed"]
 
 def test_the_gap_between_two_effects_is_statsmodels_t_test():
     noise = np.random.default_rng(0).normal(0, 5, len(BALANCED))
-    runs = BALANCED.assign(y=20 * BALANCED["E"] - 15 * BALANCED["PE"] + noise)
-    expected = ols("y ~ C(M) + PE + E", runs).fit().t_test("E + PE = 0").pvalue
+    runs = BALANCED.assign(accuracy=20 * BALANCED["E"] - 15 * BALANCED["PE"] + noise)
+    expected = ols("accuracy ~ C(M) + PE + E", runs).fit().t_test("E + PE = 0").pvalue
     assert gap(runs, "E", "PE") == pytest.approx(expected)
 
 
 def test_effects_of_one_size_seldom_have_a_gap():
     """A factor of four levels against one of two, with equal sums of squares."""
     draws, truth = np.random.default_rng(0), 10 * (BALANCED["M"] > 1) + 10 * BALANCED["PE"]
-    p = [gap(BALANCED.assign(y=draws.normal(truth, 9)), "M", "PE") for _ in range(300)]
+    p = [gap(BALANCED.assign(accuracy=draws.normal(truth, 9)), "M", "PE") for _ in range(300)]
     assert 0.02 < np.mean(np.array(p) <= 0.05) < 0.09
 
 

@@ -41,14 +41,13 @@ def accuracies(scores: pd.DataFrame, parts: Sequence[str], factors: Sequence[str
     sets, labels = scores.groupby("test_set"), found["label"]
     shortened = scores.groupby(["label", "test_set"])["shortened"].max().groupby(level=0).sum()
     hard = scores.groupby(["label", "test_set"])["hard_accuracy"].mean().unstack()
-    counts = sets["hard_n"].first().loc[lambda n: n > 0]  # the sets' hard examples are pooled
+    counts = sets["hard_n"].first().loc[lambda n: n > 0]
+    pooled = (hard[counts.index] * counts).sum(axis=1, skipna=False) / counts.sum()
     return found.assign(
         shortened=labels.map(shortened),
         limit_baseline=scores["limit_baseline"].max() if len(parts) == 1 else np.nan,
         shortcut=sets["shortcut"].first().mean(),
-        hard_accuracy=labels.map(
-            hard[counts.index] @ (counts / counts.sum()) if len(counts) else {}
-        ),
+        hard_accuracy=labels.map(pooled),
         hard_n=counts.sum(),
         still_improving=labels.isin(where(scores, still_improving=True)["label"]),
     )

@@ -108,7 +108,7 @@ def _of_the_papers_levels(results: Results) -> Iterator[Place]:
 def _interaction(results: Results, term: str) -> Verdict:
     for place in _of_the_papers_levels(results):
         for row in where(results.at("anova", place), term=term).dropna(subset="p").itertuples():
-            evidence = f"η² = {row.eta2:.3f}, {_p(row.p_holm)}."
+            evidence = f"η² = {row.eta2:.3f}, Holm {_p(row.p_holm)}."
             return Verdict(SUPPORTED if row.p_holm <= ALPHA else UNDECIDED, evidence, place)
     return Verdict(NOT_TESTED, f"Needs {term} in analysis.terms, and enough runs to test it.")
 
@@ -123,7 +123,7 @@ def _largest(results: Results, factor: str) -> Verdict:
         ours, theirs = effects.loc[factor], effects.loc[rival]
         p = p_of_gap(ours, theirs, table.loc[RESIDUAL, "df"])
         evidence = f"η² = {ours.eta2:.3f} for {factor}, against {theirs.eta2:.3f} for {rival}, "
-        evidence += f"{_p(p).removeprefix('Holm ')}."
+        evidence += f"{_p(p)}."
         for verdict, larger, smaller in ((SUPPORTED, ours, theirs), (CONTRADICTED, theirs, ours)):
             if larger.eta2 >= 2 * smaller.eta2 and max(larger.p_holm, p) <= ALPHA:
                 return Verdict(verdict, evidence, place)
@@ -174,7 +174,7 @@ def _data(data: Sequence[str]) -> str:
 
 
 def _p(p: float) -> str:
-    return "Holm p < 0.001" if p < 0.001 else f"Holm p = {p:.3f}"
+    return "p < 0.001" if p < 0.001 else f"p = {p:.3f}"
 
 
 def _evidence(rows: pd.DataFrame) -> str:
@@ -201,7 +201,7 @@ def _describe(row: Any) -> str:
         text += f", {row.units} seeds of {row.pairs} pair{'s' * (row.pairs > 1)}"
     else:
         text += f", {row.units} pairs"
-    return text if np.isnan(row.p_holm) else f"{text}, {_p(row.p_holm)}"
+    return text if np.isnan(row.p_holm) else f"{text}, Holm {_p(row.p_holm)}"
 
 
 def _gain(text: str, section: str, data: Sequence[str], *names: str) -> Claim:
