@@ -10,7 +10,7 @@ analysis: {terms: [T, M, PE, B, E, "M:PE", "M:E", "PE:E"], threshold: 80}
 experiments:
   synthetic:
     # Every combination of M0, M1 or M3, PE, B and E, which has TAPAS, MATE and TableFormer in it,
-    # and M2 with no bias. One run's luck is about 9 points, so fewer seldom decide three claims.
+    # and M2 with no bias. One run's luck is 8 to 10 points, so fewer seldom decide three claims.
     # Markers make inputs longer and training slower, so only two encodings have any.
     encodings:
       - T0-M0-CPE-B0-E0
