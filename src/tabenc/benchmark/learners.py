@@ -51,7 +51,9 @@ def stock_model(
     """As Transformers loads it, and as peft adapts it if the spec has adapters."""
     config, folder = config_of(spec.model), weight_files(spec.model.backbone)[0].parent
     kind = BACKBONES[config.model_type].stock_for(config, spec.model)
-    model = kind.from_pretrained(folder, dtype=dtype, attn_implementation=attention)
+    model = kind.from_pretrained(
+        folder, dtype=dtype, attn_implementation=attention, use_kernels=False
+    )
     if lora := spec.model.lora:
         from peft import LoraConfig, get_peft_model
 

@@ -99,6 +99,7 @@ def stock_model(config: Any, settings: Model, tensors: dict[str, Tensor], source
         dtype=torch.float32,
         attn_implementation="sdpa",
         output_loading_info=True,
+        use_kernels=False,  # or a GPU would download code from the Hub, and run it
     )
     if missing := sorted(report["missing_keys"]):
         raise TabencError(f"{source} lacks {len(missing)} weights, such as {missing[0]}")
