@@ -1,5 +1,6 @@
 """The formats, against standard parsers; prompts, against the stock tokenizer; RPE; free text."""
 
+import copy
 import csv
 import io
 import json
@@ -16,9 +17,11 @@ from markdown_it import MarkdownIt
 from tabenc.config.grid import Grid
 from tabenc.config.run import Model
 from tabenc.core.errors import TabencError
+from tabenc.core.files import read_json, write_json
 from tabenc.core.table import Example, Table
 from tabenc.encoding.coordinates import Role
 from tabenc.encoding.grid import Encoding
+from tabenc.tokens.chat import around_a_turn
 from tabenc.tokens.free_text import read_free_text
 from tabenc.tokens.reader import Reader
 from tabenc.tokens.sequence import lay_out
@@ -170,6 +173,26 @@ def test_the_prompt_has_the_tokens_that_the_stock_tokenizer_gives_its_text(llama
     expected = stock.apply_chat_template(turn, add_generation_prompt=True) if chat else stock(text)
     assert read.tokens[0].tolist() == expected["input_ids"]
     assert table_text(own, read) == "a,B\n1,2\n"
+
+
+@pytest.mark.parametrize("in_its_config", [False, True])
+def test_a_chat_template_that_asks_for_the_date_gets_a_fixed_one(tmp_path, in_its_config):
+    dated = (
+        "  {% if strftime_now is defined %}{% set day = strftime_now('%d %b %Y') %}{% endif %}\n"
+        " {{ day }}, {% set style = '%A, %-d %B' %}{{ strftime_now(style) }}, "
+        "{{ strftime_now('%Y') | int - 1 }}\n"
+    )
+    stock = copy.deepcopy(decoders.tokenizer())
+    stock.chat_template = dated + decoders.CHAT
+    stock.save_pretrained(tmp_path)
+    if in_its_config:
+        config = read_json(tmp_path / "tokenizer_config.json")
+        write_json(
+            tmp_path / "tokenizer_config.json", config | {"chat_template": dated + decoders.CHAT}
+        )
+        (tmp_path / "chat_template.jinja").unlink()
+    before, _ = around_a_turn(str(tmp_path))
+    assert before == " 01 Jan 2025, Wednesday, 1 January, 2024\n<|begin|><|turn|>user\n"
 
 
 @pytest.mark.parametrize(

@@ -43,14 +43,21 @@ def locate(model: str, file: str, revision: str | None = None) -> Path:
         raise TabencError(f"{model} has no {file}; save the {kind} there with save_pretrained")
 
     from huggingface_hub import hf_hub_download
+    from huggingface_hub.errors import GatedRepoError
 
     try:
         return Path(hf_hub_download(model, file, revision=revision))
+    except GatedRepoError:
+        raise TabencError(
+            f"{model} is a gated model. Accept its terms on its page at Hugging Face, and log in "
+            "with `hf auth login`, or set HF_TOKEN"
+        ) from None
     except Exception as error:  # the hub's and its HTTP client's errors share no base class
         cause = str(error).strip().partition("\n")[0]
         raise TabencError(
             f"{model} is not a folder, and its {file} cannot be downloaded ({cause}). "
-            "Check the name, or download it once on a machine with a network"
+            "Check the name, log in with `hf auth login` if it is private, or download it once "
+            "on a machine with a network"
         ) from None
 
 

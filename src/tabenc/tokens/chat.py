@@ -3,10 +3,12 @@
 from contextlib import suppress
 from datetime import date
 from functools import cache
+from string import ascii_letters
 from typing import Any
 
 from tabenc.config.run import WORDS
 from tabenc.core.errors import TabencError
+from tabenc.core.files import read_json
 from tabenc.core.hub import CHAT_TEMPLATE, TOKENIZER, TOKENIZER_CONFIG, locate
 
 TURN = "tabenc-turn"
@@ -20,9 +22,10 @@ def around_a_turn(name: str) -> tuple[str, str]:
     if name != WORDS:
         from transformers import AutoTokenizer
 
-        locate(name, TOKENIZER_CONFIG)
-        with suppress(TabencError):  # older tokenizers keep it in their config
-            locate(name, CHAT_TEMPLATE)
+        # Older tokenizers keep it in their config. To ask for its file would need the network.
+        if not read_json(locate(name, TOKENIZER_CONFIG)).get("chat_template"):
+            with suppress(TabencError):
+                locate(name, CHAT_TEMPLATE)
         folder = locate(name, TOKENIZER).parent
         tokenizer: Any = AutoTokenizer.from_pretrained(folder, trust_remote_code=False)
         template = tokenizer.chat_template
@@ -34,10 +37,10 @@ def around_a_turn(name: str) -> tuple[str, str]:
     try:
         text = tokenizer.apply_chat_template(
             [{"role": "user", "content": TURN}],
+            chat_template=_stopped_clock() + tokenizer.get_chat_template(),
             tokenize=False,
             add_generation_prompt=True,
             enable_thinking=False,
-            strftime_now=TODAY.strftime,
         )
     except Exception as error:  # a template may raise anything
         raise TabencError(f"the chat template of {name} fails: {error}") from None
@@ -47,3 +50,18 @@ def around_a_turn(name: str) -> tuple[str, str]:
             f"the chat template of {name} must write a message once, and then cue the answer"
         )
     return before, after[0]
+
+
+def _stopped_clock() -> str:
+    """A line of Jinja that defines `strftime_now` to write `TODAY`.
+
+    Transformers lets a template be given no function, so this one is part of the template's text.
+    """
+    codes = (f"%{flag}{letter}" for flag in ("", "-") for letter in ascii_letters)
+    written = {code: TODAY.strftime(code) for code in codes}
+    return (
+        "{% macro strftime_now(format) %}{% set found = namespace(text=format) %}"
+        f"{{% for code, value in {written!r}.items() %}}"
+        "{% set found.text = found.text.replace(code, value) %}{% endfor %}"
+        "{{ found.text }}{% endmacro %}\n"
+    )
