@@ -7,11 +7,13 @@ import signal
 import subprocess
 import time
 from dataclasses import replace
+from functools import partial
 from unittest import mock
 
 import pytest
 import tiny
 import torch
+from torch.utils.data import DataLoader
 
 from tabenc.core.errors import TabencError
 from tabenc.core.files import read_json, sha256
@@ -279,3 +281,16 @@ def test_a_gpus_batch_makers_outlive_slurms_signal_but_not_their_job(tmp_path):
     worker, *_ = multiprocessing.active_children()
     worker.terminate()  # as Python does when it exits after an error
     assert ended(worker) == 0
+
+
+@pytest.mark.filterwarnings("ignore:.*pin_memory")
+def test_a_gpus_batches_arrive_though_tmpdir_is_too_long_for_a_socket(tmp_path, monkeypatch):
+    plan = tiny.plan(tmp_path, SELDOM)
+    spec = specs.training(plan, plan.study.runs()[0]).spec
+    source = Batches(spec, tiny.model(spec.encoding).reader, on_gpu=True)
+    (long := tmp_path / ("scratch" * 16)).mkdir()
+    monkeypatch.setattr("tempfile.tempdir", str(long))
+    monkeypatch.setitem(multiprocessing.current_process()._config, "tempdir", None)
+    monkeypatch.setattr("tabenc.training.batches.DataLoader", partial(DataLoader, timeout=20))
+    (arrived,), (made,) = next(source.starting_at(3)).parts, source[3].parts
+    assert all(map(torch.equal, arrived, made))

@@ -87,7 +87,7 @@ class Batches(Dataset[Batch]):
         for group, length, answer_length in self._passes(inputs, targets):
             tokens = self.reader.pad([inputs[i] for i in group], length)
             labels = pad_targets([targets[i] for i in group], answer_length)
-            parts.append(Part(torch.from_numpy(tokens), torch.from_numpy(labels)))
+            parts.append(Part.from_arrays(tokens, labels))
         shortened = sum(one.dropped_rows > 0 for one in inputs)
         return Batch(parts, shortened, sum(t[-1] != self.reader.tokenizer.eos for t in targets))
 

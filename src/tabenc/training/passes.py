@@ -1,8 +1,10 @@
 """How a batch is cut into passes through the model, whose gradients add up."""
 
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
+import numpy as np
+import torch
 from torch import Tensor
 
 PASS_TOKENS = 384  # one more pass must spare this much padding
@@ -18,6 +20,18 @@ class Part(NamedTuple):
     def size(self) -> int:
         """Its input tokens, with their padding."""
         return self.tokens[0].numel()
+
+    @classmethod
+    def from_arrays(cls, tokens: np.ndarray, labels: np.ndarray) -> "Part":
+        return cls(torch.from_numpy(tokens), torch.from_numpy(labels))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A loader's worker sends its parts as arrays, through a pipe.
+
+        Tensors would go through /dev/shm and a socket in TMPDIR. The first is tiny in containers,
+        and the second hangs the worker if its path is long.
+        """
+        return self.from_arrays, (self.tokens.numpy(), self.labels.numpy())
 
 
 def bucket(length: int, least: int, per_doubling: int = 4) -> int:
