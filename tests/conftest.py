@@ -29,6 +29,16 @@ def no_card_has_been_tested(tmp_path_factory, monkeypatch):
     monkeypatch.setattr(cards, "_folder", lambda: folder)
 
 
+@pytest.fixture
+def no_c_compiler(monkeypatch):
+    from tabenc.core.compiler import has_c_compiler
+
+    monkeypatch.setenv("CC", "no-such-compiler")
+    has_c_compiler.cache_clear()
+    yield
+    has_c_compiler.cache_clear()
+
+
 @pytest.fixture(scope="session")
 def public_data():
     """The folder of other people's data sets, which the project does not ship."""

@@ -13,6 +13,7 @@ import tiny
 import torch
 
 from tabenc.attention import choose
+from tabenc.cli import bench
 from tabenc.config.execution import Execution
 from tabenc.config.folder import Folder
 from tabenc.config.run import Recipe
@@ -24,7 +25,8 @@ from tabenc.pipeline.plan import Plan
 from tabenc.pipeline.state import State
 from tabenc.pipeline.workflow import costs
 from tabenc.selftest import job, runner
-from tabenc.selftest.checks import Check
+from tabenc.selftest.checks import CHECKS, Check
+from tabenc.selftest.subject import Subject
 from tabenc.training import tuned
 
 CARD, FIRST = "Pretend 100", Check("driver", pretend.a_card, short=True)
@@ -114,6 +116,44 @@ def test_a_fast_path_is_the_default_while_it_passes_and_is_faster(run, monkeypat
         assert chosen(monkeypatch) == (False, False, False)
     run(*checks(bad, good, bad, good), short=True)
     assert chosen(monkeypatch) == (False, False, False)
+
+
+def test_asking_for_graphs_does_not_turn_on_a_compiler_that_has_not_passed(run, monkeypatch):
+    assert chosen(monkeypatch, cuda_graphs=True)[:2] == (True, False)
+    assert chosen(monkeypatch, cuda_graphs=True, compile=True)[:2] == (True, True)
+    run(Check("compiler", pretend.passes, fast_path="compiler"))
+    assert chosen(monkeypatch, cuda_graphs=True)[:2] == (True, True)
+
+
+def test_a_node_without_a_c_compiler_skips_what_needs_one(run, monkeypatch, no_c_compiler):
+    run(Check("compiler", pretend.passes, fast_path="compiler"))  # on another node
+    assert chosen(monkeypatch, cuda_graphs=True)[:2] == (True, False)
+    with pytest.raises(TabencError, match="C compiler"):
+        chosen(monkeypatch, cuda_graphs=True, compile=True)
+
+    monkeypatch.setattr(torch.cuda, "get_device_capability", lambda device: (9, 0))
+    monkeypatch.setattr(Subject, "device", torch.device("cuda"))
+    names = "compiler", "sparse attention in graphs", "speed of long attention"
+    _, *found = run(*(check for check in CHECKS if check.name in names))["checks"]
+    assert [(one["status"], "C compiler" in one["reason"]) for one in found] == [
+        ("skipped", True)
+    ] * 3
+
+
+def test_slow_kernels_cost_no_other_check_and_the_command_fails(tmp_path, monkeypatch):
+    def slow_if_sparse(_, check, subject, seconds_left):
+        spent.append(any(spent) or check.fast_path == "sparse")
+        late = {"status": "skipped", "reason": runner.OUT_OF_TIME}
+        return late if spent[-1] else {"status": "passed", **pretend.a_card(subject)}
+
+    spent = []
+    monkeypatch.setattr(runner.Worker, "run", slow_if_sparse)
+    with pytest.raises(TabencError, match="time ran out"):
+        bench.selftest(tmp_path / "out.json", "gpu")
+    record = read_json(tmp_path / "out.json")
+    assert record["fast_paths"] == {"graphs": True, "compiler": True}
+    assert not runner.obstacles(record, Execution())
+    assert {one["name"]: one["status"] for one in record["checks"]}["pace"] == "passed"
 
 
 def test_a_failed_fast_path_stops_only_a_study_that_asks_for_it():

@@ -11,6 +11,7 @@ from tabenc.attention.cpu.blockwise import BlockwiseAttention
 from tabenc.attention.dense import DenseAttention
 from tabenc.attention.split import can_split, split
 from tabenc.core import cards
+from tabenc.core.compiler import has_c_compiler
 from tabenc.encoding.coordinates import Coordinates
 from tabenc.encoding.masks import MASKS, everything
 from tabenc.encoding.relations import PAPER_RELATIONS, Relations
@@ -115,10 +116,10 @@ def _memory(device: torch.device | str) -> int:
 
 
 def has_kernels(device: torch.device | str) -> bool:
-    """Triton's bfloat16 products need an NVIDIA GPU no older than Ampere."""
+    """Whether the Triton kernels can run. Their bf16 needs an NVIDIA GPU no older than Ampere."""
     if torch.device(device).type != "cuda" or not HAS_TRITON or torch.version.hip:
         return False
-    return torch.cuda.get_device_capability(device) >= (8, 0)
+    return torch.cuda.get_device_capability(device) >= (8, 0) and has_c_compiler()
 
 
 def attention_for(

@@ -100,4 +100,7 @@ def attend_to_cache(
     scores = scores.masked_fill(~is_token[:, None, None, None], -torch.inf)
     weights = torch.cat([scores, query @ keys.mT], dim=-1).softmax(-1)
     found = torch.einsum("ebght,egtw->ebghw", weights[..., :tokens], inputs[1])
-    return (found + weights[..., tokens:] @ values).reshape(beams, 1, heads, width)
+    # A GPU would compile a Triton kernel for a matrix product over a single token.
+    product = torch.mul if values.shape[-2] == 1 else torch.matmul
+    own = product(weights[..., tokens:].to(values.dtype), values)
+    return (found + own).reshape(beams, 1, heads, width)

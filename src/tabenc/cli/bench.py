@@ -34,13 +34,18 @@ def selftest(
 
     Example: tabenc selftest --device gpu --out selftest.json
     """
-    from tabenc.selftest.runner import FAILED, PASSED, SKIPPED, describe, selftest
+    from tabenc.selftest.runner import FAILED, OUT_OF_TIME, PASSED, SKIPPED, describe, selftest
 
     results = selftest(device, out, short)["checks"]
     counts = Counter(result["status"] for result in results)
     print(", ".join(f"{counts[status]} {status}" for status in (PASSED, FAILED, SKIPPED)))
     if failed := [describe(result) for result in results if result["status"] == FAILED]:
         raise TabencError("\n".join([f"these checks failed; {out} has the details", *failed]))
+    if late := [result["name"] for result in results if result.get("reason") == OUT_OF_TIME]:
+        raise TabencError(
+            f"time ran out before these checks ended: {'; '.join(late)}. Run the self-test again: "
+            "what it has compiled is kept, so it will get further"
+        )
 
 
 @bench.command()

@@ -13,6 +13,7 @@ from tabenc.attention.dense import BACKENDS
 from tabenc.config.execution import Precision
 from tabenc.config.run import Model
 from tabenc.core import cards, processor
+from tabenc.core.compiler import has_c_compiler
 from tabenc.core.errors import TabencError
 from tabenc.core.files import read_json
 from tabenc.core.hub import CONFIG, locate
@@ -40,6 +41,9 @@ def open_device(name: str) -> torch.device:
             f"torch {torch.__version__} cannot compute on this GPU ({cause}); {remedy}, "
             "or set device to cpu"
         ) from None
+    if not has_c_compiler() and hasattr(torch.backends, "python_native"):
+        # Newer torch gives some products to Triton, such as those of stock rotary positions.
+        torch.backends.python_native.triton.enabled = False
     return torch.device("cuda")
 
 

@@ -30,16 +30,20 @@ def _gradients(mask: str, kernel: Kernel, subject: Subject, precision: Precision
     return gradients.against_float64(mask, kernel, precision, subject)
 
 
-def _of_mask(mask: str) -> list[Check]:
-    dense, sparse = (partial(_gradients, mask, one) for one in ("dense", "sparse"))
-    name, short = f"gradients, {mask}", mask == "M1"
+def _of_masks(kernel: Kernel) -> list[Check]:
     return [
-        Check(f"{name}, dense", dense, short=short),
-        Check(f"{name}, sparse", sparse, short=short, fast_path="sparse"),
+        Check(
+            f"gradients, {mask}, {kernel}",
+            partial(_gradients, mask, kernel),
+            short=mask == "M1",
+            fast_path="sparse" if kernel == "sparse" else None,
+        )
+        for mask in (f"M{number}" for number in range(7))
     ]
 
 
 CHECKS = [
+    # What every study needs.
     Check("driver", machine.driver, short=True),
     Check("card", machine.card, gpu_only=True, short=True),
     Check("precision", machine.precision, short=True),
@@ -49,24 +53,27 @@ CHECKS = [
     Check("deterministic kernels", runs.deterministic, gpu_only=True, optional=True),
     Check("learning", runs.learning),
     Check("running out of memory", memory.recovery),
+    Check("language model", language.against_stock),
+    *_of_masks("dense"),
+    Check("gradients, M1, default", partial(_gradients, "M1", "auto")),  # a CPU has its own pass
+    # Graphs gain the most, and the pace is that of a study which uses them.
     _of_fast_path("graphs", "graphs", fast_paths.graphs),
     _of_fast_path("graphs", "graphs, resuming", partial(runs.resuming, graphs=True)),
     _of_fast_path("graphs", "graphs, running out of memory", memory.recovery_with_graphs),
-    Check("language model", language.against_stock),
-    Check("language model, adapters", partial(language.steps, kernel="sparse"), fast_path="sparse"),
     _of_fast_path("graphs", "language model, graphs", partial(language.steps, graphs=True)),
-    *(check for number in range(7) for check in _of_mask(f"M{number}")),
-    Check("gradients, M1, default", partial(_gradients, "M1", "auto")),  # a CPU has its own pass
+    Check("largest batch", memory.largest_batch, gpu_only=True),
+    Check("pace", speed.pace, gpu_only=True, short=True, optional=True),
+    # The rest compiles code, which is slow. If time runs out, it is the least that can be lost.
+    _of_fast_path("compiler", "compiler", fast_paths.compiler),
+    *_of_masks("sparse"),
     _of_fast_path(
         "sparse",
         "gradients, M1, sparse in fp32",
         partial(_gradients, "M1", "sparse", precision="fp32"),
     ),
+    Check("language model, adapters", partial(language.steps, kernel="sparse"), fast_path="sparse"),
     _of_fast_path("sparse", "sparse attention in graphs", fast_paths.sparse_in_graphs),
     _of_fast_path("sparse", "speed of long attention", speed.long_attention),
     _of_fast_path("sparse when short", "speed of short attention", speed.short_attention),
-    Check("largest batch", memory.largest_batch, gpu_only=True),
-    Check("pace", speed.pace, gpu_only=True, short=True, optional=True),
-    _of_fast_path("compiler", "compiler", fast_paths.compiler),
     Check("speed of a step", speed.training_step, gpu_only=True, optional=True),
 ]

@@ -4,8 +4,10 @@ import torch
 
 from tabenc.attention.choose import Kernel
 from tabenc.config.execution import BATCH_TOKENS
+from tabenc.core.compiler import NO_COMPILER, has_c_compiler
+from tabenc.models.device import has_passed
 from tabenc.selftest.speed import require_kernels, seconds_each
-from tabenc.selftest.subject import Facts, Subject, loss_of, require
+from tabenc.selftest.subject import Facts, SkippedError, Subject, loss_of, require
 from tabenc.training.batches import Batches
 from tabenc.training.step import Step
 from tabenc.training.tuned import GraphedStep
@@ -20,13 +22,17 @@ def graphs(subject: Subject) -> Facts:
 
 
 def sparse_in_graphs(subject: Subject) -> Facts:
+    """Also within compiled layers, if a long run would use those."""
     require_kernels(subject)
-    return {"gap": _compare(subject, "sparse", dropout=0, tolerance=0.02)["gap"]}
+    ways = (False, True) if has_passed(subject.device, "compiler") else (False,)
+    found = [_compare(subject, "sparse", compiled, dropout=0, tolerance=0.02) for compiled in ways]
+    return {"gap": max(one["gap"] for one in found)}
 
 
 def compiler(subject: Subject) -> Facts:
-    """With graphs, and with the attention that has passed: all that a long run would use."""
-    return _compare(subject, "auto", compiled=True)
+    if not has_c_compiler():
+        raise SkippedError(NO_COMPILER)
+    return _compare(subject, "dense", compiled=True)
 
 
 def _compare(

@@ -109,7 +109,10 @@ def _in_training(subject: Subject, **work: Any) -> float:
 
 def require_kernels(subject: Subject) -> None:
     if not has_kernels(subject.device):
-        raise SkippedError("the Triton kernels need Triton, and an NVIDIA GPU no older than Ampere")
+        raise SkippedError(
+            "the Triton kernels need Triton, a C compiler, Python's headers, and an NVIDIA GPU no "
+            "older than Ampere"
+        )
 
 
 def _attention(subject: Subject, **work: Any) -> dict[str, list[Facts]]:

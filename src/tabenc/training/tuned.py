@@ -12,6 +12,8 @@ import torch
 
 from tabenc.config.execution import Execution
 from tabenc.config.run import Recipe
+from tabenc.core.compiler import NO_COMPILER, has_c_compiler
+from tabenc.core.errors import TabencError
 from tabenc.models.device import has_passed
 from tabenc.models.model import TableModel
 from tabenc.training.joined import MOST_JOINED, JoinedStep
@@ -33,11 +35,13 @@ def step_for(model: TableModel, recipe: Recipe, execution: Execution) -> Step:
         return JoinedStep(model, recipe)
     if device.type != "cuda" or not (has_passed(device, "graphs") if asked == "auto" else asked):
         return Step(model, recipe)
-    work = recipe.steps * size
-    worth_it = work >= WORTH_COMPILING and (asked is True or has_passed(device, "compiler"))
-    return GraphedStep(
-        model, recipe, worth_it if execution.compile == "auto" else execution.compile
-    )
+    compiled = execution.compile
+    if compiled == "auto":
+        worth_it = recipe.steps * size >= WORTH_COMPILING
+        compiled = worth_it and has_passed(device, "compiler") and has_c_compiler()
+    elif compiled and not has_c_compiler():
+        raise TabencError(f"execution.compile is true, but {NO_COMPILER}; set it to auto")
+    return GraphedStep(model, recipe, compiled)
 
 
 class GraphedStep(Step):
