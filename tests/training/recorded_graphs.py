@@ -10,16 +10,24 @@ from unittest import mock
 
 import torch
 from torch.utils._python_dispatch import TorchDispatchMode
-from torch.utils._pytree import tree_leaves, tree_map_only
+from torch.utils._pytree import tree_map_only
 
 from tabenc.training import loop, tuned
 from tabenc.training.batches import Batches
 
 WAITS = {torch.Tag.data_dependent_output, torch.Tag.dynamic_output_shape}
+SEQUENCES = list, tuple
 
 
 def tensors(tree):
-    return [leaf for leaf in tree_leaves(tree) if isinstance(leaf, torch.Tensor)]
+    """Those among an operator's arguments or results. torch's own search is much slower."""
+    if isinstance(tree, torch.Tensor):
+        return [tree]
+    if isinstance(tree, dict):
+        tree = list(tree.values())
+    return (
+        [one for branch in tree for one in tensors(branch)] if isinstance(tree, SEQUENCES) else []
+    )
 
 
 def frozen(tree):
@@ -58,7 +66,8 @@ class Graph(NoWaiting):
         for tensor in tensors((args, kwargs)):
             memory = tensor.untyped_storage()
             if memory.data_ptr() not in self.before:
-                self.before[memory.data_ptr()] = memory, memory.clone()
+                with torch._C._DisableTorchDispatch():  # the copy is no work of the device's
+                    self.before[memory.data_ptr()] = memory, memory.clone()
         result = super().__torch_dispatch__(operator, types, args, kwargs)
         if operator.namespace == "aten" and torch.Tag.inplace_view not in operator.tags:
             self.calls.append((operator, *frozen((args, kwargs or {}, result))))
@@ -75,11 +84,21 @@ class Graph(NoWaiting):
 
 @contextmanager
 def capture(graph, *_):
-    with torch.random.fork_rng(), graph:
-        yield
-    for memory, before in graph.before.values():
-        memory.copy_(before)
-    graph.before.clear()
+    try:
+        with torch.random.fork_rng(devices=[]), graph:
+            yield
+    finally:
+        with torch._C._DisableTorchDispatch():
+            for memory, before in graph.before.values():
+                memory.copy_(before)
+        graph.before.clear()
+
+
+def graphs_on_a_cpu():
+    """A context in which `torch.cuda` has these graphs, and streams that do nothing."""
+    streams = {"Stream": mock.Mock(), "current_stream": mock.Mock(), "stream": nullcontext}
+    graphs = {"CUDAGraph": Graph, "graph": capture, "graph_pool_handle": mock.Mock()}
+    return mock.patch.multiple(torch.cuda, synchronize=mock.Mock(), **streams, **graphs)
 
 
 def step_for(model, recipe, execution):
@@ -97,11 +116,8 @@ class Bucketed(Batches):
 @contextmanager
 def on_a_cpu():
     """Train as on a GPU: batches padded to a few lengths, and graphs if they are asked for."""
-    streams = {"Stream": mock.Mock(), "current_stream": mock.Mock(), "stream": nullcontext}
-    streams["synchronize"] = mock.Mock()
-    graphs = {"CUDAGraph": Graph, "graph": capture, "graph_pool_handle": mock.Mock()}
     with (
-        mock.patch.multiple(torch.cuda, **streams, **graphs),
+        graphs_on_a_cpu(),
         mock.patch.object(torch.Tensor, "is_cpu", property(lambda _: False)),  # no CPU's own path
         mock.patch.multiple(loop, step_for=step_for, Batches=Bucketed),
     ):
