@@ -1,6 +1,7 @@
 # yaml-language-server: $schema=../workflow/config.schema.json
 # A scaled-down study of all 120 encodings for two CPU cores: tiny models from scratch, on tiny
 # tables, with no download. results/reference/grid/ holds what it found.
+# Most runs are still improving at the last step, so it shows which encodings learn sooner.
 title: All 120 encodings, scaled down
 device: cpu
 execution: {threads: 1}

@@ -2,6 +2,7 @@
 # A scaled-down study of a language model for two CPU cores: SmolLM2-135M, which it downloads,
 # learns look-ups in small tables through adapters. results/reference/llm/ holds what it found.
 # The input is causal throughout, so TMD-M0-TPE-B0-E0 is the stock model's encoding.
+# That handicaps M3: a cell then sees neither the header nor the cells to its right.
 title: Formats, masks and positions on SmolLM2-135M, scaled down
 device: auto
 execution: {threads: 1}

@@ -10,7 +10,7 @@ analysis: {terms: [T, M, PE, B, E, "M:PE", "M:E", "PE:E"], threshold: 80}
 experiments:
   synthetic:
     # Every combination of M0, M1 or M3, PE, B and E, which has TAPAS, MATE and TableFormer in it,
-    # and M2 with no bias. One run's luck is 8 to 10 points, so fewer seldom decide three claims.
+    # and M2 with no bias. One run's luck is about 10 points, so fewer seldom decide three claims.
     # Markers make inputs longer and training slower, so only two encodings have any.
     encodings:
       - T0-M0-CPE-B0-E0
@@ -66,7 +66,8 @@ experiments:
         missing: {<<: *tables, synthetic: missing, n: 200}
         rows_shuffled: {<<: *tables, synthetic: in_domain, n: 300, shuffle: rows}
     model: &model
-      # With two heads or half this width, a model never gets past the shortcut.
+      # With two heads or half this width, a model does no better than guessing the column in
+      # these steps.
       scratch: {width: 64, heads: 4, encoder_layers: 3, decoder_layers: 1, feed_forward: 64}
       max_answer_tokens: 16
     recipe: &recipe
