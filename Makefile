@@ -5,7 +5,7 @@ ATTEND := $(BIN)/tabenc bench attention --device
 AUTO := --implementation sdpa --implementation tabenc
 SHORT := --tokens 128 --tokens 256 --tokens 512 --tokens 1024
 
-.PHONY: setup quick test test-workflow test-slurm test-install test-kernels test-gpu bench-cpu schema fingerprints lint
+.PHONY: setup quick test test-workflow test-slurm test-install test-kernels test-floors test-gpu bench-cpu schema fingerprints lint
 
 setup: .venv/installed
 
@@ -38,6 +38,25 @@ test-install: setup
 # The Triton kernels with no GPU: the interpreter's other cases, and their compilation.
 test-kernels: setup
 	$(BIN)/pytest --numprocesses logical --maxprocesses 4 -m kernels
+
+# Each dependency but torch at its oldest allowed version, in an environment of its own: every
+# command's help, a tiny study from the wheel, and tests that between them use each dependency.
+test-floors: FLOORS ?= .venv-floors
+test-floors:
+	$(PYTHON) -m venv $(FLOORS)
+	$(PYTHON) tools/floors.py > $(FLOORS)/floors.txt
+	$(FLOORS)/bin/pip install --quiet --no-compile --constraint $(FLOORS)/floors.txt --editable . build hypothesis jsonschema polars pytest
+	$(FLOORS)/bin/python -m compileall -qq -j 0 -x /tests/ $(FLOORS)/lib || true
+	$(FLOORS)/bin/pytest tests/test_floors.py tests/test_install.py \
+		tests/analysis/test_anova.py tests/analysis/test_contrasts.py tests/analysis/test_results.py \
+		tests/attention/test_blockwise.py \
+		tests/data/test_question_sheets.py tests/data/test_releases.py \
+		tests/data/test_table_files.py tests/data/test_table_kinds.py \
+		tests/language/test_adapters.py tests/language/test_formats.py \
+		tests/models/test_against_stock.py \
+		tests/report/test_small_report.py \
+		tests/study/test_lock.py \
+		tests/training/test_recipe.py
 
 # Every check that needs a GPU: the tests, the benchmarks and the small preset, then the targets.
 test-gpu: BENCH ?= results/bench-gpu

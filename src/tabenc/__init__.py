@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from tabenc.inference.ask import Model
 
 __all__ = ["TabencError", "load", "results"]
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 
 def load(
