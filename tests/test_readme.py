@@ -6,6 +6,7 @@ import shlex
 import subprocess
 import sys
 
+import pandas
 import pytest
 import tiny
 import typer
@@ -85,9 +86,10 @@ def test_the_accuracies_in_the_studies_tables_can_be_reproduced(public_data):
     command = [sys.executable, FINDINGS, "--wikisql", public_data / "wikisql/data.tar.bz2"]
     printed = subprocess.check_output(command, text=True)
     _, grid, llm, real = re.split(r"^# .*$", printed, flags=re.MULTILINE)
-    recorded = (FINDINGS.parent / "real/scores.csv").read_text()  # its predictions were not kept
-    for study, source in (("grid", grid), ("llm", llm), ("real", real + recorded)):
-        known = {f"{float(number):.1f}" for number in re.findall(r"\d+(?:\.\d+)?", source)}
+    recorded = pandas.read_csv(FINDINGS.parent / "real/scores.csv")  # it kept no predictions
+    real += recorded[["accuracy", "shortcut"]].round(1).to_string()
+    for study, source in (("grid", grid), ("llm", llm), ("real", real)):
+        known = set(re.findall(r"\d+\.\d+", source))
         page = (FINDINGS.parent / study / "README.md").read_text()
         tables = "".join(re.findall(r"^\|.*", page, re.MULTILINE))
         stated = set(re.findall(r"(\d+\.\d)%", tables))
