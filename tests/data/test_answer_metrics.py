@@ -31,6 +31,16 @@ def example(answers, canon=None, name="x"):
         (["Zo\u00eb"], ["Zoe"], False, False),
         (["10\u00b2"], ["102"], False, False),
         (["NaN"], ["nan"], True, True),
+        (["-4", "-1200.5", "-3 °C"], ["−4", "–1,200.50", "−3 °C"], True, True),
+        (["12.5%", "-0.5%"], ["12.50 %", "−.5%"], True, True),
+        (["$5813", "-$5", "7 €"], ["$5,813.00", "$−5", "€7.0"], True, True),
+        (["4"], ["−4"], False, False),
+        (["12.5%"], ["12.5"], False, False),
+        (["12.5%"], ["0.125"], False, False),
+        (["$5"], ["€5"], False, False),
+        (["$5"], ["-$-5"], False, False),
+        (["$5%"], ["5%"], False, False),
+        (["€1,50"], ["€150"], False, False),
         (["12345678901234567890"], ["12345678901234567891"], False, False),
     ],
 )
@@ -44,6 +54,14 @@ def test_on_numbers_they_equal_sorting(answers, prediction):
     gold, found = example(list(map(str, answers))), [f"{number}.0" for number in prediction]
     assert METRICS["multiset"](gold, found) == (sorted(answers) == sorted(prediction))
     assert METRICS["set"](gold, found) == (set(answers) == set(prediction))
+
+
+@given(st.integers(-(10**8), 10**8), st.integers(-1, 1), st.sampled_from(["{}", "${}", "{}%"]))
+def test_two_spellings_of_an_amount_are_equal_if_their_numbers_are(cents, more, unit):
+    plain = unit.format(f"{cents / 100:.2f}")
+    typeset = unit.format(f"{(cents + more) / 100:+,.3f}".replace("-", "−"))
+    for metric in ("multiset", "set", "f1"):
+        assert METRICS[metric](example([plain]), [typeset]) == (more == 0)
 
 
 @given(

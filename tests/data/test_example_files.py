@@ -86,6 +86,32 @@ def test_a_bad_file_is_named(tmp_path, name, content, message):
         read_examples(tmp_path / name)
 
 
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        (json.dumps([GOOD], indent=2), "indented"),
+        (json.dumps(GOOD, indent=2), "indented"),
+        (f"[{line()},\n{line()}]", "indented"),
+        (json.dumps([GOOD]), "one JSON list"),
+        (f"{line()},\n{line()}", "no comma after it"),
+        (line() * 2, "more follows the object"),
+        (json.dumps({key: {"0": value} for key, value in GOOD.items()}), "as a column does"),
+        (json.dumps({"data": [GOOD]}), "this one has data"),
+        (repr(GOOD), "as Python prints it"),
+        (line()[:-1] + ",}", "remove the comma"),
+        (line()[:-4], "cut short"),
+        (line(question="a b").replace("a b", "a\nb"), "a line break splits it"),
+        ("question,table,answer\n", r"must be named \.csv"),
+    ],
+    ids=range(13),
+)
+def test_a_file_that_is_not_json_lines_gets_its_true_cause(tmp_path, text, cause):
+    (tmp_path / "e.json").write_text(text)
+    with pytest.raises(TabencError, match=f"line 1: .*{cause}"):
+        referenced_files(tmp_path / "e.json")  # which a study calls first
+        read_examples(tmp_path / "e.json")
+
+
 def test_table_paths_start_at_the_examples_file(tmp_path):
     (tmp_path / "tables").mkdir()
     (tmp_path / "tables/t.csv").write_text("a;b\n1;2\n3;4\n")

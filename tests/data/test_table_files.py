@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 
 from tabenc.core.errors import TabencError
 from tabenc.core.table import Table
-from tabenc.data.tables import as_table, cells, read_table
+from tabenc.data.tables import as_table, limits, read_table
 
 CLEAN = 'name,code,amount\nZoë,007,"1,200"\nNA,,3.50\n"two\nlines","say ""hi""",-4\n'
 TABLE = Table(
@@ -96,6 +96,8 @@ REFUSED = {
     "table.xls": ("", "must end in .csv"),
     "text.xlsx": (CLEAN, "not an XLSX workbook"),
     "broken.json": ('{"header": [', "not valid JSON"),
+    "lines.json": ('{"a": 1}\n{"a": 2}\n', "line 2 begins a second JSON value"),
+    "comma.json": ('{"a": [1],\n "b": [2,]}', "line 2 .*remove the comma"),
     "records.json": ("[[1]]", "a table is {"),
     "ragged.json": ('{"header": ["a"], "rows": [[1], [1, 2]]}', "row 2 of the table has 2 cells"),
     "nested.json": ('{"header": ["a"], "rows": [[[1]]]}', "a cell holds a list"),
@@ -236,7 +238,7 @@ def test_a_million_cells_is_the_limit(read):
 
 def test_a_huge_file_is_refused_unread(tmp_path):
     with (tmp_path / "huge.csv").open("wb") as handle:
-        handle.truncate(cells.MAX_BYTES + 1)
+        handle.truncate(limits.MAX_BYTES + 1)
     with zipfile.ZipFile(tmp_path / "huge.xlsx", "w", zipfile.ZIP_DEFLATED) as archive:
         archive.writestr("xl/worksheets/sheet1.xml", "</c>" * 1_100_000)
     for name, limit in (("huge.csv", "100 MB"), ("huge.xlsx", "1,000,000 cells")):

@@ -12,9 +12,8 @@ import pandas as pd
 from tabenc.core.errors import TabencError
 from tabenc.core.files import sha256
 from tabenc.encoding.grid import FACTORS, PUBLISHED
+from tabenc.scoring.stored import read_frame
 
-# These hold names, and an experiment may well be named 007 or NA.
-TEXT = ("experiment", "test_set", "metric", "encoding", "label", "variant", "slice", "group")
 OF_A_RUN = ["experiment", "encoding", *FACTORS, "seed", "variant"]
 
 
@@ -142,9 +141,7 @@ class StudyResults:
         return path
 
     def _table(self, name: str) -> pd.DataFrame:
-        types = dict.fromkeys(TEXT, str)
-        frame = pd.read_csv(self._file(name), dtype=types, keep_default_na=False, na_values=[""])
-        return frame.fillna({"variant": ""})
+        return read_frame(self._file(name), ("slice", "group"))
 
 
 def _labels(runs: pd.DataFrame) -> pd.Series:

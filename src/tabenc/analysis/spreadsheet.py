@@ -7,6 +7,7 @@ from pathlib import Path
 import pandas as pd
 
 from tabenc.core.errors import TabencError
+from tabenc.core.formulas import unguarded
 from tabenc.data.tables.records import NoColumnError, read_records
 
 NO_SCORE = ("", "na", "n/a", "nan", "null", "none")
@@ -21,14 +22,20 @@ def read_rows(path: Path, columns: Sequence[str]) -> pd.DataFrame:
         names, rows, _ = read_records(path, columns, of_numbers=True)
     except NoColumnError as error:
         raise TabencError(f"{error}; --factors and --response choose other columns") from None
-    cells = [[unicodedata.normalize("NFKC", str(cell)) for cell in row] for row in rows.values()]
-    return pd.DataFrame(cells, list(rows), [name.lower() for name in names], dtype=str)
+    cells = [
+        [unicodedata.normalize("NFKC", str(unguarded(cell))) for cell in row]
+        for row in rows.values()
+    ]
+    return pd.DataFrame(
+        cells, list(rows), [str(unguarded(name)).lower() for name in names], dtype=str
+    )
 
 
 def numbers(path: Path, cells: pd.Series) -> pd.Series:
     """A percent sign or a decimal comma is read if the whole column is written that way."""
     typed = cells[~cells.str.lower().isin(NO_SCORE)]
     texts = typed.str.rstrip("% ") if typed.str.endswith("%").all() else typed
+    texts = texts.str.replace("−", "-")
     # 1,200 alone may be a count of steps.
     grouped = texts.str.fullmatch(r"-?(\d+|[1-9]\d{0,2}(,\d{3})+)").all()
     if not grouped and not texts.str.contains(".", regex=False).any():

@@ -1,7 +1,6 @@
 """Commands for the statistics."""
 
 import logging
-import sys
 from pathlib import Path
 from typing import Annotated
 
@@ -37,6 +36,7 @@ def anova(
     from tabenc.analysis import anova as variance
     from tabenc.analysis.scores_file import read_scores
     from tabenc.config.analysis import parse_terms
+    from tabenc.scoring import stored
 
     named = {name.strip().lower(): name.strip() for name in (factors or "").split(",")}
     selection = {"experiment": experiment, "test_set": test_set, "metric": metric}
@@ -51,9 +51,7 @@ def anova(
     for term, note in zip(table["term"], table["note"], strict=True):
         if note:
             log.warning("%s: %s", term, note)
-    table[variance.COLUMNS].to_csv(
-        sys.stdout, index=False, float_format="%.10g", lineterminator="\n"
-    )
+    print(stored.as_csv(table[variance.COLUMNS], digits=10), end="")
 
 
 @app.command()
@@ -67,6 +65,7 @@ def compare(
     Example: tabenc compare results/short results/long
     """
     from tabenc.analysis.compare import as_text, shared_runs
+    from tabenc.scoring import stored
 
     first, second = (
         "results" / one if not one.exists() and ("results" / one).is_dir() else one
@@ -74,6 +73,6 @@ def compare(
     )
     runs = shared_runs(first, second)
     if as_csv:
-        runs.to_csv(sys.stdout, index=False, float_format="%.10g", lineterminator="\n")
+        print(stored.as_csv(runs, digits=10), end="")
     else:
         print(as_text(runs, first, second))

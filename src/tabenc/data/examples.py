@@ -12,14 +12,15 @@ from tabenc.data import jsonl, questions
 from tabenc.data.tables import read_table
 from tabenc.data.tables.cells import NoSheetError, from_lists
 from tabenc.data.tables.records import SUFFIXES
+from tabenc.data.tables.sharing import with_shared_tables
 
 KEYS = ("id", "table", "question", "answers")
 KNOWN = {*KEYS, *questions.RESERVED}  # any other key is the user's own
 
 
 def read_examples(path: Path) -> list[Example]:
-    """Examples that name one table file, or follow one another with equal tables, share it."""
-    return list(iter_examples(Path(path)))
+    """The file's examples, among which equal tables are one object."""
+    return with_shared_tables(iter_examples(Path(path)))
 
 
 def iter_examples(path: Path) -> Iterator[Example]:
@@ -35,6 +36,8 @@ def iter_examples(path: Path) -> Iterator[Example]:
                 except TabencError as error:
                     raise TabencError(f"{place}: {error}") from None
             table = files[given, sheet]
+        elif isinstance(given, Table):
+            table = given
         elif not isinstance(given, dict):
             raise TabencError(f"{place}: table must be a file's path, or have header and rows")
         elif given != previous:
@@ -119,11 +122,13 @@ def referenced_files(path: Path) -> list[Path]:
     """The table files that the examples name, each once. They need not exist."""
     path = Path(path)
     if _is_sheet(path):
-        return list(dict.fromkeys(path.parent / one["table"] for _, one in questions.records(path)))
+        tables = (one["table"] for _, one in questions.records(path))
+        return list(dict.fromkeys(path.parent / one for one in tables if isinstance(one, str)))
     names: dict[Path, None] = {}
     for number, line in jsonl.lines(path):
         # Parsing is the cost, and a line whose only "table" is inline needs none.
-        if line.count('"table"') == 1 and ('"table": {' in line or '"table":{' in line):
+        inline = line.count('"table"') == 1 and ('"table": {' in line or '"table":{' in line)
+        if inline and line.rstrip().endswith("}"):
             continue
         table = jsonl.parse(line, f"{path}, line {number}").get("table")
         if isinstance(table, str) and table:

@@ -16,6 +16,7 @@ from tabenc.data.lookups import made_up
 from tabenc.data.shuffle import shuffled
 from tabenc.data.synthetic import Generator
 from tabenc.data.synthetic.sql import run_untrusted
+from tabenc.data.tables.sharing import with_shared_tables
 
 log = logging.getLogger(__name__)
 
@@ -29,7 +30,7 @@ def prepare(source: Source, out: Path, archive: Archive | None = None) -> None:
         return
     examples = _read(source, archive)
     if source.n is not None:
-        examples = _sample(list(examples), source.n, source.seed)
+        examples = _sample(with_shared_tables(examples), source.n, source.seed)
     if source.lookups:
         examples = made_up(examples, source.lookups, source.seed)
     if source.shuffle:

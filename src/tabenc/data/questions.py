@@ -11,6 +11,7 @@ from typing import Any
 
 from tabenc.core.errors import TabencError
 from tabenc.core.table import Table
+from tabenc.data import jsonl
 from tabenc.data.dates import DATE, respellings
 from tabenc.data.tables.records import read_records
 
@@ -48,8 +49,11 @@ def records(path: Path) -> Iterator[tuple[str, dict[str, Any]]]:
         record = {"id": str(count)} | dict(zip(keys, cells, strict=True))
         record.setdefault("answers", record.pop("answer", None))
         for key in ("id", "question", "table"):
-            if not record[key] or not isinstance(record[key], str):
+            if record[key] == "":
                 raise TabencError(f"{place}: it has no {key}; fill it in, or delete the row")
+            if not isinstance(record[key], (str, Table) if key == "table" else str):
+                wanted = "a file's path, or have header and rows" if key == "table" else "text"
+                raise TabencError(f"{place}: {key} must be {wanted}")
         if seen.setdefault(record["id"], number) != number:
             raise TabencError(
                 f"{place}: id {record['id']!r} is also on {unit} {seen[record['id']]}; give each "
@@ -60,7 +64,21 @@ def records(path: Path) -> Iterator[tuple[str, dict[str, Any]]]:
                 f"{place}: it asks what the {unit} above does, and counts as another question; "
                 "put several answers in one cell, with | between them"
             )
-        yield place, record | {"table": record["table"].replace("\\", "/")}  # as Windows writes it
+        yield place, _with_table(record, place)
+
+
+def _with_table(record: dict[str, Any], place: str) -> dict[str, Any]:
+    """The record as JSONL would give it, whose table is a path or is inline."""
+    table = record["table"]
+    if isinstance(table, Table):
+        canon = record.get("canon_")
+        if canon == "" or isinstance(canon, list):
+            record["canon"] = record.pop("canon_") or None
+    elif table[0] + table[-1] == "{}":
+        table = jsonl.parse(table, f"{place}, under table")
+    else:
+        table = table.replace("\\", "/")  # as Windows writes it
+    return record | {"table": table}
 
 
 def answers_in(text: str, table: Table, place: str) -> list[str]:

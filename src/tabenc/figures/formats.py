@@ -1,12 +1,7 @@
-"""Writing for spreadsheets, LaTeX and reStructuredText, so that users' text stays text."""
+"""Writing for LaTeX and reStructuredText, so that users' text stays text."""
 
 import re
 import unicodedata
-from pathlib import Path
-
-import pandas as pd
-
-from tabenc.scoring.stored import write_frame
 
 LATEX = {
     **{character: "\\" + character for character in "&%$#_{}"},
@@ -20,17 +15,6 @@ LATEX = {
     **{"ß": r"\ss{}", "ø": r"\o{}", "Ø": r"\O{}", "ł": r"\l{}", "æ": r"\ae{}", "’": "'"},
 }
 ACCENTS = dict(zip("\u0300\u0301\u0302\u0303\u0308\u030a\u030c\u0327", "`'^~\"rvc", strict=True))
-
-
-def write_spreadsheet(path: Path, frame: pd.DataFrame) -> None:
-    """A CSV file in which an apostrophe precedes any text that would be read as a formula."""
-
-    def guard(cell: object) -> object:
-        formula = isinstance(cell, str) and cell.lstrip().startswith(("=", "+", "-", "@"))
-        return f"'{cell}" if formula else cell
-
-    text = {name: frame[name].map(guard) for name in frame.select_dtypes(exclude="number")}
-    write_frame(path, frame.assign(**text))
 
 
 def printable(text: str) -> str:

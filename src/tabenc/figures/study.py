@@ -32,6 +32,7 @@ from tabenc.figures import (
 )
 from tabenc.figures.catalogue import Item
 from tabenc.figures.drawn import Block, Drawn, Needs, Strong
+from tabenc.scoring.stored import write_frame
 
 # Each function is named after the stem of its item.
 DRAWERS: dict[str, Callable[[Results], Drawn]] = {
@@ -93,7 +94,7 @@ def _write(results: Results, item: Item) -> dict[str, Any]:
     note = f"{drawn.note} {drawn.warning}".strip()
     caption = " ".join(filter(None, [f"{item.title}.", item.caption, note, notice]))
     data = results.marked(drawn.data) if "experiment" in drawn.data else drawn.data
-    formats.write_spreadsheet(item.file(folder, ".csv"), data)
+    write_frame(item.file(folder, ".csv"), data)
     write_text(item.caption_file(folder), formats.rst(f"{caption} {needs}") + "\n")
     if drawn.figure:
         _save(drawn.figure, item, folder)

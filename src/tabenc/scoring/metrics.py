@@ -16,18 +16,27 @@ Metric = Callable[[Example, list[str]], bool | float]  # right or wrong, or a sh
 P = TypeVar("P")
 
 # Narrower than float(), which also takes nan, inf, 1_000 and other scripts' digits.
-_NUMBER = re.compile(
-    r"[+-]?(?:(?:[1-9]\d{0,2}(?:,\d{3})+|\d+)(?:\.\d*)?|\.\d+)(?:e[+-]?\d{1,3})?", re.ASCII
-)
+_NUMBER = r"(?:(?:[1-9][0-9]{0,2}(?:,[0-9]{3})+|[0-9]+)(?:\.[0-9]*)?|\.[0-9]+)(?:e[+-]?[0-9]{1,3})?"
+_SIGN = "[-+‐‑‒–]"  # in front of a number, a dash is a minus sign
+_UNIT = "[$¢-¥\u20a0-\u20c0%‰]"  # a currency's sign, or a percentage's
+_AMOUNT = re.compile(rf"({_SIGN}?)(?:({_UNIT}) ?({_SIGN}?))?({_NUMBER})(?: ?({_UNIT}))?")
 _SPACE = re.compile(r"[\xa0\u2000-\u200a\u202f\u205f\u3000]")  # no-break, thin, wide
+_MINUS = re.compile("[−﹣－]")
 
 
 @lru_cache(maxsize=2**16)
-def _value(answer: str) -> str | Decimal:
+def _value(answer: str) -> str | tuple[Decimal, str]:
+    """The answer's text in one spelling, or its number with the unit that it has."""
     # Not NFKC, which would also make 10² equal 102.
-    text = unicodedata.normalize("NFC", _SPACE.sub(" ", answer).strip().lower())
+    text = unicodedata.normalize("NFC", _MINUS.sub("-", _SPACE.sub(" ", answer)).strip().lower())
+    if not (amount := _AMOUNT.fullmatch(text)):
+        return text
+    sign, before, inner_sign, digits, after = amount.groups("")
+    if (sign and inner_sign) or (before and after):
+        return text
     # Decimal is exact, where a float would merge two long numbers.
-    return Decimal(text.replace(",", "")) if _NUMBER.fullmatch(text) else text
+    minus = "" if sign + inner_sign in ("", "+") else "-"
+    return Decimal(minus + digits.replace(",", "")), before + after
 
 
 def multiset(example: Example, prediction: list[str]) -> bool:

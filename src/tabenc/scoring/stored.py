@@ -1,8 +1,9 @@
 """What the scoring stage leaves on disk, for every later stage to read."""
 
+import csv
 import json
-from collections.abc import Iterable, Sequence
-from functools import cached_property
+from collections.abc import Callable, Iterable, Sequence
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +14,7 @@ from tabenc.config.folder import Folder
 from tabenc.config.study import Study
 from tabenc.core.errors import TabencError
 from tabenc.core.files import atomic, read_json
+from tabenc.core.formulas import guarded, unguarded
 from tabenc.encoding.grid import BY_NAME, LEVELS
 from tabenc.scoring.scale import scaled_down
 
@@ -25,15 +27,36 @@ MODEL = ["label", "encoding", "variant"]
 RUN = ["experiment", "label", "seed"]
 
 
+def as_csv(frame: pd.DataFrame, digits: int = 12) -> str:
+    """The frame as CSV, in which no text is a formula to a spreadsheet."""
+    frame = _with_text_changed(frame, guarded)
+    write = partial(frame.to_csv, index=False, float_format=f"%.{digits}g", lineterminator="\n")
+    # A carriage return would begin a new row, and Python does not quote a cell for it alone.
+    return write(quoting=csv.QUOTE_NONNUMERIC) if "\r" in (text := write()) else text
+
+
 def write_frame(path: Path, frame: pd.DataFrame) -> None:
     with atomic(path) as scratch:
-        frame.to_csv(scratch, index=False, float_format="%.12g", lineterminator="\n")
+        scratch.write_text(as_csv(frame), encoding="utf-8", newline="")
 
 
 def read_frame(path: Path, text: Sequence[str] = ()) -> pd.DataFrame:
+    """What `write_frame` was given. The columns named in `text` are never taken for numbers."""
     types = dict.fromkeys([*NAMES, *MODEL, *text], str)
     frame = pd.read_csv(path, dtype=types, keep_default_na=False, na_values=[""])
-    return frame.fillna({"variant": ""})
+    return _with_text_changed(frame, unguarded).fillna({"variant": ""})
+
+
+def _with_text_changed(frame: pd.DataFrame, change: Callable[[object], object]) -> pd.DataFrame:
+    frame = frame.rename(columns=change)
+    for name, column in frame.select_dtypes(exclude=["number", "bool"]).items():
+        texts = {cell for cell in column.tolist() if isinstance(cell, str)}
+        if any(change(text) != text for text in texts):
+            cells = pd.Series(list(map(change, column)), frame.index, object)
+            frame[name] = (
+                cells if column.dtype in (object, "category") else cells.astype(column.dtype)
+            )
+    return frame
 
 
 def stack(frames: Sequence[pd.DataFrame]) -> pd.DataFrame:

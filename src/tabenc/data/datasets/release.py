@@ -11,7 +11,7 @@ from pathlib import Path
 
 from tabenc.core.errors import TabencError
 
-MAX_BYTES = 2**30  # of the files read from one release, unpacked
+MAX_BYTES = 2**30  # of what must be unpacked to read one release
 _DAMAGE = (tarfile.TarError, zipfile.BadZipFile, EOFError, zlib.error, lzma.LZMAError, OSError)
 
 
@@ -58,28 +58,32 @@ class Release:
 
 def _read(path: Path, wanted: re.Pattern[str]) -> dict[str, bytes]:
     found, total = {}, 0
-    for name, size, read in _members(path):
-        if wanted.search(name):
-            total += size
-            if total > MAX_BYTES:
-                raise TabencError(f"{path}: unpacks to over 1 GiB; give the release as published")
+    for name, size, read in _members(path, wanted):
+        total += size
+        if total > MAX_BYTES:
+            raise TabencError(f"{path}: unpacks to over 1 GiB; give the release as published")
+        if read:
             found[name] = read()
     return found
 
 
-def _members(path: Path) -> Iterator[tuple[str, int, Callable[[], bytes]]]:
+def _members(
+    path: Path, wanted: re.Pattern[str]
+) -> Iterator[tuple[str, int, Callable[[], bytes] | None]]:
+    """The name and size of each file that must be unpacked, and a reader for each wanted one."""
     if path.is_dir():
         for file in path.rglob("*"):
-            if file.is_file():
-                yield file.relative_to(path).as_posix(), file.stat().st_size, file.read_bytes
+            if file.is_file() and wanted.search(name := file.relative_to(path).as_posix()):
+                yield name, file.stat().st_size, file.read_bytes
     elif zipfile.is_zipfile(path):
         with zipfile.ZipFile(path) as archive:
             for info in archive.infolist():
-                yield info.filename, info.file_size, partial(archive.read, info)
+                if wanted.search(info.filename):
+                    yield info.filename, info.file_size, partial(archive.read, info)
     elif tarfile.is_tarfile(path):
         with tarfile.open(path) as tar:
-            for member in tar:
-                if member.isfile() and (handle := tar.extractfile(member)):
-                    yield member.name, member.size, handle.read
+            for member in tar:  # a compressed one can pass over a file only by unpacking it
+                handle = member.isfile() and wanted.search(member.name) and tar.extractfile(member)
+                yield member.name, member.size, handle.read if handle else None
     else:
         raise TabencError(f"{path}: not a whole zip or tar archive; download it again")

@@ -6,7 +6,7 @@ from math import comb
 from tabenc.config.sources import Synthetic
 from tabenc.core.errors import TabencError
 from tabenc.data.synthetic.templates import COMPOSITIONAL, TEMPLATES, TRAINING
-from tabenc.data.tables.cells import MAX_CELLS
+from tabenc.data.tables.limits import TABLE
 
 NAMES = 14  # a shuffled header is a subset of C0 to C13
 MAX_COLUMNS = 1000
@@ -59,8 +59,8 @@ def _mistake(settings: Settings, shuffle_header: bool) -> str | None:
             f"columns: {widest} is too many; a shuffled header has at most {NAMES} names, "
             f"and `shuffle_header: false` allows {MAX_COLUMNS:,}"
         )
-    if max(settings.rows) * widest > MAX_CELLS:
-        return f"rows: {max(settings.rows):,} × {widest} is over the limit of {MAX_CELLS:,} cells"
+    if max(settings.rows) * widest > TABLE.cells:
+        return f"rows: {max(settings.rows):,} × {widest} is over the limit of {TABLE.cells:,} cells"
     if settings.values > MAX_VALUES:
         return f"values: {settings.values:,} is over the limit of {MAX_VALUES:,}"
     rows, columns = min(settings.rows), min(settings.columns)

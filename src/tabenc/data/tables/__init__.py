@@ -13,10 +13,11 @@ from tabenc.core.errors import TabencError
 from tabenc.core.table import Table
 from tabenc.data import jsonl
 from tabenc.data.tables import arrays
-from tabenc.data.tables.cells import from_lists, read_text, require_bytes
+from tabenc.data.tables.cells import from_lists, read_text
 from tabenc.data.tables.delimited import read_delimited
 from tabenc.data.tables.frame import from_frame
 from tabenc.data.tables.layout import to_table, under_header
+from tabenc.data.tables.limits import TABLE
 from tabenc.data.tables.markdown import has_markdown_table, markdown_lines
 
 __all__ = ["as_table", "read_table"]
@@ -33,17 +34,19 @@ def read_table(path: str | os.PathLike[str], sheet: str | None = None) -> Table:
         raise TabencError(
             f"{path}: a table's name must end in {', '.join(SUFFIXES)}; save it as one of those"
         )
-    require_bytes(path.stat().st_size, path)
+    TABLE.require(path, size=path.stat().st_size)
     if suffix == ".xlsx":
         from tabenc.data.tables.workbook import read_sheets
 
-        (lines,) = read_sheets(path, sheet).values() or [[]]
+        (lines,) = read_sheets(path, TABLE, sheet).values() or [[]]
         return to_table(lines, path, "row")
     if sheet is not None:
         raise TabencError(f"{path}: only an XLSX workbook has sheets, so name none")
     if suffix == ".parquet":
-        return from_frame(arrays.read_parquet(path), path)
-    text = read_text(path)
+        from tabenc.data.tables.parquet import read_frame
+
+        return from_frame(read_frame(path), path)
+    text = read_text(path, TABLE)
     if suffix == ".json":
         return _from_json(text, path)
     if suffix in (".md", ".markdown") or has_markdown_table(text):
@@ -93,8 +96,15 @@ def _from_plain_data(given: Any, place: object) -> Table | None:
 def _from_json(text: str, path: Path) -> Table:
     try:
         given = jsonl.decode(text)
-    except (json.JSONDecodeError, RecursionError) as error:
-        raise TabencError(f"{path}: not valid JSON ({error})") from None
+    except json.JSONDecodeError as error:
+        if jsonl.has_another_value(error):
+            raise TabencError(
+                f"{path}: line {error.lineno} begins a second JSON value, as in JSONL; "
+                "put a table's rows in one list, as in [{...}, {...}]"
+            ) from None
+        raise TabencError(f"{path}: line {error.lineno} is {jsonl.mistake(error)}") from None
+    except RecursionError:
+        raise TabencError(f"{path}: the JSON is nested too deeply") from None
     table = _from_plain_data(given, path) or from_lists(None, None, path)  # which refuses it
     jsonl.require_unicode(text, given, path)
     return table

@@ -1,34 +1,18 @@
-"""Tables that come column by column: Parquet, Polars, Arrow, NumPy, and dicts of columns."""
+"""Tables that come column by column: Polars, Arrow, NumPy, and dicts of columns."""
 
 import logging
 import sys
 from collections.abc import Mapping, Sized
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from tabenc.core.errors import TabencError
 from tabenc.core.table import Table
-from tabenc.data.tables.cells import from_lists, require_bytes, require_size
+from tabenc.data.tables.cells import from_lists
+from tabenc.data.tables.limits import TABLE
 
 log = logging.getLogger(__name__)
-
-
-def read_parquet(path: Path) -> Any:
-    """The file as a pandas DataFrame. One that is too large is refused by its footer."""
-    import pyarrow
-    from pyarrow import parquet
-
-    try:
-        with parquet.ParquetFile(path) as file:
-            footer = file.metadata
-            require_size(footer.num_rows * footer.num_columns, path)
-            groups = map(footer.row_group, range(footer.num_row_groups))
-            require_bytes(sum(group.total_byte_size for group in groups), path)
-            return as_frame(file.read())
-    except (pyarrow.ArrowException, OSError) as error:
-        raise TabencError(f"{path}: not a Parquet file that can be read ({error})") from None
 
 
 def as_frame(arrow: Any) -> Any:
@@ -66,7 +50,7 @@ def from_columns(columns: Mapping[Any, Any], place: object) -> Table:
             f"{place}: the column {short!r} has {lengths[short]:,} cells and {long!r} has "
             f"{lengths[long]:,}; give every column one cell for each row"
         )
-    require_size(sum(lengths.values()), place)
+    TABLE.require(place, cells=sum(lengths.values()))
     pandas = sys.modules.get("pandas")
     series = [cells for cells in columns.values() if pandas and isinstance(cells, pandas.Series)]
     if any(not one.index.equals(series[0].index) for one in series):
@@ -79,5 +63,5 @@ def from_columns(columns: Mapping[Any, Any], place: object) -> Table:
 def from_records(records: list[Mapping[Any, Any]], place: object) -> Table:
     """A row for each mapping. A key that a row lacks is an empty cell."""
     header = list(dict.fromkeys(key for record in records for key in record))
-    require_size(len(header) * len(records), place)
+    TABLE.require(place, cells=len(header) * len(records))
     return from_lists(header, [list(map(record.get, header)) for record in records], place)

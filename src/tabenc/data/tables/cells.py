@@ -2,6 +2,7 @@
 
 import sys
 from datetime import datetime, time, timedelta
+from itertools import chain
 from numbers import Integral, Real
 from pathlib import Path
 from typing import Any
@@ -10,34 +11,15 @@ import numpy as np
 
 from tabenc.core.errors import TabencError
 from tabenc.core.table import Table
-
-MAX_CELLS = 1_000_000  # below the header
-MAX_BYTES = 100_000_000  # of a table file, unpacked
+from tabenc.data.tables.limits import TABLE, Limit
 
 
 class NoSheetError(TabencError):
     """A workbook has no sheet of that name."""
 
 
-def require_size(cells: int, place: object) -> None:
-    if cells > MAX_CELLS:
-        raise too_large(place, f"{MAX_CELLS:,} cells")
-
-
-def require_bytes(size: int, place: object) -> None:
-    if size > MAX_BYTES:
-        raise too_large(place, f"{MAX_BYTES // 10**6} MB")
-
-
-def too_large(place: object, limit: str) -> TabencError:
-    return TabencError(
-        f"{place}: the table is over the limit of {limit}; "
-        "keep only the rows and columns that the questions need"
-    )
-
-
-def read_text(path: Path) -> str:
-    require_bytes(path.stat().st_size, path)
+def read_text(path: Path, limit: Limit) -> str:
+    limit.require(path, size=path.stat().st_size)
     remedy = 'save it as UTF-8 (in Excel, "CSV UTF-8")'
     try:
         text = path.read_text(encoding="utf-8-sig")
@@ -81,7 +63,7 @@ def from_lists(header: Any, rows: Any, place: object) -> Table:
         raise TabencError(f'{place}: a table is {{"header": [...], "rows": [[...], ...]}}')
     if not len(header) or not len(rows):
         raise TabencError(f"{place}: the table is empty; it needs a header and at least one row")
-    require_size(len(rows) * len(header), place)
+    TABLE.require(place, cells=len(rows) * len(header))
     for number, row in enumerate(rows, 1):
         if not _is_list(row):
             raise TabencError(f"{place}: row {number} of the table must be a list of cells")
@@ -91,6 +73,7 @@ def from_lists(header: Any, rows: Any, place: object) -> Table:
         [cell if type(cell) is str else text_of(cell, place) for cell in row]
         for row in (header, *rows)
     )
+    TABLE.require(place, size=sum(map(len, chain(header, *rows))))
     return Table(header, rows)
 
 

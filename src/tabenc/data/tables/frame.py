@@ -5,7 +5,8 @@ import re
 from typing import Any
 
 from tabenc.core.table import Table
-from tabenc.data.tables.cells import from_lists, require_size, text_of
+from tabenc.data.tables.cells import from_lists, text_of
+from tabenc.data.tables.limits import TABLE
 
 log = logging.getLogger(__name__)
 
@@ -14,7 +15,7 @@ _UNNAMED = re.compile(r"Unnamed: \d+(_level_\d+)?")  # what pandas calls a blank
 
 def from_frame(frame: Any, place: object = "DataFrame") -> Table:
     """A level of the index that has a name is a column, as after `set_index` or `groupby`."""
-    require_size(frame.size, place)
+    TABLE.require(place, cells=frame.size)
     header, columns = [], []
     for level, name in enumerate(frame.index.names):
         labels = frame.index.get_level_values(level)

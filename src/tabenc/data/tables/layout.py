@@ -7,7 +7,9 @@ from typing import NamedTuple
 
 from tabenc.core.errors import TabencError
 from tabenc.core.table import Table
-from tabenc.data.tables.cells import from_lists, ragged, require_size
+from tabenc.data.tables.cells import from_lists, ragged
+from tabenc.data.tables.levels import stacked_header
+from tabenc.data.tables.limits import TABLE
 
 log = logging.getLogger(__name__)
 
@@ -36,7 +38,7 @@ def filled_lines(
             after_blank = True
             continue
         total += len(cells) if lines and limited else 0
-        require_size(total, place)
+        TABLE.require(place, cells=total)
         lines.append(Line(number, cells, after_blank))
         after_blank = False
     return lines
@@ -46,7 +48,31 @@ def to_table(lines: list[Line], place: object, unit: str) -> Table:
     """`unit` is what the user calls a line: `line` in a text file, `row` in a sheet."""
     if len(lines) < 2:
         return from_lists([], [], place)  # which refuses an empty table
-    return under_header(_without_title(_without_margins(lines), place, unit), place, unit)
+    lines = _with_levels_joined(_without_margins(lines), place, unit)
+    untitled = _without_title(lines, place, unit)
+    if len(untitled) < len(lines):
+        untitled = _with_levels_joined(untitled, place, unit)
+    return under_header(untitled, place, unit)
+
+
+def _with_levels_joined(lines: list[Line], place: object, unit: str) -> list[Line]:
+    """The lines, with a header of several rows as one."""
+    header = stacked_header([line.cells for line in lines])
+    if header is None:
+        return lines
+    first, last, below = lines[0], lines[header.depth - 1], lines[header.depth]
+    if not header.sure:
+        raise TabencError(
+            f"{place}: {unit} {last.number} ({_start(last)!r}) may be more of the header on {unit} "
+            f"{first.number} ({_start(first)!r}), or data. Give each column one name of its own, "
+            "in one row"
+        )
+    log.warning(
+        f"{place}: taking {unit}s {first.number} to {last.number} as the header "
+        f"({', '.join(header.names)!r:.60})"
+    )
+    top = [first._replace(cells=header.names), below._replace(after_blank=False)]
+    return top + lines[header.depth + 1 :]
 
 
 def under_header(lines: list[Line], place: object, unit: str) -> Table:
@@ -66,12 +92,25 @@ def under_header(lines: list[Line], place: object, unit: str) -> Table:
             f"{place}: {unit} {body[0].number} has text above each column of numbers, and is read "
             "as data; if it holds names or units, merge it into the header"
         )
+    elif body and (name := _repeated_name(header, body[0])):
+        log.warning(
+            f"{place}: several columns are named {name!r}, and {unit} {body[0].number} is read as "
+            "data; if it holds more of their names, merge it into the header"
+        )
     if second := _second_header(header, body):
         log.warning(
             f"{place}: {unit} {second.number} ({_start(second)!r}) looks like another header, and "
             "is read as data; if a second table begins there, give it a file of its own"
         )
     return from_lists(header.cells, [line.cells for line in body], place)
+
+
+def _repeated_name(header: Line, below: Line) -> str | None:
+    """A name that several columns have, if the line below may be what tells them apart."""
+    under: dict[str, set[str]] = {}
+    for name, cell in zip(header.cells, below.cells, strict=True):
+        under.setdefault(name, set()).add(cell)
+    return next((name for name, cells in under.items() if name and len(cells) > 1), None)
 
 
 def _second_header(header: Line, body: list[Line]) -> Line | None:

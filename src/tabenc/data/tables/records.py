@@ -5,8 +5,11 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from tabenc.core.errors import TabencError
+from tabenc.core.formulas import unguarded
+from tabenc.core.table import Table
 from tabenc.data.tables.cells import read_text, text_of
 from tabenc.data.tables.delimited import SEPARATORS, cells_of
+from tabenc.data.tables.limits import SHEET
 
 SUFFIXES = (".csv", ".tsv", ".txt", ".xlsx", ".parquet")
 HEADER_LINES = 100  # how far down the header is looked for
@@ -15,7 +18,7 @@ Numbered = Iterator[tuple[int, list[Any]]]
 
 class Records(NamedTuple):
     names: list[str]  # as typed
-    rows: dict[int, list[Any]]  # by number. Cells are text; in Parquet, also lists of texts
+    rows: dict[int, list[Any]]  # by number. Cells are text; in Parquet, also lists, dicts or Tables
     unit: str  # what the user calls a row
 
 
@@ -38,6 +41,7 @@ def read_records(path: Path, columns: Sequence[str], of_numbers: bool = False) -
     if twice := [name for name in folded if name and folded.count(name) > 1]:
         raise TabencError(f"{path}: two columns are named {twice[0]}; rename one")
     named, rows = [index for index, name in enumerate(header) if name], {}
+    nameless = [index for index in range(named[0], len(header)) if not header[index]]
     body = list(lines)
     even = len({len(cells) for _, cells in body}) == 1  # or one more cell is a stray separator's
     for number, cells in body:
@@ -50,7 +54,7 @@ def read_records(path: Path, columns: Sequence[str], of_numbers: bool = False) -
                     "give each row one cell for each column, with quotes round any that holds the "
                     "separator"
                 )
-            unnamed = (cells[i] for i in range(named[0], len(cells)) if i not in named)
+            unnamed = (cells[index] for index in nameless if index < len(cells))
             if not of_numbers and (stray := next(filter(None, unnamed), None)):
                 raise TabencError(
                     f"{path}, {unit} {number}: {stray!r} is in a column with no name; name the "
@@ -62,6 +66,7 @@ def read_records(path: Path, columns: Sequence[str], of_numbers: bool = False) -
 
 def _lacking(names: Sequence[str], columns: Sequence[str]) -> list[str]:
     found = {name.strip().strip('"').strip().lower() for name in names}
+    found |= {str(unguarded(name)) for name in found}
     return [column for column in columns if found.isdisjoint(column.lower().split("|"))]
 
 
@@ -74,7 +79,7 @@ def _no_column(path: Path, lacks: list[list[str]], columns: Sequence[str]) -> No
 
 
 def _of_text(path: Path, columns: Sequence[str], of_numbers: bool) -> Numbered:
-    lines, lacks = read_text(path).split("\n"), []
+    lines, lacks = read_text(path, SHEET).split("\n"), []
     for number, line in enumerate(lines[:HEADER_LINES]):
         for separator in SEPARATORS:
             lacks.append(_lacking(line.split(separator), columns))
@@ -90,7 +95,7 @@ def _of_workbook(path: Path, columns: Sequence[str], of_numbers: bool) -> Number
     from tabenc.data.tables.workbook import read_sheets
 
     found, lacks = {}, []
-    for title, lines in read_sheets(path, every=True, stored=of_numbers).items():
+    for title, lines in read_sheets(path, SHEET, every=True, stored=of_numbers).items():
         own = [_lacking(line.cells, columns) for line in lines[:HEADER_LINES]]
         lacks += own
         if [] in own:
@@ -103,14 +108,16 @@ def _of_workbook(path: Path, columns: Sequence[str], of_numbers: bool) -> Number
 
 
 def _of_parquet(path: Path, columns: Sequence[str], _: bool) -> Numbered:
-    from tabenc.data.tables.arrays import read_parquet
+    from tabenc.data.tables.parquet import read_sheet
 
-    frame = read_parquet(path)
+    frame = read_sheet(path)
     frame = frame.reset_index([name for name in frame.index.names if name and name not in frame])
     if lacks := _lacking(names := list(map(str, frame.columns)), columns):
         raise _no_column(path, [lacks], columns)
 
     def text(value: Any) -> Any:
+        if isinstance(value, str | Table):
+            return value
         if isinstance(value, dict):
             return {key: text(one) for key, one in value.items()}
         return list(map(text, value)) if getattr(value, "ndim", 0) else text_of(value, path)

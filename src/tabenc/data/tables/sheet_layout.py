@@ -1,23 +1,23 @@
-"""What a sheet merges and hides, which openpyxl's streaming reader does not tell."""
+"""What a sheet merges, hides and fills, which openpyxl's streaming reader does not tell."""
 
-import io
 import logging
 import posixpath
-import re
 import zipfile
 from itertools import product
 from pathlib import Path
 from typing import NamedTuple
 from xml.etree import ElementTree
 
+from openpyxl.utils import coordinate_to_tuple, get_column_letter
 from openpyxl.worksheet.cell_range import CellRange
 
 from tabenc.core.errors import TabencError
-from tabenc.data.tables.cells import require_size
 from tabenc.data.tables.layout import TITLE_LINES
+from tabenc.data.tables.levels import NAME, stacked_header
+from tabenc.data.tables.limits import Limit
 
 log = logging.getLogger(__name__)
-_NAME = re.compile(r"[^\W\d]|^(19|20)\d\d$")  # it has a letter, or is a year
+LAST_DAY = 693_000  # about as many days before 1900 as a date can be
 Rows = dict[int, list[str]]  # the cells of each row that has any, by its number; all equally long
 
 
@@ -25,6 +25,10 @@ class SheetLayout(NamedTuple):
     merged: list[CellRange]
     hidden_rows: set[int]
     hidden_columns: set[int]
+    widths: dict[int, int]  # of each row with a value, up to its last. A format is no value
+    no_result: list[str]  # the places of formulas that were never computed
+    # Under a date's format, openpyxl gives an error for a number that no date has.
+    large_numbers: dict[tuple[int, int], str]
 
 
 def layout_of(archive: zipfile.ZipFile, title: str) -> SheetLayout:
@@ -34,24 +38,39 @@ def layout_of(archive: zipfile.ZipFile, title: str) -> SheetLayout:
     link = next(value for key, value in sheet.items() if key.endswith("}id"))
     links = ElementTree.fromstring(archive.read("xl/_rels/workbook.xml.rels"))
     target = next(one.attrib["Target"] for one in links if one.get("Id") == link)
-    xml = archive.read(posixpath.normpath(posixpath.join("/xl", target)).lstrip("/"))
-    found, row = SheetLayout([], set(), set()), 0
-    worth_parsing = re.search(rb'mergeCell |hidden="(1|true)"', xml)
-    for _, element in ElementTree.iterparse(io.BytesIO(xml)) if worth_parsing else ():
-        tag, hidden = element.tag.rpartition("}")[2], element.get("hidden") in ("1", "true")
-        if tag == "mergeCell":
-            found.merged.append(CellRange(element.attrib["ref"]))
-        elif tag == "col" and hidden:
-            first, last = (int(element.attrib[end]) for end in ("min", "max"))
-            found.hidden_columns.update(range(first, min(last, 2**14) + 1))
-        elif tag == "row":
-            row = int(element.get("r", row + 1))
-            found.hidden_rows.update([row] * hidden)
-            element.clear()
+    found, row = SheetLayout([], set(), set(), {}, [], {}), 0
+    with archive.open(posixpath.normpath(posixpath.join("/xl", target)).lstrip("/")) as xml:
+        for _, element in ElementTree.iterparse(xml):
+            tag, hidden = element.tag.rpartition("}")[2], element.get("hidden") in ("1", "true")
+            if tag == "mergeCell":
+                found.merged.append(CellRange(element.attrib["ref"]))
+            elif tag == "col" and hidden:
+                first, last = (int(element.attrib[end]) for end in ("min", "max"))
+                found.hidden_columns.update(range(first, min(last, 2**14) + 1))
+            elif tag == "row":
+                row = int(float(element.get("r", row + 1)))
+                found.hidden_rows.update([row] * hidden)
+                _add_cells(found, row, element)
+                element.clear()
     return found
 
 
-def as_shown(rows: Rows, layout: SheetLayout, place: Path) -> Rows:
+def _add_cells(layout: SheetLayout, row: int, cells: ElementTree.Element) -> None:
+    namespace, column = cells.tag.removesuffix("row"), 0
+    for cell in cells:
+        column = coordinate_to_tuple(cell.attrib["r"])[1] if cell.get("r") else column + 1
+        value = cell.findtext(f"{namespace}v")
+        if value or cell.find(f"{namespace}is") is not None:
+            layout.widths[row] = max(column, layout.widths.get(row, 0))
+        if cell.get("t", "n") != "n":
+            continue
+        if not value and cell.find(f"{namespace}f") is not None:
+            layout.no_result.append(f"{get_column_letter(column)}{row}")
+        elif value and cell.get("s") and abs(float(value)) > LAST_DAY:
+            layout.large_numbers[row, column] = value
+
+
+def as_shown(rows: Rows, layout: SheetLayout, place: Path, limit: Limit) -> Rows:
     """The visible cells, each of a merged range with its value, under a header of one row."""
     if not rows:
         return rows
@@ -62,7 +81,7 @@ def as_shown(rows: Rows, layout: SheetLayout, place: Path) -> Rows:
         if one.min_row in rows and "".join(rows[one.min_row][one.min_col - 1 : one.min_col])
     ]
     if merged:
-        rows = _unmerged(rows, merged, place)
+        rows = _unmerged(rows, merged, place, limit)
     kept = [index for index in range(width) if index + 1 not in layout.hidden_columns]
     gone = [
         index for index in set(range(width)) - set(kept) if any(r[index] for r in rows.values())
@@ -77,7 +96,7 @@ def as_shown(rows: Rows, layout: SheetLayout, place: Path) -> Rows:
     return {n: [row[index] for index in kept] for n, row in rows.items() if n not in hidden}
 
 
-def _unmerged(rows: Rows, merged: list[CellRange], place: Path) -> Rows:
+def _unmerged(rows: Rows, merged: list[CellRange], place: Path, limit: Limit) -> Rows:
     width = len(next(iter(rows.values())))
     used = [index for index in range(width) if any(row[index] for row in rows.values())]
 
@@ -92,12 +111,19 @@ def _unmerged(rows: Rows, merged: list[CellRange], place: Path) -> Rows:
     top -= any(one.min_row == top - 1 and columns(one)[0] > used[0] for one in wide)
     given = {number: list(row) for number, row in rows.items()}
     for one in (one for one in merged if one.min_row >= top):
-        require_size((one.max_row - top) * width, place)
+        limit.require(place, cells=(one.max_row - top) * width)
         for number, index in product(range(one.min_row, one.max_row + 1), columns(one)):
             rows.setdefault(number, [""] * width)[index] = given[one.min_row][one.min_col - 1]
     if any(one.min_row < top for one in wide):
         log.warning(f"{place}: skipping the title above the header on row {top}")
         rows = {number: row for number, row in rows.items() if number >= top}
+
+    # pandas merges the names in a header only sideways. Those are joined as a CSV file's are.
+    header = stacked_header([[rows[n][index] for index in used] for n in sorted(rows)])
+    if header and header.sure:
+        bottom = sorted(rows)[header.depth - 1]
+        if not any(one.min_row < one.max_row and one.min_row <= bottom for one in merged):
+            return dict(sorted(rows.items()))
 
     last = top
     while True:
@@ -115,12 +141,12 @@ def _unmerged(rows: Rows, merged: list[CellRange], place: Path) -> Rows:
     if across := next((one for one in wide if one.min_row > last), None):
         log.warning(f"{place}: each column of the merged range {across.coord} gets its value")
     levels = [rows.pop(number) for number in range(top, last + 1) if number in rows]
-    header = [" ".join(dict.fromkeys(filter(None, names))) for names in zip(*levels, strict=True)]
+    joined = [" ".join(dict.fromkeys(filter(None, names))) for names in zip(*levels, strict=True)]
     if last > top:  # a name above several columns joins theirs, as in `home won`
         log.warning(
-            f"{place}: taking rows {top} to {last} as the header ({', '.join(header)!r:.60})"
+            f"{place}: taking rows {top} to {last} as the header ({', '.join(joined)!r:.60})"
         )
-    return dict(sorted((rows | {last: header}).items()))
+    return dict(sorted((rows | {last: joined}).items()))
 
 
 def _names_its_columns(
@@ -133,4 +159,4 @@ def _names_its_columns(
     if not row or not others or (True, True) in others:
         return False
     # A gap under a name is no data. With only a blank corner to go by, the row must read as names.
-    return (True, False) in others or all(_NAME.search(row[index]) for index in under)
+    return (True, False) in others or all(NAME.search(row[index]) for index in under)

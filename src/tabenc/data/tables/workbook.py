@@ -13,10 +13,11 @@ from typing import IO, Any
 import openpyxl
 
 from tabenc.core.errors import TabencError
-from tabenc.data.tables.cells import NoSheetError, require_bytes, require_size, text_of
+from tabenc.data.tables.cells import NoSheetError, text_of
 from tabenc.data.tables.layout import Line, filled_lines
+from tabenc.data.tables.limits import Limit
 from tabenc.data.tables.sheet_cells import shown
-from tabenc.data.tables.sheet_layout import as_shown, layout_of
+from tabenc.data.tables.sheet_layout import SheetLayout, as_shown, layout_of
 
 MAX_COLUMNS = 16_384  # of a sheet
 logger = logging.getLogger(__name__)
@@ -32,20 +33,32 @@ _STRICT = {
 
 
 def read_sheets(
-    path: Path, sheet: str | None = None, every: bool = False, stored: bool = False
+    path: Path, limit: Limit, sheet: str | None = None, every: bool = False, stored: bool = False
 ) -> dict[str, list[Line]]:
     """The lines of the named sheet, or of the one visible sheet with cells, or of `every` one.
 
     With `stored`, a number has all its digits, whatever its format shows.
     """
     try:
-        _require_small(path)
-        with _opened(path) as file:
-            found = _sheets(file, path, sheet, stored)
-            if len(found) > 1 and not every:
-                found = _without_notes(found, path)
-            with zipfile.ZipFile(file) as archive:
-                return {title: _as_shown(archive, title, found[title], path) for title in found}
+        _require_small(path, limit)
+        # openpyxl warns of styles and extensions that it drops, none of which is read here.
+        with (
+            warnings.catch_warnings(action="ignore"),
+            _opened(path) as file,
+            closing(openpyxl.load_workbook(file, read_only=True, data_only=True)) as book,
+            zipfile.ZipFile(file) as archive,
+        ):
+            chosen = {one.title: one for one in _chosen(book, sheet, path)}
+            layouts = {title: layout_of(archive, title) for title in chosen}
+            found, rounded = {}, {}
+            for title, one in chosen.items():
+                lines, rounded[title] = _lines(one, layouts[title], path, limit, stored)
+                found |= {title: lines} if lines else {}
+        if len(found) > 1 and not every:
+            found = _without_notes(found, path)
+        for title in found:
+            _warn_of_rounding(rounded[title], title, path)
+        return {title: _as_shown(found[title], layouts[title], path, limit) for title in found}
     except _DAMAGE as error:
         raise TabencError(
             f"{path}: not an XLSX workbook that can be read ({error}); "
@@ -65,22 +78,31 @@ def _without_notes(sheets: dict[str, list[Line]], path: Path) -> dict[str, list[
     return {wide[0]: sheets[wide[0]]}
 
 
-def _as_shown(archive: zipfile.ZipFile, title: str, lines: list[Line], path: Path) -> list[Line]:
+def _warn_of_rounding(rounded: list[str], title: str, path: Path) -> None:
+    if rounded:
+        logger.warning(
+            f"{path}: a format hides digits in {len(rounded):,} cells of {title}, which are read "
+            f"as they are shown ({rounded[0]}); to keep all digits, give them the format General"
+        )
+
+
+def _as_shown(lines: list[Line], layout: SheetLayout, path: Path, limit: Limit) -> list[Line]:
     width = max((len(line.cells) for line in lines), default=0)
-    require_size((len(lines) - 1) * width, path)
+    limit.require(path, cells=(len(lines) - 1) * width)
     rows = {line.number: line.cells + [""] * (width - len(line.cells)) for line in lines}
     after_blank = {line.number for line in lines if line.after_blank}
-    visible = as_shown(rows, layout_of(archive, title), path).items()
-    return [Line(n, cells, n in after_blank) for n, cells in visible if "".join(cells).strip()]
+    visible = as_shown(rows, layout, path, limit)
+    limit.require(path, size=sum(len(cell) for row in visible.values() for cell in row))
+    return [Line(n, row, n in after_blank) for n, row in visible.items() if "".join(row).strip()]
 
 
-def _require_small(path: Path) -> None:
+def _require_small(path: Path, limit: Limit) -> None:
     """Parsing a million cells takes many seconds, and counting their tags does not."""
     with zipfile.ZipFile(path) as archive:
-        require_bytes(sum(info.file_size for info in archive.infolist()), path)
+        limit.require(path, size=sum(info.file_size for info in archive.infolist()))
         for name in archive.namelist():
             if "worksheets/" in name:
-                require_size(archive.read(name).count(b"</c>") - MAX_COLUMNS, path)
+                limit.require(path, cells=archive.read(name).count(b"</c>") - MAX_COLUMNS)
 
 
 def _opened(path: Path) -> IO[bytes]:
@@ -96,47 +118,51 @@ def _opened(path: Path) -> IO[bytes]:
     return file
 
 
-def _sheets(file: IO[bytes], path: Path, name: str | None, stored: bool) -> dict[str, list[Line]]:
-    """The sheet of that name, or else the visible ones that have cells."""
-    # openpyxl warns of styles and extensions that it drops, none of which is read here.
-    with (
-        warnings.catch_warnings(action="ignore"),
-        closing(openpyxl.load_workbook(file, read_only=True, data_only=True)) as values,
-        closing(openpyxl.load_workbook(file, read_only=True)) as formulas,
-    ):
-        chosen = [one for one in values.worksheets if one.sheet_state == "visible"]
-        if name is not None:
-            wanted = name.strip().casefold()
-            chosen = [one for one in values.worksheets if one.title.strip().casefold() == wanted]
-            if not chosen:
-                raise NoSheetError(
-                    f"{path} has no sheet {name!r}; it has {', '.join(values.sheetnames)}"
-                )
-        sheets = {
-            one.title: filled_lines(_rows(one, formulas[one.title], path, stored), path)
-            for one in chosen
-        }
-    return {title: lines for title, lines in sheets.items() if lines}
+def _chosen(book: Any, name: str | None, path: Path) -> list[Any]:
+    """The sheet of that name, or else the visible ones."""
+    if name is None:
+        return [one for one in book.worksheets if one.sheet_state == "visible"]
+    wanted = name.strip().casefold()
+    if named := [one for one in book.worksheets if one.title.strip().casefold() == wanted]:
+        return named
+    raise NoSheetError(f"{path} has no sheet {name!r}; it has {', '.join(book.sheetnames)}")
 
 
-def _rows(sheet: Any, formulas: Any, path: Path, stored: bool) -> Iterator[tuple[int, list[str]]]:
-    sheet.reset_dimensions()  # some programs store a wrong size, which would cut the table
-    valueless = set()
-    for number, row in enumerate(sheet.iter_rows(), 1):
-        cells = [text_of(cell.value, path) if stored else shown(cell, path) for cell in row]
-        while cells and not cells[-1]:
-            cells.pop()
-        valueless |= {
-            cell.coordinate
-            for cell in row
-            if cell.value is None and cell.data_type == "n" and hasattr(cell, "coordinate")
-        }
-        yield number, cells
-    formulas.reset_dimensions()
-    for row in formulas.iter_rows() if valueless else ():
-        for cell in row:
-            if cell.data_type == "f" and cell.coordinate in valueless:
-                raise TabencError(
-                    f"{path}: the formula in {cell.coordinate} has no stored result; "
-                    "open the workbook in a spreadsheet program and save it"
-                )
+def _lines(
+    sheet: Any, layout: SheetLayout, path: Path, limit: Limit, stored: bool
+) -> tuple[list[Line], list[str]]:
+    """The sheet's lines, and a note on each cell whose format hides part of its value."""
+    if layout.no_result:
+        raise TabencError(
+            f"{path}: the formula in {layout.no_result[0]} has no stored result; "
+            "open the workbook in a spreadsheet program and save it"
+        )
+    rounded = []
+
+    def text(cell: Any) -> str:
+        if cell.value is None:
+            return ""
+        if cell.data_type == "e":
+            return layout.large_numbers.get((cell.row, cell.column), cell.value)
+        found, hides = (text_of(cell.value, path), False) if stored else shown(cell, path)
+        if hides:
+            rounded.append(f"{cell.coordinate} holds {text_of(cell.value, path)} and shows {found}")
+        return found
+
+    def rows() -> Iterator[tuple[int, list[str]]]:
+        # Not the size that the sheet states: that may be wrong, and counts empty cells' formats.
+        height, width = max(layout.widths), max(layout.widths.values())
+        count = size = 0
+        for number, row in enumerate(sheet.iter_rows(max_row=height, max_col=width), 1):
+            row = row[: layout.widths.get(number, 0)]
+            # A text is stored once, however many cells hold it.
+            size += sum(len(cell.value) for cell in row if isinstance(cell.value, str))
+            limit.require(path, size=size)
+            cells = list(map(text, row))
+            while cells and not cells[-1]:
+                cells.pop()
+            count += len(cells)
+            limit.require(path, cells=count - width)
+            yield number, cells
+
+    return filled_lines(rows() if layout.widths else (), path, limited=False), rounded

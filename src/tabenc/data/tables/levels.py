@@ -1,0 +1,109 @@
+"""A header of several rows, as pandas writes columns that have several levels.
+
+,2019,2019,2020,2020        The corner stands above the index. It is blank, or names the levels.
+,Men,Women,Men,Women
+Region,,,,                  This row is there if the index has a name.
+North,10,12,11,14
+"""
+
+import re
+from itertools import takewhile
+from math import prod
+from typing import NamedTuple
+
+MOST_LEVELS = 5
+SAMPLE = 10  # rows of data that a level is compared with
+NAME = re.compile(r"[^\W\d]|^(19|20)\d\d$")  # it has a letter, or is a year
+Rows = list[list[str]]
+
+
+class Header(NamedTuple):
+    names: list[str]  # each column's, as in `2019 Men`
+    depth: int  # the number of rows that it takes
+    sure: bool  # if not, the rows below the first may as well be data
+
+
+def stacked_header(rows: Rows) -> Header | None:
+    """The header that the first rows make together. None if the first row alone is the header."""
+    rows = [[cell.strip() for cell in row] for row in rows[: MOST_LEVELS + 1 + SAMPLE]]
+    if len(rows) < 3 or len(set(map(len, rows))) > 1:
+        return None
+    return _above_index_names(rows) or _under_a_blank_corner(rows) or _under_repeated_names(rows)
+
+
+def _above_index_names(rows: Rows) -> Header | None:
+    """Levels that end in a row which names the index, and has no other cell."""
+    for depth in range(2, min(MOST_LEVELS + 1, len(rows) - 1)):
+        corner = max(index for index, cell in enumerate(rows[depth], 1) if cell or index == 1)
+        above, levels = [row[:corner] for row in rows[:depth]], [r[corner:] for r in rows[:depth]]
+        if not all(row[:1] and row[0] for row in levels) or not all(levels[0]):
+            continue
+        if any(sum(map(bool, row)) > 1 for row in above):
+            continue
+        data = [row[corner:] for row in rows[depth + 1 :]]
+        named, stands_out = _named(levels), _stands_out(levels[-1], data)
+        # Two rows of data may look like this, if the second is blank but for its first cell.
+        sure = not any(map(any, above)) or _crossed(levels)
+        sure = sure or (stands_out and not _repeats(levels[-1]))
+        if sure or stands_out or (named and _repeats(levels[0])):
+            return Header(rows[depth][:corner] + _joined(levels), depth + 1, sure)
+    return None
+
+
+def _under_a_blank_corner(rows: Rows) -> Header | None:
+    """Levels beside an index with no name, whose labels begin below them."""
+    corner = len(list(takewhile(lambda cell: not cell, rows[0])))
+    levels = [row[corner:] for row in takewhile(lambda row: not any(row[:corner]), rows)]
+    if not corner or not 1 < len(levels) < min(MOST_LEVELS + 1, len(rows)) or not all(levels[0]):
+        return None
+    sure = _named(levels) or _repeats(_joined(levels[:-1]))
+    return Header([""] * corner + _joined(levels), len(levels), sure)
+
+
+def _under_repeated_names(rows: Rows) -> Header | None:
+    """Levels that tell apart the columns which share a name in the first row."""
+    first = rows[0]
+    shared = [index for index, name in enumerate(first) if name and first.count(name) > 1]
+    if not shared:
+        return None
+    cut = [[row[index] for index in shared] for row in rows]
+    depths = range(2, min(MOST_LEVELS + 1, len(rows)))
+    depth = next((n for n in depths if not _repeats(_joined(cut[:n]))), None)
+    if depth is None or not all(map(all, cut[:depth])):
+        return None
+    while depth + 1 in depths and _stands_out(cut[depth], cut[depth + 1 :]):
+        depth += 1
+    levels, data = cut[:depth], cut[depth:]
+    # After `reset_index`, the index's name has nothing under it.
+    gap = bool(first[0]) and 0 not in shared and not rows[1][0] and all(r[0] for r in rows[depth:])
+    named, crossed = _named(levels), _crossed(levels)
+    sure = _stands_out(levels[-1], data) or (gap and (named or crossed))
+    if sure or gap or crossed:
+        return Header(_joined(rows[:depth]), depth, sure)
+    return None
+
+
+def _joined(levels: Rows) -> list[str]:
+    return [" ".join(filter(None, names)) for names in zip(*levels, strict=True)]
+
+
+def _named(levels: Rows) -> bool:
+    """Whether the levels below the first hold only names."""
+    return all(NAME.search(cell) for row in levels[1:] for cell in row if cell)
+
+
+def _repeats(names: list[str]) -> bool:
+    return len(set(names)) < len(names)
+
+
+def _crossed(levels: Rows) -> bool:
+    """Whether the columns are every combination of the levels' names, as in a pivot table."""
+    counts = [len(set(level)) for level in levels]
+    whole = prod(counts) == len(levels[0]) and not _repeats(_joined(levels))
+    return whole and sum(count > 1 for count in counts) > 1
+
+
+def _stands_out(level: list[str], data: Rows) -> bool:
+    """Whether it has a name in each column, and the data below it only numbers."""
+    cells = [cell for row in data for cell in row if cell]
+    return bool(cells) and all(map(NAME.search, level)) and not any(map(NAME.search, cells))
