@@ -63,6 +63,15 @@ def test_with_no_index_or_after_reset_index_or_under_a_title(tmp_path, columns):
         assert read_table(path) == expected
 
 
+@pytest.mark.parametrize("columns", ["pivot", "three", "one group", "uneven"])
+@pytest.mark.parametrize("index", ["named", "unnamed"])
+def test_a_workbook_saved_as_csv_has_blanks_where_names_were_merged(tmp_path, columns, index):
+    frame_of(COLUMNS[columns], INDEXES[index])[0].to_excel(tmp_path / "table.xlsx")
+    cells = pd.read_excel(tmp_path / "table.xlsx", header=None, dtype=str)
+    cells.to_csv(tmp_path / "table.csv", header=False, index=False)
+    assert read_table(tmp_path / "table.csv") == read_table(tmp_path / "table.xlsx")
+
+
 def test_levels_above_text(tmp_path):
     frame, header, _ = frame_of(COLUMNS["pivot"])
     frame.map("x{}".format).to_csv(tmp_path / "table.csv")

@@ -97,6 +97,7 @@ REFUSED = {
     "text.xlsx": (CLEAN, "not an XLSX workbook"),
     "broken.json": ('{"header": [', "not valid JSON"),
     "lines.json": ('{"a": 1}\n{"a": 2}\n', "line 2 begins a second JSON value"),
+    "comment.json": ('// birds\n{"a": [1]}', "line 1 .*remove the comment"),
     "comma.json": ('{"a": [1],\n "b": [2,]}', "line 2 .*remove the comma"),
     "records.json": ("[[1]]", "a table is {"),
     "ragged.json": ('{"header": ["a"], "rows": [[1], [1, 2]]}', "row 2 of the table has 2 cells"),

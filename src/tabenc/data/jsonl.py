@@ -88,7 +88,11 @@ def has_another_value(error: json.JSONDecodeError) -> bool:
 def mistake(error: json.JSONDecodeError) -> str:
     """The cause of an error, in plainer words than Python's where it is a common one."""
     before, rest = error.doc[: error.pos].rstrip(), error.doc[error.pos :].strip()
-    if not rest or error.msg.startswith("Unterminated") or error.doc[error.pos] == "\n":
+    if not before and not rest:
+        cause = "it is empty"
+    elif rest.startswith(("//", "/*", "#", "```")):
+        cause = "remove the comment, or Markdown's fence"
+    elif not rest or error.msg.startswith("Unterminated") or error.doc[error.pos] == "\n":
         cause = "it ends too soon: it was cut short, or a line break splits it"
     elif rest.startswith(("'", "None", "True", "False")):
         cause = 'it is written as Python prints it; JSON has "double quotes", null, true and false'

@@ -7,7 +7,7 @@ North,10,12,11,14
 """
 
 import re
-from itertools import takewhile
+from itertools import accumulate, pairwise, takewhile
 from math import prod
 from typing import NamedTuple
 
@@ -28,7 +28,23 @@ def stacked_header(rows: Rows) -> Header | None:
     rows = [[cell.strip() for cell in row] for row in rows[: MOST_LEVELS + 1 + SAMPLE]]
     if len(rows) < 3 or len(set(map(len, rows))) > 1:
         return None
-    return _above_index_names(rows) or _under_a_blank_corner(rows) or _under_repeated_names(rows)
+    rules = _above_index_names, _under_a_blank_corner, _under_repeated_names
+    found = (rule(version) for version in (rows, _with_spans_filled(rows)) for rule in rules)
+    return next(filter(None, found), None)
+
+
+def _with_spans_filled(rows: Rows) -> Rows:
+    """With each name repeated in the blanks to its right, which merged cells leave in CSV."""
+    spans = (index for index, (name, after) in enumerate(pairwise(rows[0])) if name and not after)
+    start = next(spans, None)
+    if start is None or not any(rows[0][1:]):  # a first cell alone is a title
+        return rows
+    last = next((n for n, row in enumerate(rows[:MOST_LEVELS]) if all(row[start:])), 0)
+    filled = [
+        [*row[:start], *accumulate(row[start:], lambda before, name: name or before)]
+        for row in rows[:last]
+    ]
+    return filled + rows[last:]
 
 
 def _above_index_names(rows: Rows) -> Header | None:

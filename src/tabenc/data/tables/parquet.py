@@ -92,12 +92,15 @@ def _row_sizes(path: Path, file: parquet.ParquetFile, names: list[str], limit: L
 
 
 def _text_sizes(array: Any) -> np.ndarray:
-    """The bytes of text in each element of an Arrow array, however it is nested."""
+    """The bytes of text in each element of an Arrow array, however it is nested.
+
+    Each value counts one byte more, as its separator would in CSV.
+    """
     kind = array.type
     if isinstance(array, pyarrow.ExtensionArray):
         return _text_sizes(array.storage)
     if types.is_dictionary(kind):
-        of_values = np.append(_text_sizes(array.dictionary), 0)  # the last is a null's
+        of_values = np.append(_text_sizes(array.dictionary), 1)  # the last is a null's
         return of_values[array.indices.cast("int64").fill_null(-1).to_numpy()]
     if types.is_struct(kind):
         return sum(map(_text_sizes, array.flatten()), np.zeros(len(array), int))
@@ -108,5 +111,5 @@ def _text_sizes(array: Any) -> np.ndarray:
         before = np.append(0, np.cumsum(_text_sizes(array.flatten())))
         return np.diff(before[ends], prepend=0)
     if "string" in str(kind) or "binary" in str(kind):
-        return compute.binary_length(array.cast("large_binary")).fill_null(0).to_numpy()
-    return np.zeros(len(array), int)
+        return compute.binary_length(array.cast("large_binary")).fill_null(0).to_numpy() + 1
+    return np.ones(len(array), int)

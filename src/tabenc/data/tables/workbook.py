@@ -50,7 +50,8 @@ def read_sheets(
         ):
             chosen = {one.title: one for one in _chosen(book, sheet, path)}
             layouts = {title: layout_of(archive, title) for title in chosen}
-            found, rounded = {}, {}
+            found: dict[str, list[Line]] = {}
+            rounded = {}
             for title, one in chosen.items():
                 lines, rounded[title] = _lines(one, layouts[title], path, limit, stored)
                 found |= {title: lines} if lines else {}
