@@ -21,7 +21,7 @@ def formulas_in(path):
 @given(st.lists(st.text("=+-@'1a \t\r\n,\"", min_size=1, max_size=4), min_size=1, max_size=8))
 def test_no_text_is_a_formula_and_all_comes_back(tmp_path_factory, texts):
     path = tmp_path_factory.getbasetemp() / "written.csv"
-    frame = pd.DataFrame({"group": [*texts, None], "=name()": -1.5, "n": -2, "flag": True})
+    frame = pd.DataFrame({"group": [*texts, float("nan")], "=name()": -1.5, "n": -2, "flag": True})
     write_frame(path, frame)
     assert not formulas_in(path)
     pd.testing.assert_frame_equal(read_frame(path, ["group"]), frame)

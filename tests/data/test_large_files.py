@@ -10,6 +10,7 @@ import openpyxl
 import pandas as pd
 import pyarrow
 import pytest
+from openpyxl.xml.constants import SHARED_STRINGS, SHEET_MAIN_NS
 from pyarrow import parquet
 
 from tabenc.config.sources import File
@@ -85,16 +86,21 @@ def test_a_gzipped_line(tmp_path):
 def test_a_workbook_that_repeats_a_long_text(tmp_path, merged):
     book = openpyxl.Workbook()
     for number in range(200):
-        book.active.append([number, "long" if number else "name"])
+        book.active.append([number, 12345 if number else 1])
     if merged:
         book.active.merge_cells("B2:B200")
     book.save(tmp_path / "short.xlsx")
-    with (
-        zipfile.ZipFile(tmp_path / "short.xlsx") as short,
-        zipfile.ZipFile(tmp_path / "long.xlsx", "w") as long,
-    ):
-        for name in short.namelist():
-            long.writestr(name, short.read(name).replace(b">long<", f">{MEGABYTE}<".encode()))
+    with zipfile.ZipFile(tmp_path / "short.xlsx") as short:
+        parts = {name: short.read(name).decode() for name in short.namelist()}
+    # Each 12345 becomes the first of the shared strings, in which Excel keeps all text.
+    sheet, types = "xl/worksheets/sheet1.xml", "[Content_Types].xml"
+    parts[sheet] = parts[sheet].replace('t="n"><v>12345<', 't="s"><v>0<')
+    shared = f'<Override PartName="/texts.xml" ContentType="{SHARED_STRINGS}"/>'
+    parts[types] = parts[types].replace("<Override", shared + "<Override", 1)
+    parts["texts.xml"] = f'<sst xmlns="{SHEET_MAIN_NS}"><si><t>{MEGABYTE}</t></si></sst>'
+    with zipfile.ZipFile(tmp_path / "long.xlsx", "w") as long:
+        for name, part in parts.items():
+            long.writestr(name, part)
     assert_refused_unread(read_table, tmp_path / "long.xlsx")
 
 

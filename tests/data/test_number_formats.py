@@ -3,6 +3,7 @@
 import datetime
 import re
 from decimal import Decimal
+from unittest import mock
 
 import openpyxl
 import pytest
@@ -82,11 +83,17 @@ CODE = st.lists(SECTION, min_size=1, max_size=3).map(";".join).filter(bool)
 
 
 @given(st.lists(st.tuples(st.decimals(-5000, 5000, places=3), CODE), min_size=10, max_size=20))
-def test_any_format_gives_the_number_to_its_last_digit(tmp_path_factory, cases):
-    for (value, _), text in zip(cases, read(tmp_path_factory.getbasetemp(), cases), strict=True):
+def test_any_format_gives_the_number_to_its_last_digit_and_warns_of_the_rest(
+    tmp_path_factory, cases
+):
+    with mock.patch("logging.Logger.warning") as warning:
+        texts = read(tmp_path_factory.getbasetemp(), cases)
+    errors = []
+    for (value, _), text in zip(cases, texts, strict=True):
         number = Decimal(re.sub("[,%]", "", text))
-        last_digit = Decimal(10) ** number.as_tuple().exponent
-        assert abs(number - value * (100 if "%" in text else 1)) <= last_digit / 2
+        errors.append(abs(number - value * (100 if "%" in text else 1)))
+        assert errors[-1] <= Decimal(10) ** number.as_tuple().exponent / 2
+    assert warning.called == any(errors)
 
 
 def test_formatted_empty_cells_are_not_visited(tmp_path, monkeypatch):

@@ -7,7 +7,7 @@ North,10,12,11,14
 """
 
 import re
-from itertools import accumulate, pairwise, takewhile
+from itertools import pairwise, product, takewhile
 from math import prod
 from typing import NamedTuple
 
@@ -40,10 +40,9 @@ def _with_spans_filled(rows: Rows) -> Rows:
     if start is None or not any(rows[0][1:]):  # a first cell alone is a title
         return rows
     last = next((n for n, row in enumerate(rows[:MOST_LEVELS]) if all(row[start:])), 0)
-    filled = [
-        [*row[:start], *accumulate(row[start:], lambda before, name: name or before)]
-        for row in rows[:last]
-    ]
+    filled = [list(row) for row in rows[:last]]
+    for row, index in product(filled, range(start + 1, len(rows[0]))):
+        row[index] = row[index] or row[index - 1]
     return filled + rows[last:]
 
 

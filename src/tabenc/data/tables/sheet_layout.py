@@ -122,7 +122,8 @@ def _unmerged(rows: Rows, merged: list[CellRange], place: Path, limit: Limit) ->
     header = stacked_header([[rows[n][index] for index in used] for n in sorted(rows)])
     if header and header.sure:
         bottom = sorted(rows)[header.depth - 1]
-        if not any(one.min_row < one.max_row and one.min_row <= bottom for one in merged):
+        tall = any(one.min_row < one.max_row and one.min_row <= bottom for one in merged)
+        if not tall and all(one.max_row <= bottom for one in wide):
             return dict(sorted(rows.items()))
 
     last = top
