@@ -12,6 +12,7 @@ import typer
 from tabenc.cli.model import OnDevice
 from tabenc.core.errors import TabencError
 from tabenc.core.files import write_text
+from tabenc.core.formulas import guarded
 
 bench = typer.Typer(help="Measure speed beside the alternatives, as CSV.", no_args_is_help=True)
 app = typer.Typer()
@@ -135,4 +136,4 @@ def _report(rows: Iterable[dict[str, Any]], out: Path | None) -> None:
 
 
 def _rounded(value: Any) -> Any:
-    return float(f"{value:.4g}") if isinstance(value, float) else value
+    return float(f"{value:.4g}") if isinstance(value, float) else guarded(value)
