@@ -4,12 +4,15 @@
 default-resources:
   # slurm_account: my-lab   # unset: your default account
   # slurm_partition: cpu    # for scoring, statistics and figures; unset: the default partition
+  # With 0 here no job asks for memory, for a site that refuses --mem.
   mem_mb: 4000
   runtime: 30
 set-resources:
   train: &gpu_jobs
     slurm_partition: gpu
     # gpu_model: h100       # unset: any GPU of that partition
+    # constraint: a100-80gb # where the type is a feature of the node
+    # gres: gpu:1           # where the site wants --gres; it takes the place of --gpus
     # A run saves and requeues itself before its time limit. This warns one that cannot ask squeue.
     slurm_extra: "'--signal=B:TERM@30'"
   evaluate: *gpu_jobs

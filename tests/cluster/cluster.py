@@ -1,6 +1,7 @@
 """A throwaway Slurm, and a study that is submitted to it."""
 
 import os
+import shutil
 import subprocess
 import time
 from pathlib import Path
@@ -9,6 +10,7 @@ from project import Project
 
 SCRIPT = Path(__file__).with_name("local-slurm")
 FIELDS = ("JobID", "Comment", "Account", "Partition", "State", "ReqTRES", "TimelimitRaw")
+RECORDER = Path(__file__).with_name("record_network.py")
 QUICK_POLLS = ["--slurm-init-seconds-before-status-checks=1", "--seconds-between-status-checks=1"]
 
 
@@ -44,12 +46,24 @@ class Cluster:
             job["asked"] = dict(pair.split("=") for pair in job["ReqTRES"].split(","))
         return jobs
 
+    def options(self, job):
+        """Those that sbatch was given for the job."""
+        query = ["--allocations", "--noheader", "--parsable2", "--format=SubmitLine"]
+        return self("sacct", *query, f"--jobs={job['JobID']}").partition("--wrap=")[0].split()
+
     def project(self, folder, config):
         project = Project.make(folder, config | {"device": "auto"})  # the GPUs are pretend
         project.env["PATH"] = f"{self.bin}{os.pathsep}{project.env['PATH']}"
         project.edit("slurm/config.yaml", "# slurm_account: my-lab", "slurm_account: lab")
         project.edit("slurm/config.yaml", "# gpu_model: h100", "gpu_model: fake")
+        shutil.copy(RECORDER, folder / "src/sitecustomize.py")
         return project
+
+
+def hosts_sought(project):
+    """Those that the study's jobs tried to look up or to reach."""
+    record = project.folder / "src/network.log"
+    return set(record.read_text().split()) if record.exists() else set()
 
 
 def submit(project, *arguments):

@@ -1,14 +1,19 @@
 """Studies through the shipped profile, on a real Slurm."""
 
+import csv
+import os
 import shutil
 import signal
+import socket
+import subprocess
+import sys
 import tempfile
 from pathlib import Path
 
 import decoders
 import pytest
 import tiny
-from cluster import Cluster, submit, wait_for
+from cluster import Cluster, hosts_sought, submit, wait_for
 from project import Project
 
 from tabenc.core.files import read_json, sha256
@@ -45,6 +50,24 @@ def as_it_was(cluster):
 def megabytes(job):
     amount = job["asked"]["mem"]
     return float(amount[:-1]) * {"M": 1, "G": 1024}[amount[-1]]
+
+
+def test_a_job_cannot_reach_a_server_that_the_login_node_can(cluster, tmp_path):
+    project = cluster.project(tmp_path, tiny.config())
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        probe = (
+            "import socket; print(*(name for _, name in socket.if_nameindex())); "
+            f"print(socket.socket().connect_ex({server.getsockname()}) == 0)"
+        )
+
+        def run(*launcher):
+            command = [*launcher, sys.executable, "-c", probe]
+            return subprocess.check_output(command, env=project.env, text=True).splitlines()
+
+        assert run()[1] == "True"
+        assert hosts_sought(project) == set()
+        assert run(cluster.bin / "srun", "--partition=gpu") == ["lo", "False"]
+        assert hosts_sought(project) == {"127.0.0.1"}
 
 
 def test_requests_failures_and_edits_while_jobs_wait(cluster, tmp_path):
@@ -88,7 +111,7 @@ def test_requests_failures_and_edits_while_jobs_wait(cluster, tmp_path):
     assert "AssertionError" in (tmp_path / status.splitlines()[0].split()[-1]).read_text()
 
     (tmp_path / "broken").unlink()
-    project.set("execution.selftest", True)  # no job of this cluster has a network
+    project.set("execution.selftest", True)
     assert submit(project).wait(400) == 0
     assert (project.results / "report.html").exists()
     done = [job for job in cluster.history(project) if job["State"] == "COMPLETED"]
@@ -103,6 +126,7 @@ def test_requests_failures_and_edits_while_jobs_wait(cluster, tmp_path):
         assert (job["Account"], job["Partition"]) == ("lab", "gpu" if on_gpu else "cpu")
         assert job["asked"].get("gres/gpu") == ("1" if on_gpu else None)
         assert megabytes(job) >= (6000 if on_gpu else 4000)
+    assert hosts_sought(project) == set()
 
 
 def test_long_runs_are_queued_up_to_the_accounts_limit_and_ctrl_c_leaves_none(cluster, tmp_path):
@@ -146,6 +170,20 @@ def test_a_wrong_setting_fails_one_job_and_submits_no_run(cluster, tmp_path, old
     assert [job["rule"] for job in cluster.history(project)] == ([] if old else ["selftest"])
 
 
+def test_a_broken_driver_fails_the_self_test_of_a_job_that_has_a_gpu(cluster, tmp_path):
+    """The GPU's type has a hyphen, and its partition alone takes no --mem."""
+    project = cluster.project(tmp_path, tiny.config())
+    project.edit("slurm/config.yaml", "gpu_model: fake", "mem_mb: 0\n    gpu_model: fake-80gb")
+    (tmp_path / "nvidia-smi").write_text("#!/bin/sh\necho version mismatch; exit 18\n")
+    (tmp_path / "nvidia-smi").chmod(0o755)
+    project.env["PATH"] = f"{tmp_path}:{project.env['PATH']}"
+    assert submit(project).wait(300) != 0
+    assert "does not work: version mismatch" in (tmp_path / "controller.log").read_text()
+    (job,) = cluster.history(project)
+    assert "--gpus-per-node=fake-80gb:1" in cluster.options(job)
+    assert "--mem" not in cluster.options(job)
+
+
 def test_a_partition_that_accepts_a_job_and_never_starts_it_says_why(cluster, tmp_path):
     project = cluster.project(tmp_path, tiny.config())
     cluster("scontrol", "update", "PartitionName=gpu", "AllowAccounts=others")
@@ -154,15 +192,71 @@ def test_a_partition_that_accepts_a_job_and_never_starts_it_says_why(cluster, tm
     assert [job["rule"] for job in cluster.history(project)] == ["selftest"]
 
 
-def test_a_language_model_with_adapters(cluster, tmp_path):
+def test_a_language_model_with_adapters_on_a_site_with_gres_and_no_mem(cluster, tmp_path):
     decoders.saved("llama", backbone := tmp_path / "llama")
     model = {"scratch": None, "backbone": str(backbone), "lora": {"rank": 2}}
     config = tiny.config(model=model, encodings="TMD-M3-RPE-B0-E0")
     project = cluster.project(tmp_path, config)
     project.set("execution.selftest", False)
+    project.edit("slurm/config.yaml", "mem_mb: 4000", "mem_mb: 0")
+    project.edit("slurm/config.yaml", "# gres: gpu:1", "gres: gpu:1")
     assert submit(project).wait(400) == 0, (tmp_path / "controller.log").read_text()
     assert "train" in [job["rule"] for job in cluster.history(project)]
     assert "a,TMD-M3-RPE-B0-E0" in (project.results / "scores.csv").read_text()
+    for job in cluster.history(project):
+        asked = [
+            one for one in cluster.options(job) if one.startswith(("--mem", "--gres", "--gpu"))
+        ]
+        assert asked == (["--gres=gpu:fake:1"] if job["Partition"] == "gpu" else [])
+    assert hosts_sought(project) == set()
+
+
+@pytest.mark.skipif(
+    not os.environ.get("TABENC_TEST_BART"),
+    reason="TABENC_TEST_BART=1 downloads and trains bart-base",
+)
+def test_bart_base_learns_from_wikisql_with_an_empty_cache(cluster, tmp_path, public_data):
+    encodings = ["T0-M0-TPE-B0-E0", "T2-M3-TPE-B1-E1"]
+    experiment = {
+        "encodings": encodings,
+        "data": {
+            "train": {"dataset": "wikisql", "split": "train"},
+            "validation": {"dataset": "wikisql", "split": "dev", "n": 8},
+            "test": {"wikisql": {"dataset": "wikisql", "split": "test", "n": 16}},
+        },
+        "model": {"backbone": "facebook/bart-base", "max_answer_tokens": 16},
+        "recipe": {
+            "steps": 24,
+            "batch_size": 2,
+            "warmup_steps": 2,
+            "validate_every": 12,
+            "log_every": 6,
+            "validation_beams": 1,
+        },
+        "decoding": {"beams": 2},
+    }
+    config = {
+        "wikisql": str(public_data / "wikisql/large.tar.bz2"),
+        "execution": {"threads": 1},
+        "experiments": {"a": experiment},
+    }
+    project = cluster.project(tmp_path, config)
+    project.env["HF_HUB_CACHE"] = str(tmp_path / "cache")
+    assert submit(project).wait(3600) == 0, (tmp_path / "controller.log").read_text()
+
+    assert list(tmp_path.glob("cache/models--facebook--bart-base/snapshots/*/model.safetensors"))
+    assert hosts_sought(project) == set()
+    assert "FAILED" not in {job["State"] for job in cluster.history(project)}
+    for encoding in encodings:
+        run = project.results / f"runs/a/{encoding}/seed0"
+        record = read_json(run / "run.json")
+        assert (record["steps"], record["data"]["train"]["n"]) == (24, 46_352)
+        losses = [line["loss"] for line in tiny.lines(run / "metrics.jsonl") if "loss" in line]
+        assert losses[-1] < losses[0]
+        assert len(tiny.lines(run / "predictions/wikisql.jsonl")) == 16
+        assert encoding in (project.results / "report.html").read_text()
+    with (project.results / "scores.csv").open() as scores:
+        assert {row["encoding"] for row in csv.DictReader(scores)} == set(encodings)
 
 
 def test_a_run_outlives_what_a_cluster_does_to_it(cluster, tmp_path):

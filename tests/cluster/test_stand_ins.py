@@ -110,16 +110,79 @@ def test_a_job_that_would_never_start_is_cancelled_and_the_user_told(slurm, tmp_
     assert "PartitionTimeLimit" in said[0]
 
 
+NEVER = """PartitionConfig AccountNotAllowed QOSNotAllowed BadConstraints MaxMemPerLimit QOSMinGRES
+    QOSMinCpuNotSatisfied QOSMinMemory QOSMaxMemoryPerNode AssocMaxCpuPerNode QOSMaxGRESPerJob
+    AssocMaxWallDurationPerJobLimit QOSMaxCpuMinutesPerJobLimit InvalidAccount InvalidQOS
+    JobHoldMaxRequeue ReservationDeleted ReservationInvalid DependencyNeverSatisfied
+    launch_failed_requeued_held""".split()  # noqa: SIM905
+NEVER += [
+    "launch failed requeued held",
+    "user env retrieval failed requeued held",
+    "Job's QOS not permitted to use this partition (gpu allows long not normal)",
+]
+LATER = """QOSMaxJobsPerUserLimit QOSMaxGRESPerUser QOSMaxNodePerUserLimit MaxNodePerAccount
+    AssocMaxJobsLimit AssocGrpGRES AssocGrpBillingMinutes QOSGrpNodeLimit QOSGrpCPUMinutesLimit
+    JobHeldUser JobHeldAdmin PartitionDown PartitionInactive PartitionNodeLimit Reservation
+    Constraints Licenses""".split()  # noqa: SIM905
+LATER += ["job requeued in held state", "ReqNodeNotAvail, Reserved for maintenance"]
+
+
+def listing(jobs):
+    """A squeue that fills in the format that it is given, from (state, reason, partitions)."""
+    cases = (
+        f'echo "$format" | sed "s/%i/{job}/; s/%T/{state}/; s/%r/{reason}/; s/%P/{partitions}/"'
+        for job, (state, reason, partitions) in enumerate(jobs)
+    )
+    return "\n".join(['format="${1#--format=}"', *cases])
+
+
+def cancelled(tmp_path):
+    answer(query_job_status_squeue)
+    return [int(job) for call in calls(tmp_path, "scancel") for job in call.split()]
+
+
+def test_only_jobs_that_can_never_start_are_cancelled_and_each_reason_is_told(slurm, tmp_path):
+    reasons = [*NEVER, *LATER, "Priority", "Resources"]
+    jobs = [("PENDING", reason, "gpu") for reason in reasons]
+    enforced = "echo AccountingStorageEnforce = associations,limits"
+    slurm(squeue=listing(jobs), scancel="", scontrol=enforced)
+    assert [reasons[job] for job in cancelled(tmp_path)] == NEVER
+    answer(query_job_status_squeue)
+    notes = (tmp_path / "a start's/notes").read_text().splitlines()
+    for reason, note in zip([*NEVER, *LATER], notes, strict=True):
+        assert reason.partition(",")[0] in note
+        assert ("cancelled" in note) == (reason in NEVER)
+
+
+@pytest.mark.parametrize(
+    ("job", "is_cancelled"),
+    [
+        (("PENDING", "PartitionTimeLimit", "short,long"), False),
+        (("PENDING", "QOSMinGRES", "gpu,cpu"), False),
+        (("PENDING", "InvalidAccount", "gpu"), False),
+        (("RUNNING", "BadConstraints", "gpu"), False),
+        (("PENDING", "JobHoldMaxRequeue", "short,long"), True),
+        (("REQUEUE_HOLD", "launch failed requeued held", "gpu"), True),
+        (("RESV_DEL_HOLD", "ReservationDeleted", "gpu"), True),
+    ],
+)
+def test_a_reason_counts_only_where_it_bars_the_job(slurm, tmp_path, job, is_cancelled):
+    """This cluster has no accounting."""
+    slurm(squeue=listing([job]), scancel="", scontrol="echo AccountingStorageEnforce = none")
+    assert bool(cancelled(tmp_path)) == is_cancelled
+
+
 def test_an_account_that_may_submit_nothing_is_not_waited_for(slurm, tmp_path):
     slurm(sbatch=f'echo "AssocMaxSubmitJobLimit {REFUSAL}" >&2; exit 1')
     assert sbatch().wait(60) == 1
     assert "may submit no job" in (tmp_path / "a start's/notes").read_text()
 
 
-def test_a_job_with_a_gpu_and_a_broken_driver_does_not_take_the_cpu(tmp_path, monkeypatch):
+@pytest.mark.parametrize("variable", ["SLURM_STEP_GPUS", "SLURM_JOB_GPUS"])
+def test_a_job_whose_gpu_has_a_broken_driver_does_not_take_the_cpu(tmp_path, monkeypatch, variable):
     mock(tmp_path, monkeypatch, **{"nvidia-smi": "echo Driver/library version mismatch; exit 18"})
     assert gpus.visible() == []
-    monkeypatch.setenv("SLURM_JOB_GPUS", "0")
+    monkeypatch.setenv(variable, "0")
     with pytest.raises(TabencError, match="version mismatch"):
         gpus.visible()
 

@@ -19,7 +19,7 @@ rule bench:
     threads: workflow.resource_settings.cores or 4  # a timing needs the machine to itself
     resources:
         gpu=GPUS,
-        mem_mb=growing(16000),
+        mem_mb=unless_forbidden(growing(16000)),
         runtime=growing(60),
     params:
         launch=launch,

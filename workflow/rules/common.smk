@@ -1,6 +1,7 @@
 # The inputs and resources of the rules.
 
 from tabenc.config.experiment import RunId
+from tabenc.pipeline.slurm.gpu_request import GpuRequest, single_request
 from tabenc.pipeline.workflow.costs import cost, growth, minutes
 
 
@@ -40,6 +41,12 @@ def launch(wildcards, input):
 
 def growing(amount):
     return lambda wildcards, attempt: round(amount * growth(attempt))
+
+
+def unless_forbidden(mem_mb):
+    """A rule's memory, or none if the profile's default is 0: some sites refuse `--mem`."""
+    defaults = workflow.resource_settings.default_resources
+    return 0 if defaults and defaults.get("mem_mb") == 0 else mem_mb
 
 
 def archive_of(wildcards):
@@ -89,6 +96,22 @@ def before_training():
     # The self-test goes where training goes, so a profile need not know of it.
     testing, given = named[str(TESTED)], workflow.resource_settings.overwrite_resources
     for name, value in given.get(rules.train.rule.name, {}).items():
-        if name not in ("mem_mb", "runtime", *given.get(testing.name, ())):
+        sized_for_training = name in ("mem_mb", "runtime") and value != 0
+        if not sized_for_training and name not in given.get(testing.name, ()):
             testing.resources[name] = value
     return [REACHED]
+
+
+def ask_for_the_gpu_once(gpu_rule):
+    """Replace the rule's resources that concern its GPU. A profile may give them as expressions."""
+    given = [gpu_rule.resources.get(name) for name in GpuRequest._fields]
+
+    def resource(name):
+        def value(wildcards, **of_the_job):
+            values = (one.evaluate(wildcards, **of_the_job).value for one in given)
+            return getattr(single_request(GpuRequest(*values)), name)
+
+        return value
+
+    for name in GpuRequest._fields:
+        gpu_rule.resources[name] = resource(name)

@@ -17,7 +17,7 @@ rule score:
     conda:
         "../../envs/tabenc.yaml"
     resources:
-        mem_mb=growing(4000),
+        mem_mb=unless_forbidden(growing(4000)),
         runtime=growing(30),
     params:
         launch=launch,
@@ -42,7 +42,7 @@ rule analyse:
     conda:
         "../../envs/tabenc.yaml"
     resources:
-        mem_mb=growing(4000),
+        mem_mb=unless_forbidden(growing(4000)),
         runtime=growing(15),
     params:
         launch=launch,
@@ -66,7 +66,7 @@ rule figures:
     conda:
         "../../envs/tabenc.yaml"
     resources:
-        mem_mb=growing(4000),
+        mem_mb=unless_forbidden(growing(4000)),
         runtime=growing(15),
     params:
         launch=launch,

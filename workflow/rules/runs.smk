@@ -21,7 +21,7 @@ rule train:
     threads: study.execution.threads
     resources:
         gpu=GPUS,
-        mem_mb=memory,
+        mem_mb=unless_forbidden(memory),
         runtime=time_limit("train"),
     params:
         launch=launch,
@@ -44,7 +44,7 @@ rule evaluate:
     threads: study.execution.threads
     resources:
         gpu=GPUS,
-        mem_mb=memory,
+        mem_mb=unless_forbidden(memory),
         runtime=time_limit("evaluate"),
     params:
         launch=launch,

@@ -14,7 +14,7 @@ rule selftest:
     threads: study.execution.threads
     resources:
         gpu=GPUS,
-        mem_mb=12000 if GPUS else 4000,
+        mem_mb=unless_forbidden(12000 if GPUS else 4000),
         runtime=15,
     params:
         launch=launch,

@@ -64,6 +64,9 @@ def job_inputs():
         controller.pass_on_notes(shared, partial(print, file=sys.stderr))
         controller.keep_polling(remote_executor)
     first = before_training() if on_slurm and study.execution.selftest else []
+    for name in ("selftest", "train", "evaluate", "bench"):
+        if on_slurm and hasattr(rules, name):
+            ask_for_the_gpu_once(getattr(rules, name).rule)
     return JobInputs(state, KEYS, forced, {stages.get(name) for name in asked.until}, first)
 
 

@@ -31,7 +31,7 @@ def visible() -> list[str]:
         return []
     query = ["nvidia-smi", "--query-gpu=index", "--format=csv,noheader"]
     answer = subprocess.run(query, capture_output=True, text=True, check=False)
-    if answer.returncode and os.environ.get("SLURM_JOB_GPUS"):  # or `auto` would take the CPU
+    if answer.returncode and _given_by_slurm():  # or `auto` would take the CPU
         raise TabencError(
             f"Slurm gave this job a GPU on {platform.node()}, but its driver does not work: "
             + (answer.stdout + answer.stderr).strip().partition("\n")[0]
@@ -40,6 +40,11 @@ def visible() -> list[str]:
         return []
     names = os.environ.get("CUDA_VISIBLE_DEVICES", ",".join(answer.stdout.split()))
     return [name for name in names.replace(" ", "").split(",") if name not in ("", "-1")]
+
+
+def _given_by_slurm() -> bool:
+    """Whether this job has a GPU. Snakemake passes on only the variables of the job's step."""
+    return any(os.environ.get(name) for name in ("SLURM_STEP_GPUS", "SLURM_JOB_GPUS"))
 
 
 @contextmanager

@@ -13,6 +13,7 @@ import subprocess
 import sys
 import time
 from contextlib import suppress
+from functools import cache
 from itertools import count
 from pathlib import Path
 
@@ -27,10 +28,18 @@ LONGEST_PAUSE, TRIES_WITH_NO_ANSWER, TRIES_WITH_NO_JOBS = 60, 30, 3
 QUERY_SECONDS = 45  # the executor gives up after 60
 # squeue shows these only of a job that will not be requeued, and the executor would wait for it.
 NOT_COMING_BACK = ("PREEMPTED", "NODE_FAIL")
-# Unless EnforcePartLimits is set, Slurm accepts a job that it will never start, for these reasons.
-NEVER_STARTS = re.compile(
-    r"PartitionTimeLimit|PartitionConfig|(Account|QOS)NotAllowed|not permitted|Max\w+PerJob"
+WAITING = ("PENDING", "REQUEUE_HOLD", "RESV_DEL_HOLD", "SPECIAL_EXIT")
+
+# Why a job waits: https://slurm.schedmd.com/job_reason_codes.html. Limits per user, account or
+# group are not listed, since they also hold back a job that starts once others have ended.
+IN_ITS_TURN = ("None", "Priority", "Resources", "BeginTime", "Dependency", "Cleaning", "Prolog", "")
+REFUSED_BY_THE_PARTITION = re.compile(
+    r"PartitionTimeLimit|PartitionConfig|(Account|QOS)NotAllowed|not.permitted|BadConstraints"
+    r"|Max\w+Per(Job|Node)|MaxMemPerLimit|QOSMin"
 )
+REFUSED_EVERYWHERE = re.compile(r"Reservation(Deleted|Invalid)|DependencyNeverSatisfied")
+REFUSED_BY_ACCOUNTING = ("InvalidAccount", "InvalidQOS")
+HELD_AFTER_A_FAILURE = re.compile(r"JobHoldMaxRequeue|requeued.held")
 
 
 def submit(folder: Path, arguments: list[str]) -> int:
@@ -81,8 +90,9 @@ def _has_no_jobs() -> bool:
 
 
 def _note(folder: Path, text: str) -> None:
-    with (folder / NOTES).open("a") as notes:
-        print(text, file=notes)
+    if text not in (folder / NOTES).read_text().splitlines():  # a job may wait for days
+        with (folder / NOTES).open("a") as notes:
+            print(text, file=notes)
 
 
 def _is_wanted(folder: Path) -> bool:
@@ -116,21 +126,21 @@ def states(folder: Path, name: str) -> dict[str, str]:
     failed query it would forget every job, and wait for ever.
     """
     submitted = (folder / SUBMITTED).read_text().split()  # first, so that squeue knows them all
-    query = ["squeue", "--format=%i|%T|%r", "--states=all", "--noheader", "--name", name]
+    query = ["squeue", "--format=%i|%T|%r|%P", "--states=all", "--noheader", "--name", name]
     try:  # `--all` adds hidden partitions
-        listed = re.findall(r"(\d+)\|(\w+)\|?(.*)", ask(*query, "--all"))
+        listed = re.findall(r"(\d+)\|(\w+)\|?([^|\n]*)\|?(.*)", ask(*query, "--all"))
     except subprocess.SubprocessError:
         return {}
-    shown = {job: state for job, state, _ in listed if state not in NOT_COMING_BACK}
-    hopeless = {
-        job: why for job, state, why in listed if state == "PENDING" and NEVER_STARTS.search(why)
-    }
-    for why in set(hopeless.values()):
-        _note(
-            folder,
-            f"Slurm would never start a job, so it is cancelled ({why}). "
-            "Check the account, the partitions and `runtime` in the profile",
-        )
+    shown = {job: state for job, state, _, _ in listed if state not in NOT_COMING_BACK}
+    hopeless = []
+    for job, state, reason, partitions in listed:
+        if state not in WAITING or reason in IN_ITS_TURN:
+            continue
+        if advice := _advice_if_hopeless(reason, partitions):
+            hopeless.append(job)
+            _note(folder, f"Slurm would never start a job, so it is cancelled ({reason}). {advice}")
+        else:
+            _note(folder, f"a job is waiting in Slurm's queue ({reason.partition(',')[0]})")
     if hopeless:
         with suppress(subprocess.SubprocessError):
             ask("scancel", *hopeless, seconds=10)
@@ -142,6 +152,28 @@ def states(folder: Path, name: str) -> dict[str, str]:
         if job not in shown
     }
     return gone | shown
+
+
+def _advice_if_hopeless(reason: str, partitions: str) -> str | None:
+    """What to tell the user of a job that waits for this reason, or None if it may yet start."""
+    if HELD_AFTER_A_FAILURE.search(reason):
+        return "If that happens again, tell the cluster's administrators"
+    if reason in REFUSED_BY_ACCOUNTING and _enforces_accounts():
+        return "Check `slurm_account` and `qos` in the profile"
+    # A job that names several partitions shows the reason of one, and may start in another.
+    refused_here = REFUSED_BY_THE_PARTITION.search(reason) and "," not in partitions
+    if refused_here or REFUSED_EVERYWHERE.search(reason):
+        return "Check the account, the partitions, `runtime` and the resources in the profile"
+    return None
+
+
+@cache
+def _enforces_accounts() -> bool:
+    """Whether an invalid account bars a job. A cluster without accounting starts it anyway."""
+    with suppress(OSError, subprocess.SubprocessError):
+        settings = ask("scontrol", "show", "config", seconds=4)
+        return not re.search(r"AccountingStorageEnforce\s*= none", settings)
+    return True
 
 
 def main(folder: Path, command: str, arguments: list[str]) -> None:

@@ -1,0 +1,135 @@
+"""What a profile makes the real Slurm executor ask sbatch for."""
+
+import re
+import shlex
+import tarfile
+from pathlib import Path
+from types import SimpleNamespace
+
+import pytest
+import tiny
+import yaml
+from cluster import QUICK_POLLS
+from hypothesis import given
+from hypothesis import strategies as st
+from mock_slurm import calls, mock
+from project import Project
+from snakemake.iocontainers import ResourceList
+from snakemake_executor_plugin_slurm.submit_string import get_submit_command
+from snakemake_executor_plugin_slurm.utils import set_gres_string
+from snakemake_executor_plugin_slurm.validation import validate_slurm_extra
+
+from tabenc.pipeline.commands.template import template_files
+from tabenc.pipeline.commands.upgrade import upgrade
+from tabenc.pipeline.slurm.gpu_request import GpuRequest, single_request
+
+PROFILE = "slurm/config.yaml"
+SIGNAL = "--signal=B:TERM@30"
+NOT_RESOURCES = ("run_uuid", "slurm_logfile", "comment_str", "account", "partition", "workdir")
+# The manual's table: a setting, and the options that sbatch gets.
+MANUAL = dict(
+    re.findall(
+        r"^\|[^|]*\| `(\w+: .*?)` \| `(-.*?)` \|$",
+        (tiny.ROOT / "docs/cluster.md").read_text(),
+        re.MULTILINE,
+    )
+)
+
+
+def sbatch_line(**profile):
+    """The executor's own command for a rule that asks for one GPU, under these settings."""
+    resources = {"gpu": 1, "slurm_extra": SIGNAL} | profile
+    resources |= single_request(GpuRequest(*map(resources.get, GpuRequest._fields)))._asdict()
+    resources = {name: value for name, value in resources.items() if value is not None}
+    job = SimpleNamespace(resources=ResourceList(fromdict=resources), threads=1)
+    validate_slurm_extra(job)
+    return get_submit_command(job, dict.fromkeys(NOT_RESOURCES, "")) + set_gres_string(job)
+
+
+def gpu_options(line):
+    return " ".join(re.findall(r"(?<= )(?:-C |--gres=|--gpus[\w-]*=)\S+", line))
+
+
+@pytest.mark.parametrize(("setting", "options"), MANUAL.items())
+def test_each_example_of_the_manual_sends_what_it_says(setting, options):
+    # Snakemake evaluates a setting, and so takes off its inner quotes.
+    profile = {name: value.strip("'") for name, value in yaml.safe_load(setting).items()}
+    assert gpu_options(sbatch_line(**profile)) == options
+
+
+def test_the_manual_has_each_example_of_the_profile():
+    examples = re.findall(r"^    # (\w+: \S+) +#", (tiny.ROOT / PROFILE).read_text(), re.MULTILINE)
+    assert {example.partition(":")[0] for example in examples} == {
+        "gpu_model",
+        "constraint",
+        "gres",
+    }
+    assert set(examples) <= MANUAL.keys()
+
+
+@pytest.mark.parametrize(
+    ("profile", "options"),
+    [
+        ({}, "--gpus=1"),
+        ({"gpu_model": 3090}, "--gpus=3090:1"),
+        ({"gpu_model": "1g.10gb"}, "--gpus=1g.10gb:1"),
+        ({"gpu_model": "h100", "gpu": None}, "--gpus=h100:1"),
+        ({"gres": "gpu"}, "--gres=gpu"),
+        ({"gres": "gpu:3090:2"}, "--gres=gpu:3090:2"),
+        ({"gres": "gpu:1", "gpu": 0}, "--gres=gpu:1"),
+        ({"gres": "gpu:1", "gpu_model": "h100"}, "--gres=gpu:h100:1"),
+        ({"gres": "gpu:a100-80gb:1"}, "--gpus-per-node=a100-80gb:1"),
+        ({"gres": "shard:1"}, "--gres=shard:1"),
+        ({"gres": "gpu_mem:16G"}, "--gres=gpu_mem:16G --gpus=1"),
+        ({"gres": "tmp:9G", "gpu_model": "a-b"}, "--gpus-per-node=a-b:1 --gres=tmp:9G"),
+        ({"gpu": 0, "gpu_model": "h100"}, ""),  # as under `device: cpu`
+    ],
+)
+def test_other_ways_to_ask(profile, options):
+    line = sbatch_line(**profile)
+    assert gpu_options(line) == options
+    assert SIGNAL in shlex.split(line)
+
+
+@given(st.from_regex(r"[a-z0-9][a-z0-9_.-]{0,8}", fullmatch=True), st.booleans())
+def test_any_type_of_gpu_is_asked_for_once(model, by_gres):
+    profile = {"gres": f"gpu:{model}:1"} if by_gres else {"gpu_model": model}
+    (option,) = gpu_options(sbatch_line(**profile)).split()
+    assert option.partition("=")[2] in (f"{model}:1", f"gpu:{model}:1")
+
+
+@pytest.mark.workflow
+def test_a_default_of_no_memory_holds_for_every_rule_that_the_profile_does_not_name(tmp_path):
+    project = Project.make(tmp_path, tiny.config())
+    project.edit(PROFILE, "mem_mb: 4000", "mem_mb: 0")
+    project.edit(PROFILE, "set-resources:", "set-resources:\n  figures: {mem_mb: 700}")
+    output = project.snakemake("all", "benchmarks", "--dry-run", "--profile", "slurm")
+    asked = dict(
+        re.findall(r"^rule (\w+):\n(?:    .*\n)*?    resources:.* mem_mb=(\d+)", output, re.M)
+    )
+    assert asked.pop("figures") == "700"
+    assert asked.keys() >= {"train", "evaluate", "score", "analyse", "bench"}
+    assert set(asked.values()) == {"0"}
+
+
+@pytest.mark.workflow
+def test_a_folder_of_release_0_1_keeps_its_profile_and_gets_todays_rules(tmp_path, monkeypatch):
+    mock(tmp_path, monkeypatch, sbatch="exit 1", squeue="", sacct="", sinfo="", scontrol="")
+    mock(tmp_path, monkeypatch, srun="", sacctmgr="echo lab", sshare="echo lab")
+    project = Project.make(tmp_path / "study", tiny.config() | {"device": "gpu"})
+    with tarfile.open(Path(__file__).with_name("release_0.1.tar.xz")) as archive:
+        archive.extractall(project.folder, filter="data")
+    project.edit(PROFILE, "# slurm_account: my-lab", "slurm_account: lab")
+    project.edit(PROFILE, "mem_mb: 4000", "mem_mb: 0")
+    project.edit(PROFILE, "# gpu_model: h100", "gres: f'gpu:v100:{attempt}'")
+
+    assert f"{PROFILE}: updated, with your edits" in upgrade(project.folder)
+    for name, file in template_files().items():
+        assert name == PROFILE or (project.folder / name).read_bytes() == file.read_bytes(), name
+
+    project.snakemake("--profile", "slurm", *QUICK_POLLS, fails=True)  # the self-test is refused
+    (line,) = (call for call in calls(tmp_path, "sbatch") if "rule_selftest" in call)
+    options = line.partition("--wrap=")[0]
+    assert gpu_options(options) == "--gres=gpu:v100:1"
+    assert "-A lab" in options
+    assert "--mem" not in options
