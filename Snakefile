@@ -28,6 +28,10 @@ include: "workflow/rules/results.smk"
 include: "workflow/rules/benchmark.smk"
 
 
+if frozen:
+    follow_the_profile()
+
+
 rule all:
     default_target: True
     input:

@@ -46,10 +46,12 @@ class Cluster:
             job["asked"] = dict(pair.split("=") for pair in job["ReqTRES"].split(","))
         return jobs
 
-    def options(self, job):
-        """Those that sbatch was given for the job."""
-        query = ["--allocations", "--noheader", "--parsable2", "--format=SubmitLine"]
-        return self("sacct", *query, f"--jobs={job['JobID']}").partition("--wrap=")[0].split()
+    def memory_and_gpus(self, job):
+        """The options of those kinds that the job's sbatch was given, and then its srun."""
+        query = ["--noheader", "--parsable2", "--format=SubmitLine", f"--jobs={job['JobID']}"]
+        commands = self("sacct", *query).split()
+        assert {"sbatch", "srun"} <= {Path(word).name for word in commands}
+        return [word for word in commands if word.startswith(("--mem", "--gres", "--gpus"))]
 
     def project(self, folder, config):
         project = Project.make(folder, config | {"device": "auto"})  # the GPUs are pretend

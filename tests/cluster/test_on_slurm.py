@@ -180,8 +180,7 @@ def test_a_broken_driver_fails_the_self_test_of_a_job_that_has_a_gpu(cluster, tm
     assert submit(project).wait(300) != 0
     assert "does not work: version mismatch" in (tmp_path / "controller.log").read_text()
     (job,) = cluster.history(project)
-    assert "--gpus-per-node=fake-80gb:1" in cluster.options(job)
-    assert "--mem" not in cluster.options(job)
+    assert cluster.memory_and_gpus(job) == ["--gpus-per-node=fake-80gb:1"]
 
 
 def test_a_partition_that_accepts_a_job_and_never_starts_it_says_why(cluster, tmp_path):
@@ -204,9 +203,7 @@ def test_a_language_model_with_adapters_on_a_site_with_gres_and_no_mem(cluster, 
     assert "train" in [job["rule"] for job in cluster.history(project)]
     assert "a,TMD-M3-RPE-B0-E0" in (project.results / "scores.csv").read_text()
     for job in cluster.history(project):
-        asked = [
-            one for one in cluster.options(job) if one.startswith(("--mem", "--gres", "--gpu"))
-        ]
+        asked = cluster.memory_and_gpus(job)
         assert asked == (["--gres=gpu:fake:1"] if job["Partition"] == "gpu" else [])
     assert hosts_sought(project) == set()
 

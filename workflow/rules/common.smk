@@ -90,16 +90,24 @@ def published(item, path):
 
 def before_training():
     """The file that training waits for. An outer workflow may have left these rules out."""
-    named = {str(path): rule for rule in workflow.rules for path in rule.output}
-    if not {str(TESTED), str(REACHED)} <= named.keys():
-        return []
-    # The self-test goes where training goes, so a profile need not know of it.
-    testing, given = named[str(TESTED)], workflow.resource_settings.overwrite_resources
-    for name, value in given.get(rules.train.rule.name, {}).items():
-        sized_for_training = name in ("mem_mb", "runtime") and value != 0
-        if not sized_for_training and name not in given.get(testing.name, ()):
-            testing.resources[name] = value
-    return [REACHED]
+    made = {str(path) for rule in workflow.rules for path in rule.output}
+    return [REACHED] if {str(TESTED), str(REACHED)} <= made else []
+
+
+def follow_the_profile():
+    """Settle what the GPU's rules ask of Slurm. A compute node does so too, for its `srun`."""
+    names = ("train", "evaluate", "bench")
+    ours = {name: getattr(rules, name).rule for name in names if hasattr(rules, name)}
+    testing = next((rule for rule in workflow.rules if str(TESTED) in rule.output), None)
+    if testing and "train" in ours:
+        # The self-test goes where training goes, so a profile need not know of it.
+        ours["selftest"], given = testing, workflow.resource_settings.overwrite_resources
+        for name, value in given.get(ours["train"].name, {}).items():
+            sized_for_training = name in ("mem_mb", "runtime") and value != 0
+            if not sized_for_training and name not in given.get(testing.name, ()):
+                testing.resources[name] = value
+    for gpu_rule in ours.values():
+        ask_for_the_gpu_once(gpu_rule)
 
 
 def ask_for_the_gpu_once(gpu_rule):

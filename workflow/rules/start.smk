@@ -63,10 +63,8 @@ def job_inputs():
         controller.put_stand_ins_on_path(copy.library, shared)
         controller.pass_on_notes(shared, partial(print, file=sys.stderr))
         controller.keep_polling(remote_executor)
+        follow_the_profile()
     first = before_training() if on_slurm and study.execution.selftest else []
-    for name in ("selftest", "train", "evaluate", "bench"):
-        if on_slurm and hasattr(rules, name):
-            ask_for_the_gpu_once(getattr(rules, name).rule)
     return JobInputs(state, KEYS, forced, {stages.get(name) for name in asked.until}, first)
 
 
