@@ -80,6 +80,9 @@ def test_the_manual_has_each_example_of_the_profile():
         ({"gres": "gpu:1", "gpu_model": "h100"}, "--gres=gpu:h100:1"),
         ({"gres": "gpu:a100-80gb:1"}, "--gpus-per-node=a100-80gb:1"),
         ({"gres": "shard:1"}, "--gres=shard:1"),
+        ({"gres": "shard:1", "gpu_model": "h100"}, "--gres=shard:h100:1"),
+        ({"slurm_extra": f"{SIGNAL} --gpus-per-node=1", "gpu_model": "h"}, "--gpus-per-node=h:1"),
+        ({"slurm_extra": f"{SIGNAL} --gpus-per-node=a-b:1", "gpu": 0}, "--gpus-per-node=a-b:1"),
         ({"gres": "gpu_mem:16G"}, "--gres=gpu_mem:16G --gpus=1"),
         ({"gres": "tmp:9G", "gpu_model": "a-b"}, "--gpus-per-node=a-b:1 --gres=tmp:9G"),
         ({"gpu": 0, "gpu_model": "h100"}, ""),  # as under `device: cpu`

@@ -106,13 +106,13 @@ def follow_the_profile():
             sized_for_training = name in ("mem_mb", "runtime") and value != 0
             if not sized_for_training and name not in given.get(testing.name, ()):
                 testing.resources[name] = value
-    for gpu_rule in ours.values():
-        ask_for_the_gpu_once(gpu_rule)
+    for on_a_gpu in ours.values():
+        ask_for_the_gpu_once(on_a_gpu)
 
 
-def ask_for_the_gpu_once(gpu_rule):
+def ask_for_the_gpu_once(on_a_gpu):
     """Replace the rule's resources that concern its GPU. A profile may give them as expressions."""
-    given = [gpu_rule.resources.get(name) for name in GpuRequest._fields]
+    given = [on_a_gpu.resources.get(name) for name in GpuRequest._fields]
 
     def resource(name):
         def value(wildcards, **of_the_job):
@@ -122,4 +122,4 @@ def ask_for_the_gpu_once(gpu_rule):
         return value
 
     for name in GpuRequest._fields:
-        gpu_rule.resources[name] = resource(name)
+        on_a_gpu.resources[name] = resource(name)

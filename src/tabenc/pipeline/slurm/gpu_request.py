@@ -4,9 +4,9 @@ import re
 from typing import NamedTuple
 
 # As in `gpu`, `gpu:1` or `gpu:a100:1`. A type may be all digits, but then a count follows it.
-GPU_GRES = re.compile(r"gpu(?::(?P<model>[^:,]+))??(?::(?P<count>\d+))?")
-PART_OF_A_GPU = re.compile(r"(shard|mps)(:.*)?")
-GPU_OPTION = re.compile(r"--gpus-per-(node|socket|task)")
+# `shard` and `mps` are parts of a GPU.
+GPU_GRES = re.compile(r"(?P<kind>gpu|shard|mps)(?::(?P<model>[^:,]+))??(?::(?P<count>\d+))?")
+GPU_OPTION = re.compile(r"(?P<name>--gpus-per-\w+)[= ](?P<model>\S+:)?(?P<count>\d+)")
 PLAIN_MODEL = re.compile(r"[\w.]*", re.ASCII)  # the executor refuses any other, such as a100-80gb
 
 
@@ -21,18 +21,25 @@ class GpuRequest(NamedTuple):
 
 def single_request(given: GpuRequest) -> GpuRequest:
     """The same request in one option of sbatch: the profile's own, or else `--gpus`."""
-    model = str(given.gpu_model or "")
-    count = 1 if model and given.gpu is None else given.gpu
+    model, extra = str(given.gpu_model or ""), given.slurm_extra or ""
     without_gpus_option = given._replace(gpu=0, gpu_model=None)
-    if GPU_OPTION.search(given.slurm_extra or "") or PART_OF_A_GPU.fullmatch(given.gres or ""):
-        return without_gpus_option
+
+    if option := GPU_OPTION.search(extra):
+        if model and not option["model"]:
+            extra = extra.replace(option[0], f"{option['name']}={model}:{option['count']}")
+        return without_gpus_option._replace(slurm_extra=extra)
+
+    count = 1 if model and given.gpu is None else given.gpu
     if gres := GPU_GRES.fullmatch(given.gres or ""):
         model, count = gres["model"] or model, int(gres["count"] or 1)
+        if PLAIN_MODEL.fullmatch(model) or gres["kind"] != "gpu":
+            typed = f"{gres['kind']}:{model}:{count}"
+            return without_gpus_option._replace(gres=typed if model else given.gres)
+        without_gpus_option = without_gpus_option._replace(gres=None)
+
     if not count:
         return without_gpus_option
-    if not PLAIN_MODEL.fullmatch(model):
-        options = f"{given.slurm_extra or ''} --gpus-per-node={model}:{count}".strip()
-        return without_gpus_option._replace(gres=None if gres else given.gres, slurm_extra=options)
-    if gres:
-        return without_gpus_option._replace(gres=f"gpu:{model}:{count}" if model else given.gres)
-    return given._replace(gpu_model=model or None)
+    if PLAIN_MODEL.fullmatch(model):
+        return given._replace(gpu_model=model or None)
+    extra = f"{extra} --gpus-per-node={model}:{count}".strip()
+    return without_gpus_option._replace(slurm_extra=extra)
