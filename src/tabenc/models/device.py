@@ -41,9 +41,9 @@ def open_device(name: str) -> torch.device:
             f"torch {torch.__version__} cannot compute on this GPU ({cause}); {remedy}, "
             "or set device to cpu"
         ) from None
-    if not has_c_compiler() and hasattr(torch.backends, "python_native"):
-        # Newer torch gives some products to Triton, such as those of stock rotary positions.
-        torch.backends.python_native.triton.enabled = False
+    # Newer torch gives some products to Triton, such as those of stock rotary positions.
+    if not has_c_compiler() and (native := getattr(torch.backends, "python_native", None)):
+        native.triton.enabled = False
     return torch.device("cuda")
 
 

@@ -22,8 +22,8 @@ def advice(results: Results, place: Place) -> dict[str, Any]:
     leads = (
         f"On {test_set} ({set_in_words(results, place)}) it scores "
         f"{number(best['value'])}%, which is {_points(found['lead'])} "
-        f"{'above' if found['lead'] >= 0 else 'below'} the shortcut, the best known rule that "
-        "does not do the task"
+        f"{'above' if found['lead'] >= 0 else 'below'} the shortcut, the best of a few simple "
+        "rules that do not do the task"
     )
     compared = pd.notna(found["next_best"])
     if compared:
