@@ -3,6 +3,7 @@
 from itertools import product
 
 import numpy as np
+import openpyxl
 import pandas as pd
 import pytest
 
@@ -37,7 +38,8 @@ def frame_of(columns, index=None, names=None, cell=str):
 @pytest.mark.parametrize("columns", COLUMNS)
 def test_the_levels_are_joined_and_the_index_keeps_its_names(tmp_path, caplog, file, columns):
     levels = ["what", "who", "when"][: len(COLUMNS[columns][0])]
-    named = [(index, levels) for index in ("named", "two")]
+    # With named levels and no repeated name, the file is a plain table with a row of blanks.
+    named = [(index, levels) for index in ("named", "two") if columns != "no repeats"]
     for index, names in [*product(INDEXES, [None]), *named]:
         frame, header, rows = frame_of(COLUMNS[columns], INDEXES[index], names)
         WRITERS[file](frame, tmp_path / file)
@@ -82,7 +84,8 @@ def test_levels_above_text(tmp_path):
     "text",
     [
         "age,Men,Men,Women,Women\nx,1,2,1,2\nNorth,5,6,7,8\n",
-        ",a,b\n,1,2\nx,3,4\n",
+        "Player,Set,Set\nAnn,W,L\nBob,6,4\nCy,3,6\n",
+        "Name,Year,Year\nAnn,1901,1950\nBob,1850,1890\nCy,1820,1880\n",
         "home,away,home,away\nRed,Red,Blue,Blue\nwon,lost,won,won\n",
     ],
 )
@@ -100,9 +103,45 @@ def test_a_row_that_may_be_a_level_or_data_is_refused(tmp_path, text):
         "name,town,job\nAnn,Oslo,cook\nBob,,\nCy,Bern,vet\n",
         "name,score,score\nAnn,1,2\nBob,,\nCy,3,4\n",
         ",a,b\nx,1,2\n,3,4\ny,,\nz,5,6\n",
+        "item,count\nA,2000\nB,\nC,15\nD,300\n",
+        "name,age\nAnn,unknown\nBob,\nCy,30\nDi,40\n",
+        "spec,A,B\nOS,iOS,Android\nSize,,\nWidth,70,72\nHeight,140,150\n",
+        "gene,p,p\nA,1e-05,2e-04\nB,0.1,0.1\nC,0.2,0.3\n",
+        "id,Q1,Q1,Q2,Q2\n1,yes,no,yes,no\n2,no,no,yes,yes\n3,no,yes,no,yes\n",
+        ",2019,2020\n,10,12\nSouth,1,2\nEast,9,10\n",
+        ",2019,2020\n,10,12\nAssets,,\nCash,1,2\n",
+        ",team,points\n,Leeds,30\nR,Hull,12\nR,York,10\n",
+        ",task,owner\n,Write,Ann\n,Read,Bob\nx,Sleep,Cy\n",
+        ",name,role\n,Ann,Dev\n,Bob,Ops\nTotal,2,2\n",
     ],
 )
 def test_a_plain_table_keeps_its_first_rows(tmp_path, text):
     (tmp_path / "table.csv").write_text(text)
     header, *rows = (line.split(",") for line in text.split())
     assert read_table(tmp_path / "table.csv") == Table(header, rows)
+
+
+def test_named_levels_that_are_read_as_data_get_a_warning(tmp_path, caplog):
+    frame = frame_of(COLUMNS["no repeats"], INDEXES["named"], ["what", "how"])[0]
+    frame.to_csv(tmp_path / "table.csv")
+    assert read_table(tmp_path / "table.csv").rows[0] == ["how", "sum", "mean"]
+    assert "line 2 has text above each column of numbers" in caplog.text
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        "East,,,,\nA,1,2,3,4\nWest,,,,\nB,5,6,7,8",
+        "A,2001,1950,2020,1999\nB,5,6,7,8\nC,5,6,7,8",
+    ],
+)
+def test_a_merged_header_takes_no_row_of_data(tmp_path, body):
+    rows = [line.split(",") for line in body.split()]
+    book = openpyxl.Workbook()
+    for row in [["Team", "Home", "", "Away", ""], ["", "W", "L", "W", "L"], *rows]:
+        book.active.append([cell or None for cell in row])
+    for cells in ("B1:C1", "D1:E1"):
+        book.active.merge_cells(cells)
+    book.save(tmp_path / "table.xlsx")
+    header = ["Team", "Home W", "Home L", "Away W", "Away L"]
+    assert read_table(tmp_path / "table.xlsx") == Table(header, rows)

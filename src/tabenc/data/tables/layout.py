@@ -128,7 +128,7 @@ def _continues_header(body: list[Line]) -> bool:
     above_numbers = [
         cell
         for cell, *below in zip(first, *others, strict=True)
-        if len(below) > 1 and all(map(_NUMBER.fullmatch, below))
+        if sum(map(bool, below)) > 1 and all(map(_NUMBER.fullmatch, filter(None, below)))
     ]
     return bool(above_numbers) and all(
         cell.strip() and not any(map(str.isdigit, cell)) for cell in above_numbers

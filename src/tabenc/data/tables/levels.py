@@ -13,7 +13,8 @@ from typing import NamedTuple
 
 MOST_LEVELS = 5
 SAMPLE = 10  # rows of data that a level is compared with
-NAME = re.compile(r"[^\W\d]|^(19|20)\d\d$")  # it has a letter, or is a year
+# It has a letter, and is no number such as 1e-05. Or it is a year.
+NAME = re.compile(r"(?s)^(?![+-]?[\d.]+[eE][+-]?\d+$).*[^\W\d]|^(19|20)\d\d$")
 Rows = list[list[str]]
 
 
@@ -56,12 +57,19 @@ def _above_index_names(rows: Rows) -> Header | None:
         if any(sum(map(bool, row)) > 1 for row in above):
             continue
         data = [row[corner:] for row in rows[depth + 1 :]]
-        named, stands_out = _named(levels), _stands_out(levels[-1], data)
-        # Two rows of data may look like this, if the second is blank but for its first cell.
-        sure = not any(map(any, above)) or _crossed(levels)
-        sure = sure or (stands_out and not _repeats(levels[-1]))
-        if sure or stands_out or (named and _repeats(levels[0])):
-            return Header(rows[depth][:corner] + _joined(levels), depth + 1, sure)
+        header = Header(rows[depth][:corner] + _joined(levels), depth + 1, sure=True)
+        blank_corner, named = not any(map(any, above)), _named(levels)
+        # A row of data with no values looks like the index's names. So does a section's heading.
+        only_such_row = all(map(any, data))
+        if not _repeats(levels[0]):
+            if blank_corner and named and only_such_row:
+                return header
+            continue
+        stands_out = _stands_out(levels[-1], data)
+        if blank_corner or _crossed(levels) or (stands_out and not _repeats(levels[-1])):
+            return header._replace(sure=only_such_row)
+        if stands_out or named:
+            return header._replace(sure=False)
     return None
 
 
@@ -71,8 +79,17 @@ def _under_a_blank_corner(rows: Rows) -> Header | None:
     levels = [row[corner:] for row in takewhile(lambda row: not any(row[:corner]), rows)]
     if not corner or not 1 < len(levels) < min(MOST_LEVELS + 1, len(rows)) or not all(levels[0]):
         return None
-    sure = _named(levels) or _repeats(_joined(levels[:-1]))
-    return Header([""] * corner + _joined(levels), len(levels), sure)
+    body = rows[len(levels) :]
+    # A column of marks, or one that only says `Total`, has a blank corner too.
+    labelled = len(body) > 1 and all(any(row[:corner]) for row in body)
+    columns = range(corner, len(rows[0]))
+    above_numbers = any(_stands_out_in(index, rows, len(levels)) for index in columns)
+    header = Header([""] * corner + _joined(levels), len(levels), sure=True)
+    if labelled and _named(levels) and above_numbers:
+        return header
+    if not _repeats(levels[0]):
+        return None
+    return header._replace(sure=_crossed(levels) or (labelled and _repeats(_joined(levels[:-1]))))
 
 
 def _under_repeated_names(rows: Rows) -> Header | None:
@@ -86,14 +103,19 @@ def _under_repeated_names(rows: Rows) -> Header | None:
     depth = next((n for n in depths if not _repeats(_joined(cut[:n]))), None)
     if depth is None or not all(map(all, cut[:depth])):
         return None
-    while depth + 1 in depths and _stands_out(cut[depth], cut[depth + 1 :]):
+    while depth + 1 in depths and all(cut[depth]) and _all_stand_out(rows, depth + 1):
         depth += 1
     levels, data = cut[:depth], cut[depth:]
     # After `reset_index`, the index's name has nothing under it.
     gap = bool(first[0]) and 0 not in shared and not rows[1][0] and all(r[0] for r in rows[depth:])
-    named, crossed = _named(levels), _crossed(levels)
-    sure = _stands_out(levels[-1], data) or (gap and (named or crossed))
-    if sure or gap or crossed:
+    others = [index for index, cell in enumerate(rows[depth - 1]) if cell and index not in shared]
+    if not gap and not all(NAME.search(rows[depth - 1][index]) for index in others):
+        return None
+    crossed, stands_out = _crossed(levels), _stands_out(levels[-1], data)
+    # Under `Player,Set,Set`, the row `Ann,W,L` has names above numbers, but `Ann` is data.
+    sure = _all_stand_out(rows, depth) or (crossed and (stands_out or gap))
+    sure = sure or (gap and _named(rows[:depth]))
+    if sure or stands_out or gap or crossed:
         return Header(_joined(rows[:depth]), depth, sure)
     return None
 
@@ -122,3 +144,15 @@ def _stands_out(level: list[str], data: Rows) -> bool:
     """Whether it has a name in each column, and the data below it only numbers."""
     cells = [cell for row in data for cell in row if cell]
     return bool(cells) and all(map(NAME.search, level)) and not any(map(NAME.search, cells))
+
+
+def _stands_out_in(column: int, rows: Rows, depth: int) -> bool:
+    """Whether the last of `depth` levels has a name in this column, above only numbers."""
+    return _stands_out([rows[depth - 1][column]], [[row[column]] for row in rows[depth:]])
+
+
+def _all_stand_out(rows: Rows, depth: int) -> bool:
+    """Whether the last of `depth` levels has only names, and the data below them only numbers."""
+    columns = [index for index, cell in enumerate(rows[depth - 1]) if cell]
+    level, *data = ([row[index] for index in columns] for row in rows[depth - 1 :])
+    return _stands_out(level, data)
