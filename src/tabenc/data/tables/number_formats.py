@@ -14,7 +14,7 @@ _TOKEN = re.compile(r'"[^"]*"|\[[^]]*]|[\\_*].|.', re.DOTALL)
 _LITERAL = r'(?:"[^"]*"|\\.|[$€£¥% ])*'
 _DIGITS = re.compile(rf"({_LITERAL})([#,]*0+|[#,]*#)(?:\.(0*)(#*))?({_LITERAL})")
 _CONDITION = re.compile(r"\[(<=|>=|<>|[<>=]) *([+-]?(?:\d+\.?\d*|\.\d+))]")
-_SIGNS = {quote.format(sign) for sign in "-−()" for quote in ("{}", "\\{}", '"{}"')}
+_SIGNS = {quote.format(sign) for sign in "-−()▲△▼" for quote in ("{}", "\\{}", '"{}"')}
 _COMPARISONS = {
     **{"<": operator.lt, "<=": operator.le, "=": operator.eq},
     **{">": operator.gt, ">=": operator.ge, "<>": operator.ne},
@@ -68,13 +68,15 @@ def _pattern_for(number: Decimal, sections: list[Section]) -> Pattern | None:
 
 @lru_cache(maxsize=1024)
 def _sections(code: str) -> list[Section]:
-    """Those for numbers. A fourth is for text."""
+    """Those for numbers. A fourth is for text, as is a last one with an @."""
     parts: list[list[str]] = [[]]
     for token in _TOKEN.findall(code):
         if token == ";":
             parts.append([])
         else:
             parts[-1].append(token)
+    if "@" in parts[-1] and len(parts) > 1:
+        parts.pop()
     conditions = [[one for one in part if re.match(r"\[[<>=]", one)] for part in parts]
     sections = []
     for index, (tokens, own) in enumerate(zip(parts[:3], conditions, strict=False)):
@@ -83,6 +85,7 @@ def _sections(code: str) -> list[Section]:
             return [Section(None, None)]
         if index or own:  # where negative numbers may go, whose sign is written in one way
             tokens = [token for token in tokens if token not in _SIGNS]
+            tokens = [re.sub('^"[-−]', '"', token) for token in tokens]  # as in "-$"
         sections.append(Section((found[1], Decimal(found[2])) if found else None, _pattern(tokens)))
     return sections
 
