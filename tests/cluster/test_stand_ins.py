@@ -172,6 +172,11 @@ def test_a_reason_counts_only_where_it_bars_the_job(slurm, tmp_path, job, is_can
     assert bool(cancelled(tmp_path)) == is_cancelled
 
 
+def test_no_job_is_cancelled_for_its_account_while_scontrol_gives_no_answer(slurm, tmp_path):
+    slurm(squeue=listing([("PENDING", "InvalidAccount", "gpu")]), scancel="", scontrol="exit 1")
+    assert cancelled(tmp_path) == []
+
+
 def test_an_account_that_may_submit_nothing_is_not_waited_for(slurm, tmp_path):
     slurm(sbatch=f'echo "AssocMaxSubmitJobLimit {REFUSAL}" >&2; exit 1')
     assert sbatch().wait(60) == 1

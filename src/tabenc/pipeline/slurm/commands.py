@@ -173,7 +173,7 @@ def _enforces_accounts() -> bool:
     with suppress(OSError, subprocess.SubprocessError):
         settings = ask("scontrol", "show", "config", seconds=4)
         return not re.search(r"AccountingStorageEnforce\s*= none", settings)
-    return True
+    return False  # the next poll asks again
 
 
 def main(folder: Path, command: str, arguments: list[str]) -> None:
