@@ -9,7 +9,7 @@ from typing import Any
 from tabenc.config.run import WORDS
 from tabenc.core.errors import TabencError
 from tabenc.core.files import read_json
-from tabenc.core.hub import CHAT_TEMPLATE, TOKENIZER, TOKENIZER_CONFIG, locate
+from tabenc.core.hub import CHAT_TEMPLATE, TOKENIZER, TOKENIZER_CONFIG, cached, locate
 
 TURN = "tabenc-turn"
 TODAY = date(2025, 1, 1)  # some templates write the date, and a result must not depend on it
@@ -22,8 +22,11 @@ def around_a_turn(name: str) -> tuple[str, str]:
     if name != WORDS:
         from transformers import AutoTokenizer
 
-        # Older tokenizers keep it in their config. To ask for its file would need the network.
-        if not read_json(locate(name, TOKENIZER_CONFIG)).get("chat_template"):
+        # Older tokenizers keep it in their config, and have no such file. Once that config is
+        # cached, the Hub is not asked again whether there is one.
+        known = cached(name, TOKENIZER_CONFIG)
+        config = read_json(locate(name, TOKENIZER_CONFIG))
+        if not (known and config.get("chat_template")):
             with suppress(TabencError):
                 locate(name, CHAT_TEMPLATE)
         folder = locate(name, TOKENIZER).parent

@@ -33,12 +33,11 @@ class Frame:
 
     @classmethod
     def of(cls, settings: Model, backend: tokenizers.Tokenizer) -> "Frame":
-        ends = _ends(settings, backend)
         if settings.prompt.chat:
-            return cls(*around_a_turn(settings.tokenizer_name), ends)
+            return cls(*around_a_turn(settings.tokenizer_name), _ends(settings, backend))
         special = special_tokens(backend)
         leading = takewhile(special.__contains__, backend.encode("a").ids)
-        return cls("".join(special[token] for token in leading), "", ends)
+        return cls("".join(special[token] for token in leading), "", _ends(settings, backend))
 
     def around_table(self, tokenizer: Tokenizer, prompt: Prompt, question: str) -> Around:
         question = question.strip().lower() if tokenizer.lowercase else question.strip()
