@@ -20,7 +20,6 @@ dependencies:
   - seaborn-base >=0.13.2
   - statsmodels >=0.14.5
   - tensorboard >=2.18
-  - threadpoolctl >=3.5
   - tqdm >=4.66
   - typer >=0.21.1
   - pip

@@ -67,11 +67,11 @@ def saved(kind, folder, seed=0, shard="1GB", **changes):
     return stock
 
 
-def model(folder, encoding, trained=False, as_it_is=False, **settings):
+def model(folder, encoding, trained=False, zero_shot=False, **settings):
     """With `trained`, all that starts at zero is random."""
     torch.manual_seed(0)
     given = Model.check({"backbone": str(folder), "max_answer_tokens": 8} | settings, "test")
-    built = store.build(Encoding.parse(encoding), given, as_it_is).eval()
+    built = store.build(Encoding.parse(encoding), given, zero_shot).eval()
     for parameter in built.parameters() if trained else ():
         if parameter.requires_grad and not parameter.any():
             parameter.data.normal_(std=0.3)

@@ -109,7 +109,7 @@ def training(rows: pd.DataFrame, device: str) -> Iterator[Target]:
         over_tuned = own.groupby("precision")["speedup_over_tuned"].min().to_dict()
         for precision, speedup in (over_tuned or {"fp32": NOT_MEASURED}).items():
             work = f"The same against `stock-tuned`, in {precision}"
-            yield Target(work, speedup, 2 if precision == "bf16" else 1)
+            yield Target(work, speedup, 2.5 if precision == "bf16" else 1.3)
 
     paper = Study.check(read_yaml(ROOT / "config.yaml"), "config.yaml").experiments["synthetic"]
     recipe, counts = paper.recipe, {name: one.n or 0 for name, one in paper.data.splits.items()}

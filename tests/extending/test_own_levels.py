@@ -83,7 +83,7 @@ def test_each_acts_and_learns(run, tmp_path, kind, kernel):
         settings = {"scratch": None, "backbone": str(tmp_path / kind)}
     model = tiny.model(ENCODING.replace("M1", "M0"), **settings).train()
     model.kernel = kernel
-    model.for_loss(*tiny.batch(model, tiny.EXAMPLE))[0].square().sum().backward()
+    model.loss(*tiny.batch(model, tiny.EXAMPLE), 0).backward()
     structure = model.structure
     assert structure.bias.shape[-1] == 4 and (structure.bias.grad[0] != 0).all()
     used = [

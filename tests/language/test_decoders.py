@@ -17,8 +17,6 @@ from tabenc.core.hub import DECODERS
 from tabenc.core.table import Example, Table
 from tabenc.encoding.coordinates import Role
 from tabenc.models.backbones.decoder import TableDecoder
-from tabenc.models.search import beam_search
-from tabenc.training.step import summed_loss
 
 PREFIXES = ["bidirectional", "causal"]
 CLOSE = {"atol": 2e-4, "rtol": 2e-4}
@@ -84,7 +82,7 @@ def test_and_the_stock_answers(backbone):
     for beams, rows in {1: greedy, 3: [plain_beam_search(stock, p, 3) for p in prompts]}.items():
         expected = [row[: row.index(1)] if 1 in row else row for row in rows]
         assert len(set(map(len, expected))) > 1
-        assert beam_search(model, tiny.batch(model, *EXAMPLES)[0], beams) == expected
+        assert model.generate(tiny.batch(model, *EXAMPLES)[0], beams) == expected
 
 
 @pytest.mark.parametrize("kernel", ["dense", "sparse"])
@@ -130,9 +128,9 @@ def test_a_batch_answers_as_one_example_does_with_and_without_the_cache(backbone
     model = decoders.model(backbone[1], "TJSON-M1-RPE-B1-E1", trained=True, prefix=prefix).double()
     with torch.no_grad():
         for beams in (3, 1):
-            together = beam_search(model, tiny.batch(model, *EXAMPLES[:4])[0], beams)
+            together = model.generate(tiny.batch(model, *EXAMPLES[:4])[0], beams)
             inputs = [tiny.batch(model, example)[0] for example in EXAMPLES[:4]]
-            assert together == [beam_search(model, tokens, beams)[0] for tokens in inputs]
+            assert together == [model.generate(tokens, beams)[0] for tokens in inputs]
         for tokens, answer in zip(inputs, together, strict=True):
             written = [*answer, 1][:8]
             assert model(tokens, torch.tensor([written]))[0].argmax(-1).tolist() == written
@@ -157,9 +155,7 @@ def test_the_loss_is_the_stock_loss_of_the_answers_alone(backbone):
         given, target = prompt(model, example), model.reader.target(example)
         labels = torch.tensor([[-100] * len(given) + target])
         expected += stock(torch.tensor([given + target]), labels=labels).loss * len(target)
-    found, labels = model.for_loss(*tiny.batch(model, *EXAMPLES))
-    assert labels.numel() == sum(len(model.reader.target(example)) for example in EXAMPLES)
-    torch.testing.assert_close(summed_loss(found, labels, 0), expected, **CLOSE)
+    torch.testing.assert_close(model.loss(*tiny.batch(model, *EXAMPLES), 0), expected, **CLOSE)
 
 
 @pytest.mark.parametrize("prefix", PREFIXES)
@@ -191,7 +187,7 @@ def test_a_long_input_takes_the_sparse_attention_and_gets_the_dense_result(
     )
     found = []
     for model.kernel in ("auto", "dense"):
-        loss = summed_loss(model(tokens, labels), labels, 0)
+        loss = model.loss(tokens, labels, 0)
         found.append((loss, *torch.autograd.grad(loss, model.structure.row)))
     assert len(made) == 2
     torch.testing.assert_close(*found, **CLOSE)

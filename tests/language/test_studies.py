@@ -17,7 +17,6 @@ from tabenc.core.errors import TabencError
 from tabenc.data.examples import read_examples
 from tabenc.figures.study import draw
 from tabenc.models import store
-from tabenc.models.search import beam_search
 from tabenc.pipeline.commands.estimate import describe
 from tabenc.pipeline.jobs.weights import unkept
 from tabenc.report.page import write_report
@@ -76,7 +75,7 @@ def study(llama, tmp_path_factory):
     return plan
 
 
-def test_a_model_as_it_is_writes_what_the_stock_model_does(study, tmp_path):
+def test_a_model_zero_shot_writes_what_the_stock_model_does(study, tmp_path):
     stock, run = decoders.saved("llama", tmp_path), study.study.runs("a")[0]
     reader = store.load(study.folder.run(run) / "model").reader
     examples = read_examples(study.folder.test_set("a", "in_domain"))
@@ -138,7 +137,7 @@ def test_the_commands(study, tabenc, tmp_path):
 
 
 def test_free_text_ends_with_its_first_line(llama):
-    model = decoders.model(llama, "TMD-M0-TPE-B0-E0", as_it_is=True, max_answer_tokens=20)
+    model = decoders.model(llama, "TMD-M0-TPE-B0-E0", zero_shot=True, max_answer_tokens=20)
     script, calls = decoders.tokenizer().encode("\n\n 7 | 3\nQuestion")[1:], []
 
     def dictate(_, __, logits):
@@ -147,7 +146,7 @@ def test_free_text_ends_with_its_first_line(llama):
 
     model.backbone.lm_head.register_forward_hook(dictate)
     with torch.no_grad():
-        (ids,) = beam_search(model, tiny.batch(model, decoders.EXAMPLES[0])[0], 3)
+        (ids,) = model.generate(tiny.batch(model, decoders.EXAMPLES[0])[0], 3)
     assert model.reader.tokenizer.text(ids) == "\n\n 7 | 3\n"
 
 
@@ -166,9 +165,9 @@ def test_an_unread_answer_is_wrong_even_where_the_right_one_is_empty(tabenc, tmp
     assert (found["accuracy"], found["unread"]) == (50, 1)
 
 
-def test_an_encoder_decoder_as_it_is_adds_nothing(tmp_path):
+def test_an_encoder_decoder_zero_shot_adds_nothing(tmp_path):
     stock = backbones.saved("t5", tmp_path)
-    model = decoders.model(tmp_path, "T1-M0-TPE-B1-E1", as_it_is=True)
+    model = decoders.model(tmp_path, "T1-M0-TPE-B1-E1", zero_shot=True)
     tokens, labels = tiny.batch(model, tiny.EXAMPLE)
     torch.testing.assert_close(model(tokens, labels), stock(tokens[0], labels=labels).logits)
 
@@ -194,7 +193,7 @@ def test_runs_that_would_be_identical_are_refused(changes, message):
         Study.check(settings, "")
 
 
-def test_a_trained_run_can_be_tested_as_it_is_on_other_data(tmp_path):
+def test_a_trained_run_can_be_tested_zero_shot_on_other_data(tmp_path):
     settings = tiny.config(seeds=[0, 1], recipe={"steps": 2})
     settings["experiments"]["b"] = tiny.experiment(seeds=[0, 1], recipe={"steps": 0}, init_from="a")
     plan = tiny.plan(tmp_path, settings)
@@ -203,7 +202,7 @@ def test_a_trained_run_can_be_tested_as_it_is_on_other_data(tmp_path):
         tiny.train(plan, run)
     first, second = (store.load(plan.folder.run(run) / "model") for run in runs)
     torch.testing.assert_close(store.weights(first), store.weights(second), rtol=0, atol=0)
-    assert not second.as_it_is
+    assert not second.zero_shot
     child = tiny.experiment(recipe={"steps": 0}, init_from="a")
     child["data"]["test"] = {"in_domain": {"synthetic": "in_domain", "n": 1}}
     settings["experiments"]["b"] = child

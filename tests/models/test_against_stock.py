@@ -16,7 +16,6 @@ from tabenc.core.errors import TabencError
 from tabenc.core.table import Example, Table
 from tabenc.encoding.grid import Encoding
 from tabenc.models import store
-from tabenc.models.search import beam_search
 
 EXAMPLES = [
     Example(
@@ -73,7 +72,7 @@ def test_beam_search_finds_what_generate_finds(backbone, beams):
     if stock.config.model_type == "bart":
         assert len(set(map(len, expected))) > 1
     with torch.no_grad():
-        assert beam_search(model, tokens, beams) == expected
+        assert model.generate(tokens, beams) == expected
 
 
 def test_a_saved_model_works_after_it_is_moved_and_its_backbone_deleted(backbone, tmp_path):

@@ -17,8 +17,8 @@ from tabenc.core.errors import TabencError
 from tabenc.data.synthetic import Generator
 from tabenc.encoding.coordinates import Coordinates
 from tabenc.models import device as devices
-from tabenc.models.answer import answer
 from tabenc.models.device import arithmetic, open_device
+from tabenc.models.predict import predict_all
 from tabenc.tokens.reader import pad_targets
 from tabenc.training.passes import Part
 from tabenc.training.step import Step
@@ -78,8 +78,8 @@ def test_the_same_for_t5(device, tmp_path):
     settings = {"scratch": None, "backbone": str(tmp_path), "max_answer_tokens": 16, "dropout": 0}
     model = tiny.model("T2-M3-CPE-B1-E1", **settings)
     assert_close_to_float64(model, device)
-    ids, positions, *planes = padded(model).tokens.to(device)
-    _, attention = model._embed(ids, positions, Coordinates(*planes))
+    _, positions, *planes = padded(model).tokens.to(device)
+    attention = model._encoder_attention(positions, Coordinates(*planes))
     assert attention.offset.stride(-1) == 1, "no fused kernel of a GPU takes this mask"
 
 
@@ -95,7 +95,9 @@ def test_answers_that_were_learnt_by_heart_are_decoded(device, beams):
     for number in range(60):
         step([Part(*tiny.batch(model, *examples))], number)
     inputs = [model.reader.input(example) for example in examples]
-    assert [one.values for one in answer(model, inputs, beams)] == [x.answers for x in examples]
+    assert [one.values for one in predict_all(model, inputs, beams)] == [
+        x.answers for x in examples
+    ]
 
 
 @pytest.mark.parametrize("kernel", ["dense", "sparse"])
@@ -116,7 +118,8 @@ def test_dropout_has_one_rate_whatever_the_bias(device, kernel, biased):
 def test_no_step_may_take_cudnns_attention(monkeypatch):
     monkeypatch.setattr(torch.Tensor, "is_cpu", property(lambda _: False))
     model, allowed = tiny.model("T0-M0-TPE-B0-E0", max_answer_tokens=16), []
-    model.register_forward_hook(lambda *_: allowed.append(torch.backends.cuda.cudnn_sdp_enabled()))
+    layer = model.encoder_layers()[0]
+    layer.register_forward_hook(lambda *_: allowed.append(torch.backends.cuda.cudnn_sdp_enabled()))
     Step(model, Recipe())([padded(model)], 0)
     assert allowed == [False] and torch.backends.cuda.cudnn_sdp_enabled()
 

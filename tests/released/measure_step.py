@@ -1,8 +1,8 @@
-"""Time a training step on one thread, with the making of its batch, beside release 1ead76f.
+"""Time a training step on one thread, with the making of its batch, beside another checkout.
 
-    python tests/released/measure_step.py CHECKOUT_OF_1ead76f [ENCODING ...]
+    python tests/released/measure_step.py OTHER_CHECKOUT [ENCODING ...]
 
-Each release trains the same small model in a process of its own, and the two take turns.
+Each checkout trains the same small model in a process of its own, and the two take turns.
 """
 
 import os
@@ -43,7 +43,9 @@ def work(encoding):
     )
     model = build(Encoding.parse(encoding), spec.model).train()
     step, numbers = step_for(model, spec.recipe, Execution()), count()
-    batches = Batches(spec, model.reader, False).starting_at(0)
+    batches = Batches(spec, model if hasattr(model, "target") else model.reader, False).starting_at(
+        0
+    )
     for _ in sys.stdin:
         began = time.perf_counter()
         for _ in range(STEPS):
@@ -66,10 +68,10 @@ def compare(released, encoding):
     ):
         turns = [(*turn(old), *turn(new)) for _ in range(1 + ROUNDS)][1:]
     old_ms, old_mib, new_ms, new_mib = zip(*turns, strict=True)
-    ratio = median(before / after for before, after in zip(old_ms, new_ms, strict=True))
+    ratio = median(after / before for before, after in zip(old_ms, new_ms, strict=True))
     print(
-        f"{encoding}: 1ead76f {median(old_ms):.1f} ms and {old_mib[-1]:.0f} MiB, "
-        f"now {median(new_ms):.1f} ms and {new_mib[-1]:.0f} MiB, {ratio:.2f}×"
+        f"{encoding}: the other {median(old_ms):.1f} ms and {old_mib[-1]:.0f} MiB, "
+        f"now {median(new_ms):.1f} ms and {new_mib[-1]:.0f} MiB, {ratio:.2f} of its time"
     )
 
 

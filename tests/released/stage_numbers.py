@@ -1,8 +1,9 @@
 """What each stage with a version computes, on inputs that no order of random draws can change.
 
-    python tests/released/stage_numbers.py PUBLIC_DATA
+    PYTHONPATH=tests python tests/released/stage_numbers.py PUBLIC_DATA
 
-records them in numbers.json, for the stages whose version has been raised.
+records them in numbers.json, for the stages whose version has been raised. It also adds those
+of a new level or backbone, once that is among `CASES`.
 """
 
 import gzip
@@ -14,10 +15,13 @@ import zlib
 from pathlib import Path
 from typing import get_args
 
+import backbones
+import decoders
 import numpy as np
 import torch
 
 from tabenc.config.execution import Execution
+from tabenc.config.load import merge
 from tabenc.config.run import Model, Recipe
 from tabenc.config.sources import Archive, Dataset, File, Synthetic, SyntheticSet
 from tabenc.config.spec import RunSpec
@@ -25,7 +29,8 @@ from tabenc.data.prepare import prepare
 from tabenc.data.synthetic import Generator
 from tabenc.encoding.grid import Encoding
 from tabenc.models import store
-from tabenc.models.answer import answer
+from tabenc.models.predict import predict_all
+from tabenc.models.pretrained import BACKBONES
 from tabenc.training.batches import Batches
 from tabenc.training.tuned import step_for
 
@@ -34,6 +39,11 @@ ARCHIVES = {"wikisql": "wikisql/data.tar.bz2", "wtq": "wtq/WikiTableQuestions.zi
 # Between them they have every level of every factor.
 ENCODINGS = ["T0-M0-CPE-B0-E0", "T1-M1-TPE-B1-E1", "T0-M2-TPE-B0-E1", "T1-M3-CPE-B1-E0"]
 ENCODINGS += ["T2-M4-TPE-B1-E1", "T2-M5-CPE-B0-E1", "T2-M6-TPE-B1-E0"]
+ENCODINGS += ["TMD-M0-RPE-B0-E0", "THTML-M1-TPE-B1-E0", "TJSON-M3-RPE-B0-E1", "TCSV-M2-CPE-B1-E1"]
+# An encoding, which may be followed by a kind of backbone and the names of `OPTIONS`.
+OPTIONS = {"lora": {"lora": {"rank": 2}}, "causal": {"prefix": "causal"}}
+CASES = [*ENCODINGS, *(f"T2-M1-RPE-B1-E1 {kind}" for kind in BACKBONES)]
+CASES += ["T1-M3-TPE-B1-E1 t5 lora", "TMD-M3-TPE-B1-E1 llama lora causal"]
 SIZE = {"width": 32, "heads": 2, "encoder_layers": 2, "decoder_layers": 1, "feed_forward": 32}
 SETTINGS = Model(scratch=SIZE, max_answer_tokens=6)
 TABLES = {"rows": (2, 3), "columns": (2, 3), "values": 30}
@@ -54,23 +64,39 @@ def own_file(**settings):
         return checksum(File(file=file, **settings))
 
 
-def fixed_model(encoding):
-    model = store.build(Encoding.parse(encoding), SETTINGS)
+def new_model(encoding, kind=None, *options):
+    if kind is None:
+        return store.build(Encoding.parse(encoding), SETTINGS)
+    with tempfile.TemporaryDirectory() as folder:
+        if kind in backbones.CONFIGS:
+            backbones.saved(kind, folder := Path(folder))
+        else:
+            decoders.saved(kind, folder, vocab_size=len(backbones.WORDS))
+        given = {key: value for name in options for key, value in OPTIONS[name].items()}
+        settings = Model(
+            backbone=str(folder), tokenizer="words", dropout=0, max_answer_tokens=6, **given
+        )
+        return store.build(Encoding.parse(encoding), settings)
+
+
+def fixed_model(case):
+    model = new_model(*case.split())
     for name, parameter in model.named_parameters():
         draws = np.random.RandomState(zlib.crc32(name.encode())).normal(0, 0.3, parameter.shape)
         parameter.data.copy_(torch.from_numpy(draws + ("norm.weight" in name)))
     return model
 
 
-def losses(encoding):
-    model, recipe = fixed_model(encoding), Recipe(steps=6, warmup_steps=2, learning_rate=0.01)
+def losses(case):
+    encoding = case.split()[0]
+    model, recipe = fixed_model(case), Recipe(steps=6, warmup_steps=2, learning_rate=0.01)
     stream = Synthetic(synthetic="train", **TABLES)
     spec = RunSpec(
         encoding=encoding, seed=0, model=SETTINGS, recipe=recipe, train=stream, validation=Path()
     )
     step, batches, sums = (
         step_for(model.train(), recipe, Execution()),
-        Batches(spec, model.reader, False),
+        Batches(spec, model, False),
         [0],
     )
     for number in range(recipe.steps):
@@ -86,10 +112,20 @@ def initial_spreads():
     return {name: round(one.std().item(), 4) for name, one in weights if one.numel() >= 1024}
 
 
-def predictions(encoding):
-    model = fixed_model(encoding)
-    examples = Generator(Synthetic(synthetic="in_domain", n=3, **TABLES))
-    return [one.values for one in answer(model, list(map(model.reader.input, examples)), beams=3)]
+def predictions(case):
+    """Those of a model with random weights, and then those when its answers sometimes end."""
+    model = fixed_model(case)
+
+    def may_end(_, __, logits):
+        logits[..., model.reader.tokenizer.eos] = logits[..., ::3].amax(-1) + 0.01
+
+    def answers(count):
+        examples = Generator(Synthetic(synthetic="in_domain", n=count, **TABLES))
+        return predict_all(model, list(map(model.reader.input, examples)), beams=3)
+
+    found = {case: [one.values for one in answers(3)]}
+    model.backbone.lm_head.register_forward_hook(may_end)
+    return found | {f"{case}, ending": [[one.values, one.cut] for one in answers(4)]}
 
 
 def of_stage(name, public_data=None):
@@ -100,9 +136,9 @@ def of_stage(name, public_data=None):
     if name == "shuffle":
         return [own_file(shuffle="rows"), own_file(shuffle="columns")]
     if name == "train":
-        return {"losses": {one: losses(one) for one in ENCODINGS}, "spreads": initial_spreads()}
+        return {"losses": {one: losses(one) for one in CASES}, "spreads": initial_spreads()}
     if name == "evaluate":
-        return {one: predictions(one) for one in ENCODINGS}
+        return {key: found for one in CASES for key, found in predictions(one).items()}
     archive = Archive(location=str(public_data / ARCHIVES[name]))
     return checksum(Dataset(dataset=name, split="dev"), archive)
 
@@ -112,9 +148,12 @@ if __name__ == "__main__":
 
     recorded = json.loads(RECORDED.read_text())
     for name, stage in STAGES.items():
-        if stage.version != recorded.get(name, {}).get("version"):
-            recorded[name] = {
-                "version": stage.version,
-                "numbers": of_stage(name, Path(sys.argv[1])),
-            }
+        if not stage.version:
+            continue
+        numbers, old = of_stage(name, Path(sys.argv[1])), recorded.get(name, {})
+        if stage.version == old.get("version"):
+            numbers = (
+                merge(numbers, old["numbers"]) if isinstance(numbers, dict) else old["numbers"]
+            )
+        recorded[name] = {"version": stage.version, "numbers": numbers}
     RECORDED.write_text(json.dumps(recorded, indent=1) + "\n")

@@ -10,7 +10,7 @@ import torch
 from tabenc.attention import dense
 from tabenc.attention.cpu import blockwise
 from tabenc.encoding.relations import BIASES, RELATIONS, Relations, relation
-from tabenc.models.backbones import bart_packed, decoder
+from tabenc.models.backbones import decoder
 from tabenc.selftest import fast_paths, gradients, language, machine, memory, runs, speed, subject
 from tabenc.selftest.checks import CHECKS
 from tabenc.selftest.runner import outcome
@@ -91,10 +91,6 @@ def another_sparse_mask(patch):
     patch.setattr(blockwise, "split", lambda mask: sound("M2"))
 
 
-def a_packed_bias_of_the_wrong_pairs(patch):
-    wrap(patch, bart_packed, "relation", lambda relations: relations.swapaxes(1, 2))
-
-
 @pytest.mark.parametrize(
     ("name", "plant", "reason"),
     [
@@ -111,7 +107,6 @@ def a_packed_bias_of_the_wrong_pairs(patch):
         ("language model", a_cache_that_shows_padding, "from the cache"),
         ("language model, adapters", another_sparse_mask, "gradient is off"),
         ("gradients, M4, sparse", another_sparse_mask, "with B0"),
-        ("gradients, M1, default", a_packed_bias_of_the_wrong_pairs, "with B1"),
     ],
     ids=lambda value: getattr(value, "__name__", ""),
 )
@@ -139,7 +134,7 @@ def test_the_language_model_passes_in_bf16_and_with_recorded_graphs(cpu, monkeyp
 
 def test_the_gradients_of_every_mask_pass(cpu):
     found = [outcome(check, cpu) for check in CHECKS if check.name.startswith("gradients")]
-    assert [one["status"] for one in found] == ["passed"] * 16
+    assert [one["status"] for one in found] == ["passed"] * 15
 
 
 def test_the_batches_of_a_gpu_can_be_made_and_pass(cpu, monkeypatch):

@@ -8,7 +8,6 @@ import subprocess
 import time
 from dataclasses import replace
 from functools import partial
-from unittest import mock
 
 import pytest
 import tiny
@@ -17,7 +16,6 @@ from torch.utils.data import DataLoader
 
 from tabenc.core.errors import TabencError
 from tabenc.core.files import read_json, sha256
-from tabenc.models.backbones.bart_small import SmallBart
 from tabenc.pipeline.commands.accept import ACCEPTED, accept
 from tabenc.pipeline.commands.status import statuses
 from tabenc.pipeline.jobs import specs
@@ -123,14 +121,11 @@ def test_sigterm_even_twice(tmp_path, alone, step):
     assert outcome(plan) == alone
 
 
-def test_without_dropout_where_gradients_are_written_out(tmp_path):
+def test_without_dropout(tmp_path):
     config = tiny.config(model={"dropout": 0})
     plan = tiny.plan(tmp_path / "study", config)
     assert ended(job(plan, 7, send(signal.SIGTERM))) == 1
-    with mock.patch.object(SmallBart, "back", autospec=True, side_effect=SmallBart.back) as back:
-        resumed = outcome(plan)
-    assert back.call_count == 12 - 7
-    assert resumed == outcome(tiny.plan(tmp_path / "alone", config))
+    assert outcome(plan) == outcome(tiny.plan(tmp_path / "alone", config))
 
 
 @pytest.mark.parametrize("config", [CONFIG, SELDOM])
@@ -273,7 +268,7 @@ def test_accepting_an_edit_keeps_an_unfinished_runs_checkpoint(tmp_path, alone):
 def test_a_gpus_batch_makers_outlive_slurms_signal_but_not_their_job(tmp_path):
     plan = tiny.plan(tmp_path, SELDOM)
     spec = specs.training(plan, plan.study.runs()[0]).spec
-    batches = Batches(spec, tiny.model(spec.encoding).reader, on_gpu=True).starting_at(0)
+    batches = Batches(spec, tiny.model(spec.encoding), on_gpu=True).starting_at(0)
     next(batches)
     for worker in multiprocessing.active_children():
         subprocess.run(["sh", "-c", f"kill -TERM {worker.pid}"], check=True)
@@ -287,7 +282,7 @@ def test_a_gpus_batch_makers_outlive_slurms_signal_but_not_their_job(tmp_path):
 def test_a_gpus_batches_arrive_though_tmpdir_is_too_long_for_a_socket(tmp_path, monkeypatch):
     plan = tiny.plan(tmp_path, SELDOM)
     spec = specs.training(plan, plan.study.runs()[0]).spec
-    source = Batches(spec, tiny.model(spec.encoding).reader, on_gpu=True)
+    source = Batches(spec, tiny.model(spec.encoding), on_gpu=True)
     (long := tmp_path / ("scratch" * 16)).mkdir()
     monkeypatch.setattr("tempfile.tempdir", str(long))
     monkeypatch.setitem(multiprocessing.current_process()._config, "tempdir", None)

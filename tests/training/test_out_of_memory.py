@@ -19,8 +19,8 @@ from tabenc.core.errors import TabencError
 from tabenc.core.files import read_json
 from tabenc.data.synthetic import Generator
 from tabenc.encoding.coordinates import Coordinates
-from tabenc.models import answer as answering
-from tabenc.models.answer import answer
+from tabenc.models import generating
+from tabenc.models.predict import predict_all
 from tabenc.models.structure import Structure
 from tabenc.training import loop
 from tabenc.training.passes import Part
@@ -77,12 +77,12 @@ def test_the_driver_and_cublas_may_run_out_too_and_other_errors_are_raised(room_
     model = tiny.model("T2-M1-TPE-B1-E1")
     inputs, step = list(map(model.reader.input, EXAMPLES)), Step(model.train(), Recipe())
     room_for(150, RuntimeError("an illegal memory access"))
-    for work in (lambda: after_steps(model, step), lambda: answer(model, inputs, 1)):
+    for work in (lambda: after_steps(model, step), lambda: predict_all(model, inputs, 1)):
         with pytest.raises(RuntimeError, match="illegal"):
             work()
     room_for(150, RuntimeError(text))
     after_steps(model, step)
-    assert step.most_tokens and len(answer(model, inputs, 1)) == len(inputs)
+    assert step.most_tokens and len(predict_all(model, inputs, 1)) == len(inputs)
 
 
 def test_graphs_give_way_before_an_example_is_blamed(room_for):
@@ -99,19 +99,19 @@ def test_graphs_give_way_before_an_example_is_blamed(room_for):
 def test_graphs_give_way_to_validation(tmp_path, monkeypatch):
     plan = tiny.plan(tmp_path, tiny.config() | {"execution": {"cuda_graphs": True}})
     (run,) = plan.study.runs()
-    steps, refused, search = [], [], answering.beam_search
+    steps, refused, search = [], [], generating.beam_search
 
-    def beside_graphs(*given):
+    def beside_graphs(*given, **named):
         if steps[-1].graphs:
             refused.append(1)
             raise torch.OutOfMemoryError
-        return search(*given)
+        return search(*given, **named)
 
     def step_for(*given):
         steps.append(recorded_graphs.step_for(*given))
         return steps[-1]
 
-    monkeypatch.setattr(answering, "beam_search", beside_graphs)
+    monkeypatch.setattr(generating, "beam_search", beside_graphs)
     with recorded_graphs.on_a_cpu(), mock.patch.object(loop, "step_for", step_for):
         tiny.train(plan, run)
     assert refused and read_json(plan.folder.run(run) / "run.json")["status"] == "finished"
@@ -121,10 +121,10 @@ def test_graphs_give_way_to_validation(tmp_path, monkeypatch):
 def test_decoding_is_split_and_gives_the_same_answers(room_for, beams):
     model = tiny.model("T2-M1-TPE-B1-E1").double()
     inputs = [model.reader.input(example) for example in EXAMPLES]
-    expected, failures = answer(model, inputs, beams), room_for(150)
-    assert answer(model, inputs, beams) == expected
+    expected, failures = predict_all(model, inputs, beams), room_for(150)
+    assert predict_all(model, inputs, beams) == expected
     assert (at_first := len(failures))
-    assert answer(model, inputs, beams) == expected
+    assert predict_all(model, inputs, beams) == expected
     assert len(failures) == at_first
 
 
@@ -153,7 +153,7 @@ def test_an_example_that_cannot_fit_is_named_and_the_run_is_saved(tmp_path, room
     model = tiny.model("T2-M1-TPE-B1-E1")
     examples = [*EXAMPLES, replace(stream[index], id="long")]
     with pytest.raises(TabencError, match="example 'long'"):
-        answer(model, list(map(model.reader.input, examples)), 1)
+        predict_all(model, list(map(model.reader.input, examples)), 1)
 
 
 def test_a_bias_that_is_not_kept_gives_the_same_gradients_and_dropout():

@@ -4,6 +4,7 @@ from itertools import product
 from pathlib import Path
 
 import pytest
+import tiny
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -11,8 +12,7 @@ from tabenc.config.run import Model, Recipe
 from tabenc.config.sources import Archive, Dataset
 from tabenc.config.spec import RunSpec
 from tabenc.data.prepare import prepare
-from tabenc.encoding.grid import Encoding
-from tabenc.tokens.reader import IGNORED, Reader
+from tabenc.tokens.reader import IGNORED
 from tabenc.training.batches import Batches
 from tabenc.training.passes import PASS_TOKENS, least_padding
 from tabenc.training.tuned import MOST_GRAPHS
@@ -50,10 +50,13 @@ def test_padding_on_real_tables(public_data, tmp_path, dataset):
         spec = RunSpec(
             encoding=encoding, seed=0, train=tmp_path / "train.jsonl", validation=Path(), **settings
         )
-        reader = Reader.load(Encoding.parse(encoding), spec.model)
-        batches, parts, real = Batches(spec, reader, on_gpu=True), [], 0
+        model = tiny.model(
+            encoding, tokenizer=Model().backbone, max_tokens=1024, max_answer_tokens=128
+        )
+        reader = model.reader
+        batches, parts, real = Batches(spec, model, on_gpu=True), [], 0
         for step in range(40):
-            own, examples = batches[step].parts, batches.examples(step)
+            own, examples = batches[step].parts, batches.examples.of_step(step)
             found = [
                 (tokens[0, tokens[2] > 0].tolist(), labels[labels != IGNORED].tolist())
                 for part in own

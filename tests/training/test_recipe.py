@@ -12,13 +12,12 @@ from tabenc.config.sources import Synthetic
 from tabenc.config.spec import Lesson, RunSpec
 from tabenc.core.errors import TabencError
 from tabenc.core.files import read_json, remove, sha256
-from tabenc.encoding.grid import Encoding
 from tabenc.models import store
 from tabenc.pipeline.commands.status import statuses
 from tabenc.pipeline.state import State
 from tabenc.pipeline.store.steps import pin
-from tabenc.tokens.reader import Reader
-from tabenc.training.batches import Batches, Epochs
+from tabenc.training.batches import Batches
+from tabenc.training.examples import Epochs
 from tabenc.training.passes import bucket
 from tabenc.training.step import Step, learning_rate
 from tabenc.training.validation import Validation
@@ -34,7 +33,7 @@ def batches(encoding="TAPAS", seed=0, curriculum=(), **recipe):
         curriculum=curriculum,
         validation=Path(),
     )
-    return Batches(spec, Reader.load(Encoding.parse(encoding), spec.model), on_gpu=False)
+    return Batches(spec, tiny.model(encoding, max_answer_tokens=128), on_gpu=False)
 
 
 def trained(folder, **changes):
@@ -45,14 +44,21 @@ def trained(folder, **changes):
 
 
 def test_every_encoding_of_a_seed_sees_the_same_examples_in_the_same_order():
-    assert batches("TAPAS").examples(199_999) == batches("T2-M6-CPE-B1-E0").examples(199_999)
-    assert batches(seed=1).examples(5) != batches().examples(5) != batches().examples(6)
+    assert batches("TAPAS").examples.of_step(199_999) == batches(
+        "T2-M6-CPE-B1-E0"
+    ).examples.of_step(199_999)
+    assert (
+        batches(seed=1).examples.of_step(5)
+        != batches().examples.of_step(5)
+        != batches().examples.of_step(6)
+    )
 
 
 def test_lessons_come_first():
     lesson = Lesson(steps=2, train=Synthetic(synthetic="train", rows=(3,)))
     heights = [
-        {len(e.table.rows) for e in batches(curriculum=[lesson]).examples(s)} for s in (1, 2)
+        {len(e.table.rows) for e in batches(curriculum=[lesson]).examples.of_step(s)}
+        for s in (1, 2)
     ]
     assert heights[0] == {3}
     assert heights[1] <= {2, 5, 8}
@@ -92,7 +98,7 @@ def test_steps_equal_a_plain_loop_over_whole_batches(batch_tokens):
     schedule = get_linear_schedule_with_warmup(optimizer, 2, 6)
     for number in range(6):
         step(source[number].parts, number)
-        tokens, labels = tiny.batch(plain, *source.examples(number))
+        tokens, labels = tiny.batch(plain, *source.examples.of_step(number))
         logits = plain(tokens, labels).transpose(1, 2)
         torch.nn.functional.cross_entropy(logits, labels, label_smoothing=0.1).backward()
         torch.nn.utils.clip_grad_norm_(plain.parameters(), 1.0)

@@ -47,7 +47,7 @@ def prepared(encoding, execution, **settings):
     spec = RunSpec(
         encoding=encoding, seed=0, model=Model(), recipe=RECIPE, train=stream, validation=Path()
     )
-    batches = recorded_graphs.Bucketed(spec, model.reader, False, execution.batch_tokens)
+    batches = recorded_graphs.Bucketed(spec, model, False, execution.batch_tokens)
     parts = [batches[number].parts for number in range(RECIPE.steps)]
     return recorded_graphs.step_for(model, RECIPE, execution), parts
 

@@ -27,7 +27,7 @@ def losses(encoding, execution, dropout=0.0, rate=1e-3, repeat=False):
     spec = RunSpec(
         encoding=encoding, seed=0, model=Model(), recipe=recipe, train=stream, validation=Path()
     )
-    step, batches = step_for(model, recipe, execution), Batches(spec, model.reader, on_gpu=True)
+    step, batches = step_for(model, recipe, execution), Batches(spec, model, on_gpu=True)
     found = []
     for number in range(recipe.steps):
         step(batches[0 if repeat else number].parts, number)

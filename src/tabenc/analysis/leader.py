@@ -42,7 +42,7 @@ def leader(scored: Scored, experiment: str, test_set: str, ranking: pd.DataFrame
 
 
 def is_untrained(experiment: Experiment) -> bool:
-    return all(experiment.at(variant).as_it_is for variant in experiment.variants)
+    return all(experiment.at(variant).zero_shot for variant in experiment.variants)
 
 
 def gap(

@@ -8,6 +8,7 @@ from torch.nn.attention import SDPBackend, sdpa_kernel
 from torch.nn.functional import scaled_dot_product_attention
 from torch.utils.checkpoint import checkpoint
 
+from tabenc.attention.cpu import dropout as on_cpu
 from tabenc.encoding.coordinates import Coordinates
 from tabenc.encoding.masks import MASKS, everything, visible
 from tabenc.encoding.relations import PAPER_RELATIONS, Relations
@@ -97,4 +98,11 @@ class DenseAttention:
             by_relation = bias.to(query.dtype).expand(batch, -1, -1)
             scores = torch.bmm(by_relation, self.one_hot.to(query.dtype))
             offset = offset + scores.view(batch, -1, tokens, tokens)
+        if query.is_cpu and (dropout or offset.requires_grad):
+            # A CPU's fused kernel takes neither, and SDPA's other one is slower than this.
+            scores = (query * scale) @ key.mT
+            if scores.dtype == torch.bfloat16:  # which would round a small bias away
+                scores = scores.float()
+            weights = scores.add_(offset).softmax(-1).to(value.dtype)
+            return on_cpu.dropout(weights, dropout) @ value
         return scaled_dot_product_attention(query, key, value, offset, dropout, scale=scale)

@@ -8,34 +8,7 @@ from torch import Tensor
 from torch.nn.functional import scaled_dot_product_attention
 
 from tabenc.attention.choose import Attention
-
-ROUNDED = 16  # oneDNN builds and keeps a kernel for each number of tokens, so few should occur
-
-
-class Packing:
-    """On a CPU, a padded batch as one sequence, so that no layer works on the padding.
-
-    On a GPU it changes nothing: packing would wait for it, and give each batch a shape of its own.
-    """
-
-    def __init__(self, is_token: Tensor) -> None:
-        self.shape, self.kept, self.place = is_token.shape, None, None
-        if is_token.is_cpu:
-            flat = is_token.flatten()
-            kept = flat | ((~flat).cumsum(0) <= -flat.sum() % ROUNDED)
-            self.kept, self.place = kept.nonzero()[:, 0], kept.cumsum(0) - 1
-
-    def pack(self, padded: Tensor) -> Tensor:
-        """From (batch, tokens, …) to (1, tokens in all, …)."""
-        return (
-            padded if self.kept is None else padded.flatten(0, 1).index_select(0, self.kept)[None]
-        )
-
-    def unpack(self, packed: Tensor) -> Tensor:
-        """Back again. Padding repeats the token before it."""
-        if self.place is None:
-            return packed
-        return packed[0].index_select(0, self.place).unflatten(0, self.shape)
+from tabenc.attention.packing import Packing
 
 
 class PrefixAttention:
@@ -63,9 +36,7 @@ class PrefixAttention:
         self, layer: int, query: Tensor, key: Tensor, value: Tensor, dropout: float, scale: float
     ) -> Tensor:
         """Takes packed (batch, heads, tokens, width), and returns (batch, tokens, heads, width)."""
-        query, key, value = (
-            self.packing.unpack(x.transpose(1, 2)).transpose(1, 2) for x in (query, key, value)
-        )
+        query, key, value = map(self.packing.unpack_heads, (query, key, value))
         if self.cache is not None:
             self.cache.update(key, value, layer)
         if (sharing := query.shape[1] // key.shape[1]) > 1:  # heads, for each key and value

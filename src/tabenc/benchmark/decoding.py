@@ -12,7 +12,7 @@ from tabenc.config.spec import RunSpec
 from tabenc.data.synthetic import Generator
 from tabenc.encoding.grid import Encoding
 from tabenc.models import store
-from tabenc.models.answer import answer
+from tabenc.models.predict import predict_all
 from tabenc.tokens.reader import Reader
 
 EXAMPLES, ON_CPU = 1000, 20  # a validation set of the paper's, and as many as a CPU is timed on
@@ -32,11 +32,11 @@ def decode_ms(spec: RunSpec, device: torch.device) -> float:
             logits[..., end].fill_(-torch.inf)
 
     model.to(device).backbone.get_output_embeddings().register_forward_hook(never_end)
-    answer(model, inputs[:2], beams)
+    predict_all(model, inputs[:2], beams)
     seconds = []
     for _ in range(SAMPLES):
         began = time.perf_counter()
-        answers = answer(model, inputs, beams)  # on the host, so the GPU has finished
+        answers = predict_all(model, inputs, beams)  # on the host, so the GPU has finished
         seconds.append(time.perf_counter() - began)
         if not all(one.cut for one in answers):
             raise RuntimeError(f"an answer ended before {longest} tokens")

@@ -14,7 +14,7 @@ from tabenc.core.table import Example
 from tabenc.encoding.grid import Encoding
 from tabenc.models.device import fastest_precision
 from tabenc.tokens.reader import IGNORED, Reader
-from tabenc.training.batches import Batches
+from tabenc.training.examples import TrainingExamples
 
 
 def as_texts(reader: Reader, examples: list[Example], device: torch.device) -> dict[str, Tensor]:
@@ -39,8 +39,8 @@ def stock_decoder(spec: RunSpec, device: torch.device, tuned: bool) -> Learner:
     trained = [parameter for parameter in model.parameters() if parameter.requires_grad]
     optimizer = torch.optim.AdamW(trained, recipe.learning_rate, fused=tuned or None)
     reader = Reader.load(Encoding.parse(spec.encoding), spec.model)
-    source, steps = Batches(spec, reader, on_gpu=False), range(400 if device.type == "cuda" else 32)
-    ready = [as_texts(reader, source.examples(step), device) for step in steps]
+    source, steps = TrainingExamples(spec), range(400 if device.type == "cuda" else 32)
+    ready = [as_texts(reader, source.of_step(step), device) for step in steps]
     total, numbers = torch.zeros((), device=device), count()
 
     def learn() -> Tensor:

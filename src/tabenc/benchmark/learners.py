@@ -17,6 +17,7 @@ from tabenc.models.device import fastest_precision
 from tabenc.models.pretrained import BACKBONES, config_of
 from tabenc.tokens.reader import Reader, pad_targets
 from tabenc.training.batches import Batches
+from tabenc.training.examples import TrainingExamples
 from tabenc.training.tuned import step_for
 
 PADDED = 512, 128  # the lengths of the input and the answer in the paper's code
@@ -33,7 +34,7 @@ def own(spec: RunSpec, device: torch.device, execution: Execution) -> Learner:
     model = store.build(Encoding.parse(spec.encoding), spec.model).to(device).train()
     model.run_as(execution.model_copy(update={"precision": fastest_precision(device, spec.model)}))
     step, numbers = step_for(model, spec.recipe, execution), count()
-    batches = Batches(spec, model.reader, device.type == "cuda").starting_at(0)
+    batches = Batches(spec, model, device.type == "cuda").starting_at(0)
 
     def learn() -> Tensor:
         step(next(batches).parts, next(numbers))
@@ -69,9 +70,9 @@ def _padded(
 ) -> Iterator[dict[str, Tensor]]:
     """Batches padded to these lengths, or to their longest. All are made before the timing."""
     reader = Reader.load(Encoding.parse(spec.encoding), spec.model)
-    source, ready = Batches(spec, reader, on_gpu=False), []
+    source, ready = TrainingExamples(spec), []
     for step in range(400 if device.type == "cuda" else 32):
-        examples = source.examples(step)
+        examples = source.of_step(step)
         tokens = reader.pad([reader.input(example) for example in examples], lengths[0])
         labels = pad_targets([reader.target(example) for example in examples], lengths[1])
         ready.append({"input_ids": tokens[0], "attention_mask": tokens[2] > 0, "labels": labels})

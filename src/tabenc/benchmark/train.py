@@ -22,7 +22,7 @@ from tabenc.encoding.grid import PUBLISHED, Encoding
 from tabenc.models import store
 from tabenc.models.device import fastest_precision, hardware, open_device
 from tabenc.tokens.reader import pad_targets
-from tabenc.training.batches import Batches
+from tabenc.training.examples import TrainingExamples
 
 STOCK, TUNED = "stock", "stock-tuned"
 ROUNDS = 5
@@ -128,7 +128,7 @@ def _error_against_stock(spec: RunSpec, device: torch.device, decoder_only: bool
     ours = store.build(PUBLISHED["TAPAS"], settings).to(device).eval()
     for parameter in ours.structure.parameters():
         parameter.zero_()
-    examples = Batches(spec, ours.reader, on_gpu=False).examples(0)
+    examples = TrainingExamples(spec).of_step(0)
     inputs = ours.reader.pad(list(map(ours.reader.input, examples)))
     targets = pad_targets(list(map(ours.reader.target, examples)))
     tokens, labels = (torch.from_numpy(array).to(device) for array in (inputs, targets))

@@ -108,7 +108,7 @@ class Experiment(Section):
         }
 
     @property
-    def as_it_is(self) -> bool:
+    def zero_shot(self) -> bool:
         """Whether its models are the backbone, which no run has trained."""
         return not self.recipe.steps and not self.init_from
 
@@ -156,7 +156,7 @@ class Experiment(Section):
         variants = [self.at(variant) for variant in self.variants]
         if self.data.train is None and any(one.recipe.steps for one in variants):
             raise ValueError("data.train is missing; give it, or set recipe.steps to 0")
-        if not (untrained := [one for one in variants if one.as_it_is]):
+        if not (untrained := [one for one in variants if one.zero_shot]):
             return self
         if self.model.scratch:
             raise ValueError("recipe.steps: a model from scratch must be trained; raise it above 0")

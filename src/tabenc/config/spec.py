@@ -27,6 +27,6 @@ class RunSpec(Section):
     init_from: Path | None = None
 
     @property
-    def as_it_is(self) -> bool:
+    def zero_shot(self) -> bool:
         """Whether its model is the backbone, which no run has trained."""
         return not self.recipe.steps and not self.init_from

@@ -104,7 +104,7 @@ class Study(Extended):
                         f"{key}: there is no run {parent}; give {first} that encoding and seed, "
                         "and sweep here what it sweeps"
                     )
-                if self.settings(parent).as_it_is:
+                if self.settings(parent).zero_shot:
                     raise ValueError(f"{key}: {first} trains nothing; remove init_from")
                 own, other = self.settings(run).model, self.settings(parent).model
                 untrained = () if self.settings(run).recipe.steps else ("prefix", "prompt")

@@ -4,7 +4,7 @@ import re
 from functools import cache
 from pathlib import Path
 
-WIDE = 256  # below this width, bf16 and oneDNN cost more in conversions than they save
+WIDE = 256  # below this width, bf16 costs more in conversions than it saves
 
 
 @cache
@@ -17,9 +17,3 @@ def described(field: str) -> str:
 
 def has_bfloat16() -> bool:
     return not {"avx512_bf16", "amx_bf16"}.isdisjoint(described("flags").split())
-
-
-@cache
-def outruns_mkl() -> bool:
-    """Whether torch's default for fp32 products, Intel's MKL, leaves this CPU's AVX-512 unused."""
-    return described("vendor_id") == "AuthenticAMD" and "avx512f" in described("flags").split()

@@ -10,9 +10,9 @@ from tabenc.core.errors import TabencError
 from tabenc.core.table import Example, Table
 from tabenc.data.tables import as_table
 from tabenc.models import store
-from tabenc.models.answer import answer
 from tabenc.models.device import open_device
-from tabenc.models.search import NotFiniteError
+from tabenc.models.model import NotFiniteError
+from tabenc.models.predict import predict_all
 
 logger = logging.getLogger(__name__)
 
@@ -60,7 +60,7 @@ class Model:
                 f"{reader.settings.max_tokens:,} tokens, and the answer may lie in them"
             )
         try:
-            given = answer(self._model, inputs, beams)
+            given = predict_all(self._model, inputs, beams)
         except NotFiniteError as error:
             raise TabencError(f"{error}; its weights are damaged") from None
         if cut := sum(one.cut for one in given):
@@ -68,7 +68,7 @@ class Model:
                 f"{cut} of {len(given)} answers reached the {reader.settings.max_answer_tokens} "
                 "tokens that this model may write (max_answer_tokens), and are incomplete"
             )
-        for text in (one.text for one in given if one.unread):
+        for text in (one.details["text"] for one in given if one.details.get("unread")):
             logger.warning(f"no answer could be read from what the model wrote: {text!r}")
         spelling = _spellings(table) if reader.settings.lowercase else {}
         answers = [[spelling.get(one, one) for one in found.values] for found in given]

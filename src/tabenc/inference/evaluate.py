@@ -1,4 +1,4 @@
-"""Generate, and save, a prediction for every example of a file."""
+"""Make, and save, a prediction for every example of a file."""
 
 import logging
 from collections.abc import Callable
@@ -9,9 +9,8 @@ from tqdm import tqdm
 from tabenc.core.errors import TabencError
 from tabenc.core.table import Example
 from tabenc.data import jsonl
-from tabenc.models.answer import answer
-from tabenc.models.model import TableModel
-from tabenc.models.search import NotFiniteError
+from tabenc.models.model import NotFiniteError, TableModel
+from tabenc.models.predict import predict_all
 
 logger = logging.getLogger(__name__)
 
@@ -33,7 +32,7 @@ def evaluate(
             check()
 
         try:
-            predictions = answer(model, inputs, beams, advance)
+            predictions = predict_all(model, inputs, beams, advance)
         except NotFiniteError:
             raise TabencError("the model's output is NaN; its weights are damaged") from None
     records = (
@@ -44,13 +43,13 @@ def evaluate(
             "input_tokens": one.full_length,
             "dropped_rows": one.dropped_rows,
         }
-        | ({"text": prediction.text, "unread": prediction.unread} if model.as_it_is else {})
+        | prediction.details
         for example, prediction, one in zip(examples, predictions, inputs, strict=True)
     )
     jsonl.write(out, records)
     if cut := sum(prediction.cut for prediction in predictions):
         logger.info(f"{out}: {cut} of {len(inputs)} answers were cut at max_answer_tokens")
-    if unread := sum(prediction.unread for prediction in predictions):
+    if unread := sum(prediction.details.get("unread", False) for prediction in predictions):
         logger.warning(f"{out}: no answer could be read from {unread} of {len(inputs)} texts")
     if shortened := sum(one.dropped_rows > 0 for one in inputs):
         limit = model.reader.settings.max_tokens

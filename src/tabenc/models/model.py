@@ -1,40 +1,53 @@
-"""A stock model that is told the structure of its input. Each backbone has a subclass."""
+"""What training, validation, evaluation and storing know of a model."""
 
 from abc import ABC, abstractmethod
-from contextlib import nullcontext
-from typing import Any, ClassVar, Protocol
+from collections.abc import Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from typing import Any, ClassVar, NamedTuple
 
 import torch
 from torch import Tensor, nn
 from torch.nn.attention import sdpa_kernel
 
 from tabenc.attention.choose import Attention, Kernel, attention_for, can_capture
+from tabenc.attention.cpu.dropout import FasterDropout
 from tabenc.attention.dense import BACKENDS
 from tabenc.config.execution import BATCH_TOKENS, Execution, Precision
 from tabenc.config.run import Model
+from tabenc.core.table import Example
 from tabenc.encoding.coordinates import Coordinates
 from tabenc.encoding.relations import PAPER_RELATIONS
 from tabenc.models.adapters import halve_frozen_layers
 from tabenc.models.structure import Structure
-from tabenc.tokens.reader import Reader
+from tabenc.tokens.reader import Input, Reader
 
-# Of inputs and of all beams' answers, in one batch on a GPU. For bart-base in fp32, their keys and
-# values take 2.3 GiB.
-DECODING_TOKENS = 2**16
+# In one batch of predictions on a GPU. For bart-base in fp32, their keys and values take 2.3 GiB.
+MOST_TOKENS_HELD = 2**16
 
 
-class Writer(Protocol):
-    """The answers of one batch while they are decoded, with the keys and values so far."""
+class NotFiniteError(ArithmeticError):
+    """The model's output holds NaN."""
 
-    def next_logits(self, written: Tensor) -> Tensor:
-        """A row for each beam. `written` has each example's beams side by side; at first, one."""
 
-    def keep(self, beams: Tensor, examples: Tensor) -> None:
-        """Go on from these of the last call's beams, which belong to these of its examples."""
+class Target(NamedTuple):
+    """What a model is trained to give for one example."""
+
+    labels: list[int]
+    cut: bool  # the model has no room for the whole answer
+
+
+class Prediction(NamedTuple):
+    values: list[str]
+    cut: bool  # the model ran out of room before its answer ended
+    details: dict[str, Any]  # whatever else this kind of model tells, which is stored with it
 
 
 class TableModel(nn.Module, ABC):
-    """Wherever it takes `tokens`, those are the five planes that `Reader.pad` makes."""
+    """A stock model that is told the structure of its input.
+
+    A way of answering subclasses it, and says what the targets, the loss and the predictions are.
+    Wherever it takes `tokens`, those are the five planes that `Reader.pad` makes.
+    """
 
     stock: ClassVar[Any]  # the Transformers class of the backbone
     dropouts: ClassVar[tuple[str, ...]]  # the keys of its config that hold dropout rates
@@ -44,11 +57,11 @@ class TableModel(nn.Module, ABC):
         self.backbone = backbone
         self.reader = reader
         self.origin: dict[str, Any] | None = None  # of the backbone's weights, if they are frozen
-        self.as_it_is = False  # nothing has trained it, so it answers in free text
+        self.zero_shot = False  # nothing has trained it, so it answers in free text
         self.kernel: Kernel = "auto"
         self.precision: Precision = "auto"
         self.batch_tokens = BATCH_TOKENS
-        self.decoding_tokens = DECODING_TOKENS  # it is halved whenever they run out of memory
+        self.most_tokens_held = MOST_TOKENS_HELD  # halved whenever `predict` runs out of memory
         self.recomputes = False  # each layer, for its gradient
         self.heads: int = backbone.config.num_attention_heads
         self.structure = Structure(
@@ -65,16 +78,20 @@ class TableModel(nn.Module, ABC):
         return cls.stock
 
     @abstractmethod
-    def forward(self, tokens: Tensor, labels: Tensor) -> Tensor:
-        """The logits of each label, given those before it."""
+    def target(self, example: Example) -> Target:
+        """The labels that `loss` is given for that example."""
 
     @abstractmethod
-    def writer(self, tokens: Tensor) -> Writer:
-        """Read the inputs, and return what decodes their answers."""
+    def loss(self, tokens: Tensor, labels: Tensor, smoothing: float) -> Tensor:
+        """The sum of the losses of a padded batch's labels, but for those that are `IGNORED`."""
 
-    def for_loss(self, tokens: Tensor, labels: Tensor) -> tuple[Tensor, Tensor]:
-        """Logits and their labels, in any arrangement: a backbone may leave out the padding."""
-        return self(tokens, labels), labels
+    @abstractmethod
+    def predict(self, inputs: Sequence[Input], beams: int) -> list[Prediction]:
+        """The prediction for each input of one batch."""
+
+    def tokens_held(self, length: int, beams: int) -> int:
+        """How many tokens' states `predict` holds in memory, for each input of that length."""
+        return length
 
     def layers_to_compile(self) -> list[nn.Module]:
         return []
@@ -95,11 +112,21 @@ class TableModel(nn.Module, ABC):
         if self.recomputes:
             # Transformers renamed this method within the versions that are supported.
             enable = getattr(self.backbone, "activation_checkpointing_enable", None)
-            # The forward pass's choice of kernels does not reach the backward pass by itself.
-            contexts = {"context_fn": lambda: (nullcontext(), sdpa_kernel(BACKENDS))}
+            # A layer must take the same kernels both times that it is computed.
+            contexts = {"context_fn": lambda: (self._same_kernels(), self._same_kernels())}
             (enable or self.backbone.gradient_checkpointing_enable)(
                 {"use_reentrant": False, **contexts}
             )
+
+    def dropout_kernel(self) -> AbstractContextManager[Any]:
+        """The context of a training pass, in which a CPU gets a faster dropout than torch's."""
+        drops = any(getattr(self.backbone.config, key, 0) for key in self.dropouts)
+        return FasterDropout() if drops and self.structure.segment.is_cpu else nullcontext()
+
+    @contextmanager
+    def _same_kernels(self) -> Iterator[None]:
+        with sdpa_kernel(BACKENDS), self.dropout_kernel():
+            yield
 
     def attention(self, coordinates: Coordinates, dropout: float) -> Attention:
         """How every layer attends within these inputs. `dropout` is its rate in training."""

@@ -6,25 +6,34 @@ for summaries, one of which forbids an answer that repeats itself.
 """
 
 from itertools import takewhile
+from typing import Protocol
 
 import torch
 from torch import Tensor
 
-from tabenc.models.model import TableModel
+from tabenc.models.model import NotFiniteError
 from tabenc.tokens.free_text import has_whole_line
+from tabenc.tokens.reader import Reader
 
 
-class NotFiniteError(ArithmeticError):
-    """The model's output holds NaN."""
+class DecodeState(Protocol):
+    """The answers of one batch while they are decoded, with the keys and values so far."""
+
+    def next_logits(self, written: Tensor) -> Tensor:
+        """A row for each beam. `written` has each example's beams side by side; at first, one."""
+
+    def keep(self, beams: Tensor, examples: Tensor) -> None:
+        """Go on from these of the last call's beams, which belong to these of its examples."""
 
 
-def beam_search(model: TableModel, tokens: Tensor, beams: int) -> list[list[int]]:
+def beam_search(
+    state: DecodeState, reader: Reader, tokens: Tensor, beams: int, one_line: bool
+) -> list[list[int]]:
     """For each example, the answer with the best mean log-probability per token.
 
     An example is finished when its best answer is at least as good as every open beam so far.
-    A model as it is also ends an answer with its first line that is not blank.
+    With `one_line`, an answer also ends with its first line that is not blank.
     """
-    writer, reader = model.writer(tokens), model.reader
     count, device, limit = tokens.shape[1], tokens.device, reader.settings.max_answer_tokens
     ends = torch.tensor(reader.ends, device=device)
     answers = torch.full((count, limit), reader.tokenizer.eos, device=device)
@@ -34,7 +43,7 @@ def beam_search(model: TableModel, tokens: Tensor, beams: int) -> list[list[int]
     ids = answers.new_empty(count, 1, 0)
     totals = torch.zeros(count, 1, device=device)
     for length in range(1, limit + 1):
-        logits = writer.next_logits(ids.flatten(0, 1))
+        logits = state.next_logits(ids.flatten(0, 1))
         scores = totals[..., None] + logits.float().log_softmax(-1).unflatten(0, totals.shape)
         _, open_beams, vocabulary = scores.shape
         # Each beam has few ways to end, so this many candidates leave enough that go on.
@@ -44,7 +53,7 @@ def beam_search(model: TableModel, tokens: Tensor, beams: int) -> list[list[int]
         ids = torch.cat([ids[example, parent], token[..., None]], dim=-1)
 
         ended = torch.isin(token, ends) | (length == limit)
-        if model.as_it_is:
+        if one_line:
             texts = map(reader.tokenizer.text, ids.flatten(0, 1).tolist())
             ended |= ended.new_tensor(list(map(has_whole_line, texts))).view_as(ended)
         mean, which = (totals / length).masked_fill(~ended, -torch.inf)[:, :beams].max(dim=1)
@@ -61,6 +70,6 @@ def beam_search(model: TableModel, tokens: Tensor, beams: int) -> list[list[int]
             break
         totals, ids = totals[going], ids[example, kept][going]
         rows = (example * open_beams + parent[example, kept])[going]
-        writer.keep(rows.flatten(), going)
+        state.keep(rows.flatten(), going)
         live = live[going]
     return [list(takewhile(lambda one: one not in reader.ends, row)) for row in answers.tolist()]

@@ -27,10 +27,10 @@ from tabenc.tokens.reader import Reader
 FORMAT = 2
 
 
-def build(encoding: Encoding, settings: Model, as_it_is: bool = False) -> TableModel:
+def build(encoding: Encoding, settings: Model, zero_shot: bool = False) -> TableModel:
     """An untrained model. Its random weights come from torch's generator, the backbone's first.
 
-    One that is to be used `as_it_is` adds nothing to its backbone.
+    A `zero_shot` model, which will not be trained, adds nothing to its backbone.
     """
     reader = Reader.load(encoding, settings)
     if settings.scratch:
@@ -41,20 +41,20 @@ def build(encoding: Encoding, settings: Model, as_it_is: bool = False) -> TableM
     unused = tokenizer.special.keys() - {tokenizer.pad, tokenizer.start, *reader.ends}
     if set(range(config.vocab_size, len(tokenizer))) - unused:
         raise TabencError(f"the tokenizer has more tokens than {settings.backbone} has embeddings")
-    origin = pretrained.origin_of(settings.backbone) if settings.lora or as_it_is else None
+    origin = pretrained.origin_of(settings.backbone) if settings.lora or zero_shot else None
     tensors = read_weights(*weight_files(settings.backbone), frozen=bool(origin))
     backbone = pretrained.stock_model(config, settings, tensors, settings.backbone)
-    return _around(backbone, reader, origin, as_it_is)
+    return _around(backbone, reader, origin, zero_shot)
 
 
-def _around(backbone: Any, reader: Reader, origin: Origin | None, as_it_is: bool) -> TableModel:
-    if as_it_is:
+def _around(backbone: Any, reader: Reader, origin: Origin | None, zero_shot: bool) -> TableModel:
+    if zero_shot:
         backbone.requires_grad_(False)
     elif reader.settings.lora:
         add_adapters(backbone, reader.settings.lora)
     model = BACKBONES[backbone.config.model_type](backbone, reader)
-    model.origin, model.as_it_is = origin, as_it_is
-    for parameter in model.structure.parameters() if as_it_is else ():
+    model.origin, model.zero_shot = origin, zero_shot
+    for parameter in model.structure.parameters() if zero_shot else ():
         torch.nn.init.zeros_(parameter)
     return model
 
@@ -98,7 +98,7 @@ def save(model: TableModel, folder: Path) -> None:
         "settings": reader.settings.model_dump(mode="json"),
         "frame": reader.frame and asdict(reader.frame),
         "origin": model.origin,
-        "as_it_is": model.as_it_is,
+        "as_it_is": model.zero_shot,  # its name in format 2
         "backbone": model.backbone.config.to_diff_dict(),
     }
     with atomic(folder) as scratch:

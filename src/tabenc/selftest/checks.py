@@ -55,7 +55,6 @@ CHECKS = [
     Check("running out of memory", memory.recovery),
     Check("language model", language.against_stock),
     *_of_masks("dense"),
-    Check("gradients, M1, default", partial(_gradients, "M1", "auto")),  # a CPU has its own pass
     # Graphs gain the most, and the pace is that of a study which uses them.
     _of_fast_path("graphs", "graphs", fast_paths.graphs),
     _of_fast_path("graphs", "graphs, resuming", partial(runs.resuming, graphs=True)),

@@ -49,7 +49,7 @@ def _compare(
         model = subject.model(ENCODING, dropout)
         model.kernel = kernel if graphed else "dense"
         step = GraphedStep(model, spec.recipe, compiled) if graphed else Step(model, spec.recipe)
-        source = Batches(spec, model.reader, True, batch_tokens)
+        source = Batches(spec, model, True, batch_tokens)
         batches = [source[number].parts for number in range(STEPS)]
         losses[graphed] = torch.tensor([loss_of(step, parts, 0) for parts in batches])
         # At the schedule's end the rate is zero, so only dropout can change the loss.

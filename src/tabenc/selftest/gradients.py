@@ -22,7 +22,6 @@ from tabenc.models.device import arithmetic, resolve_precision
 from tabenc.models.model import TableModel
 from tabenc.selftest.subject import Facts, Subject, require
 from tabenc.tokens.reader import IGNORED, pad_targets
-from tabenc.training.step import summed_loss
 
 TOLERANCE = {"fp32": 1e-3, "bf16": 0.05}  # a CPU's bf16 is off by up to 0.008
 # Batches, as their tables' rows and columns and their padded length. On a GPU they span several of
@@ -39,9 +38,7 @@ GROUPS = {
 
 
 class _Plain(TableBart):
-    def _embed(
-        self, input_ids: Tensor, positions: Tensor, coordinates: Coordinates
-    ) -> tuple[Tensor, Attention]:
+    def _encoder_attention(self, positions: Tensor, coordinates: Coordinates) -> Attention:
         queries, keys = coordinates.pairs()
         hidden = ~allowed(self.reader.encoding.M, queries, keys) & queries.is_token
 
@@ -58,7 +55,7 @@ class _Plain(TableBart):
                 scores = scores + bias[:, relation(queries, keys)].transpose(0, 1)
             return scores.masked_fill(hidden[:, None], -torch.inf).softmax(-1) @ value
 
-        return super()._embed(input_ids, positions, coordinates)[0], attend
+        return attend
 
 
 def against_float64(mask: str, kernel: Kernel, asked: Precision, subject: Subject) -> Facts:
@@ -118,10 +115,11 @@ def _loss_and_gradients(model: TableModel, subject: Subject) -> tuple[float, dic
         examples, reader = [Generator(source)[0] for source in sources], model.reader
         tokens = reader.pad(list(map(reader.input, examples)), length)
         labels = pad_targets(list(map(reader.target, examples)))
+        tokens_there, labels_there = (
+            torch.from_numpy(x).to(model.device) for x in (tokens, labels)
+        )
         with arithmetic(model.device, model.precision):
-            given = (torch.from_numpy(array).to(model.device) for array in (tokens, labels))
-            logits, targets = model.for_loss(*given)
-        loss = summed_loss(logits, targets, 0.1) / (targets != IGNORED).sum()
+            loss = model.loss(tokens_there, labels_there, 0.1) / (labels_there != IGNORED).sum()
         loss.backward()
         losses.append(loss.item())
     gradients = {

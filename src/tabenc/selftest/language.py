@@ -23,8 +23,9 @@ from tabenc.selftest.subject import Facts, Subject, loss_of, require
 from tabenc.tokens.reader import IGNORED
 from tabenc.tokens.tokenizer import Tokenizer
 from tabenc.training.batches import Batches
+from tabenc.training.examples import TrainingExamples
 from tabenc.training.passes import Part
-from tabenc.training.step import Step, summed_loss
+from tabenc.training.step import Step
 from tabenc.training.tuned import GraphedStep
 
 LLAMA = {
@@ -38,9 +39,9 @@ def against_stock(subject: Subject) -> Facts:
     """That a causal input gives stock Transformers' logits, in one pass and from the cache."""
     spec = _spec(subject, "TMD-M0-TPE-B0-E0", prefix="causal")
     model = _model(subject, spec).eval()
-    examples = Batches(spec, model.reader, subject.on_gpu).examples(0)
+    examples = TrainingExamples(spec).of_step(0)
     examples.sort(key=lambda example: -len(model.reader.input(example)))  # as its part has them
-    (part,) = Batches(spec, model.reader, subject.on_gpu)[0].parts
+    (part,) = Batches(spec, model, subject.on_gpu)[0].parts
     tokens, labels = (tensor.to(subject.device) for tensor in part)
     texts = as_texts(model.reader, examples, subject.device)
     is_label = texts.pop("labels") != IGNORED
@@ -48,9 +49,9 @@ def against_stock(subject: Subject) -> Facts:
         stock = stock_model(spec, subject.device).eval()
         expected = stock(**texts, logits_to_keep=is_label.shape[1]).logits[is_label]
         with arithmetic(model.device, model.precision):
-            whole, writer = model(tokens, labels), model.writer(tokens)
+            whole, state = model(tokens, labels), model.start_decoding(tokens)
             written = (labels[:, :length].clamp(min=0) for length in range(labels.shape[1]))
-            cached = torch.stack(list(map(writer.next_logits, written)), dim=1)
+            cached = torch.stack(list(map(state.next_logits, written)), dim=1)
     errors = {}
     for name, logits in (("one pass", whole), ("the cache", cached)):
         errors[name] = ((logits[labels != IGNORED] - expected).norm() / expected.norm()).item()
@@ -71,7 +72,7 @@ def steps(subject: Subject, kernel: Kernel = "dense", graphs: bool = False) -> F
             model = _model(subject, spec, asked or Execution(attention=kernel))
             graphed = graphs and not plain
             step = GraphedStep(model, spec.recipe, False) if graphed else Step(model, spec.recipe)
-            parts = Batches(spec, model.reader, subject.on_gpu)[0].parts
+            parts = Batches(spec, model, subject.on_gpu)[0].parts
             gradients.append(_gradient(model, parts[0]))
             losses.append(torch.tensor([loss_of(step, parts, 0) for _ in range(STEPS)]))
         error = ((gradients[1] - gradients[0]).norm() / gradients[0].norm()).item()
@@ -88,9 +89,9 @@ def steps(subject: Subject, kernel: Kernel = "dense", graphs: bool = False) -> F
 
 def _gradient(model: TableModel, part: Part) -> torch.Tensor:
     with arithmetic(model.device, model.precision):
-        logits, labels = model.for_loss(*(tensor.to(model.device) for tensor in part))
+        loss = model.loss(part.tokens.to(model.device), part.labels.to(model.device), 0)
     adapters = [one for one in model.backbone.parameters() if one.requires_grad]
-    found = torch.autograd.grad(summed_loss(logits, labels, 0), adapters)
+    found = torch.autograd.grad(loss, adapters)
     return torch.cat([one.flatten() for one in found])
 
 
@@ -111,7 +112,7 @@ def _spec(subject: Subject, encoding: str, **settings: Any) -> RunSpec:
     )
 
 
-def _model(subject: Subject, spec: RunSpec, execution: Execution | None = None) -> TableModel:
+def _model(subject: Subject, spec: RunSpec, execution: Execution | None = None) -> Any:
     torch.manual_seed(0)
     model, execution = (
         store.build(Encoding.parse(spec.encoding), spec.model),

@@ -9,9 +9,9 @@ from torch import Tensor
 from tabenc.config.execution import BATCH_TOKENS, Execution
 from tabenc.config.sources import Synthetic
 from tabenc.data.synthetic import Generator
-from tabenc.models.answer import answer
 from tabenc.models.device import resolve_precision
 from tabenc.models.model import TableModel
+from tabenc.models.predict import predict_all
 from tabenc.selftest.gradients import TOLERANCE
 from tabenc.selftest.subject import Facts, Subject, full_part, loss_of, require
 from tabenc.training.passes import Part, least_padding
@@ -39,7 +39,7 @@ def largest_batch(subject: Subject) -> Facts:
     require(step.loss_sum.isfinite(), "the loss is not finite")
     training = torch.cuda.max_memory_reserved() / 2**30
     examples = Generator(Synthetic(synthetic="train", rows=(48,), columns=(9,), n=LARGEST[0]))
-    answer(model, list(map(model.reader.input, examples)), recipe.validation_beams)
+    predict_all(model, list(map(model.reader.input, examples)), recipe.validation_beams)
     peak = torch.cuda.max_memory_reserved() / 2**30
     return {"training_gib": training, "peak_gib": peak, "most_tokens_a_pass": step.most_tokens}
 

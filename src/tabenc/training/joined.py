@@ -9,7 +9,6 @@ import torch
 from torch import Tensor, nn
 from torch.nn.utils import parameters_to_vector, vector_to_parameters
 
-from tabenc.models.backbones.bart_small import SmallBart
 from tabenc.training.passes import Part
 from tabenc.training.step import Step
 
@@ -19,8 +18,6 @@ MOMENTS = "exp_avg", "exp_avg_sq"
 
 class JoinedStep(Step):
     """Checkpoints are those of `Step`."""
-
-    by_hand: SmallBart | None = None
 
     def _optimizer_of(self, decayed: list[Tensor], spared: list[Tensor]) -> torch.optim.AdamW:
         self.groups = decayed, spared
@@ -42,12 +39,6 @@ class JoinedStep(Step):
         # oneDNN builds and keeps a kernel for each size of GELU, which only pays on large ones.
         with torch.backends.mkldnn.flags(self.model.precision == "bf16", None, None, None):
             super()._add_gradient(part)
-
-    def _for_loss(self, part: Part) -> tuple[Tensor, Tensor]:
-        if not SmallBart.suits(self.model, part.tokens):
-            return super()._for_loss(part)
-        self.by_hand = self.by_hand or SmallBart(self.model)
-        return self.by_hand.for_loss(*part)
 
     def _update(self) -> None:
         self._change_weights()

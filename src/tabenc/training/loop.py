@@ -16,10 +16,9 @@ from tabenc.config.execution import Execution
 from tabenc.config.spec import RunSpec
 from tabenc.encoding.grid import Encoding
 from tabenc.models import store
-from tabenc.models.answer import NoRoomError
 from tabenc.models.device import hardware
-from tabenc.models.model import DECODING_TOKENS
-from tabenc.models.search import NotFiniteError
+from tabenc.models.model import MOST_TOKENS_HELD, NotFiniteError
+from tabenc.models.predict import NoRoomError
 from tabenc.training import checkpoints
 from tabenc.training.batches import Batch, Batches
 from tabenc.training.curves import Curves
@@ -65,7 +64,7 @@ class Trainer:
         self.clock = self.saved_at = time.monotonic()
 
         torch.manual_seed(spec.seed)
-        self.model = store.build(Encoding.parse(spec.encoding), spec.model, spec.as_it_is)
+        self.model = store.build(Encoding.parse(spec.encoding), spec.model, spec.zero_shot)
         if spec.init_from:
             store.start_from(self.model, spec.init_from)
         self.model.run_as(execution)
@@ -73,7 +72,7 @@ class Trainer:
         torch.manual_seed(spec.seed)  # dropout does not depend on how many weights were drawn
 
         self.step = step_for(self.model, self.recipe, execution)
-        self.batches = Batches(spec, self.model.reader, self.on_gpu, execution.batch_tokens)
+        self.batches = Batches(spec, self.model, self.on_gpu, execution.batch_tokens)
         self.validation = Validation(self.model, spec.validation, self.recipe.validation_beams)
         self.progress = Progress(torch.get_num_threads())
         if not self.recipe.steps:  # its only validation is that of step 0
@@ -133,7 +132,7 @@ class Trainer:
 
     def _too_large(self, tokens: int) -> NoRoomError:
         """The error that names the present step's example of that length."""
-        inputs = map(self.model.reader.input, self.batches.examples(self.progress.step))
+        inputs = map(self.model.reader.input, self.batches.examples.of_step(self.progress.step))
         return NoRoomError(next(one for one in inputs if len(one) == tokens))
 
     def _log_loss(self) -> float:
@@ -165,7 +164,7 @@ class Trainer:
         except NoRoomError:
             if not self.step.make_room():
                 raise
-        self.model.decoding_tokens = DECODING_TOKENS
+        self.model.most_tokens_held = MOST_TOKENS_HELD
         return self._accuracy()
 
     def _seconds(self) -> float:
@@ -191,7 +190,7 @@ class Trainer:
             "weights": store.weights(self.model),
             "best": self.best,
             "optimizer": self.step.state_dict(),
-            "fits": [self.card, self.step.most_tokens, self.model.decoding_tokens],
+            "fits": [self.card, self.step.most_tokens, self.model.most_tokens_held],
             "random": torch.get_rng_state(),
             "gpu_random": torch.cuda.get_rng_state() if self.on_gpu else None,
         }
@@ -204,7 +203,7 @@ class Trainer:
         self.step.load_state_dict(saved["optimizer"])
         card, *sizes = saved.get("fits", [None])
         if card == self.card:
-            self.step.most_tokens, self.model.decoding_tokens = sizes
+            self.step.most_tokens, self.model.most_tokens_held = sizes
         torch.set_rng_state(saved["random"])
         if not self.on_gpu:
             torch.set_num_threads(self.progress.threads)
@@ -230,7 +229,10 @@ class Trainer:
             "parameters": sum(parameter.numel() for parameter in self.model.parameters()),
             "trained_parameters": sum(map(torch.numel, self.step.parameters)),
             "decoder_only": bool(self.model.reader.frame),
-            "data": {"train": self.batches.origin | seen, "validation": self.validation.origin},
+            "data": {
+                "train": self.batches.examples.origin | seen,
+                "validation": self.validation.origin,
+            },
             "seconds": {
                 "training": round(total - validation, 2),
                 "validation": validation,

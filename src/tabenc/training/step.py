@@ -5,7 +5,6 @@ from typing import Any
 
 import torch
 from torch import Tensor
-from torch.nn.functional import cross_entropy
 
 from tabenc.config.run import Recipe
 from tabenc.core.errors import TabencError
@@ -34,16 +33,10 @@ def learning_rate(recipe: Recipe, step: int) -> float:
     return recipe.learning_rate * min(recipe.steps - step, falling) / falling
 
 
-def summed_loss(logits: Tensor, labels: Tensor, smoothing: float) -> Tensor:
-    logits, labels = logits.flatten(0, 1).float(), labels.flatten()
-    return cross_entropy(logits, labels, reduction="sum", label_smoothing=smoothing)
-
-
 class Step:
     def __init__(self, model: TableModel, recipe: Recipe) -> None:
         self.model = model
         self.recipe = recipe
-        self.loss = summed_loss
         self.loss_sum = torch.zeros((), device=model.device)  # of the steps since it was last read
         # Of the present step. They are tensors, so that a CUDA graph sees them change.
         self.rate, self.labelled, self.step_loss = (self.loss_sum.clone() for _ in range(3))
@@ -105,14 +98,10 @@ class Step:
         return Part(*(tensor.to(self.model.device, non_blocking=True) for tensor in part))
 
     def _add_gradient(self, part: Part) -> None:
-        with arithmetic(self.model.device, self.model.precision):
-            logits, labels = self._for_loss(part)
-        loss = self.loss(logits, labels, self.recipe.label_smoothing) / self.labelled
+        with arithmetic(self.model.device, self.model.precision), self.model.dropout_kernel():
+            loss = self.model.loss(*part, self.recipe.label_smoothing) / self.labelled
         loss.backward()
         self.step_loss += loss.detach()
-
-    def _for_loss(self, part: Part) -> tuple[Tensor, Tensor]:
-        return self.model.for_loss(*part)
 
     def _change_weights(self) -> None:
         torch.nn.utils.clip_grad_norm_(self.parameters, self.recipe.max_grad_norm, foreach=True)

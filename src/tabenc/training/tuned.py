@@ -18,7 +18,7 @@ from tabenc.models.device import has_passed
 from tabenc.models.model import TableModel
 from tabenc.training.joined import MOST_JOINED, JoinedStep
 from tabenc.training.passes import Part
-from tabenc.training.step import Step, summed_loss
+from tabenc.training.step import Step
 
 # Only a long run of a large model earns back the time that compiling takes.
 WORTH_COMPILING = 2 * 10**12  # parameters × steps
@@ -59,7 +59,6 @@ class GraphedStep(Step):
         # Layer by layer: the layers of a stack share one compiled program, as do most encodings.
         layers = model.layers_to_compile() if compiled else []
         self.programs = {layer: torch.compile(layer.forward) for layer in layers}
-        self.compiled_loss = torch.compile(summed_loss) if compiled else summed_loss
 
     def _learn(self, part: Part) -> None:
         shape = (*part.tokens.shape[1:], part.labels.shape[1])
@@ -132,11 +131,9 @@ class GraphedStep(Step):
         """Validation and long inputs run outside this, and so never cause a compilation."""
         for layer, program in self.programs.items():
             layer.forward = program
-        self.loss = self.compiled_loss
         try:
             with torch._dynamo.config.patch(recompile_limit=MOST_PROGRAMS):
                 yield
         finally:
-            self.loss = summed_loss
             for layer in self.programs:
                 del layer.forward

@@ -8,8 +8,8 @@ from pathlib import Path
 
 from tabenc.core.files import sha256
 from tabenc.data.examples import read_examples
-from tabenc.models.answer import answer
 from tabenc.models.model import TableModel
+from tabenc.models.predict import predict_all
 
 
 class Validation:
@@ -23,7 +23,7 @@ class Validation:
         self.origin = {"sha256": sha256(path), "n": len(examples), "shortened": shortened}
 
     def accuracy(self, on_batch: Callable[[int], object]) -> float:
-        found = answer(self.model, self.inputs, self.beams, on_batch)
+        found = predict_all(self.model, self.inputs, self.beams, on_batch)
         right = sum(_plain(a.values) == b for a, b in zip(found, self.expected, strict=True))
         return 100 * right / len(self.expected)
 

@@ -7,11 +7,8 @@ from torch import Tensor, nn
 from torch.nn.functional import dropout
 from transformers import BartForConditionalGeneration
 
-from tabenc.attention.choose import SHORTEST_ON_CPU, Attention
-from tabenc.attention.split import can_split
+from tabenc.attention.choose import Attention
 from tabenc.encoding.coordinates import Coordinates
-from tabenc.encoding.relations import PAPER_RELATIONS
-from tabenc.models.backbones.bart_packed import packed_logits
 from tabenc.models.backbones.encoder_decoder import EncoderDecoder, reroute
 from tabenc.models.structure import extended
 from tabenc.tokens.reader import Reader
@@ -36,28 +33,17 @@ class TableBart(EncoderDecoder):
     def decoder_layers(self) -> nn.ModuleList:
         return self.backbone.model.decoder.layers
 
-    def for_loss(self, tokens: Tensor, labels: Tensor) -> tuple[Tensor, Tensor]:
-        if self.can_pack(tokens):
-            return packed_logits(self, tokens, labels)
-        return super().for_loss(tokens, labels)
+    def logits(self, states: Tensor) -> Tensor:
+        return super().logits(states) + self.backbone.final_logits_bias
 
-    def can_pack(self, tokens: Tensor) -> bool:
-        # On a GPU, packing would wait for the device, and give each batch a shape of its own.
-        short = tokens.is_cpu and tokens.shape[-1] < SHORTEST_ON_CPU and self.kernel == "auto"
-        # A user's own piece of a mask might give NumPy's arrays another answer than torch's.
-        encoding = self.reader.encoding
-        built_in = can_split(encoding.M) and encoding.relations is PAPER_RELATIONS
-        needs_modules = self.origin or self.recomputes or self.backbone.config.decoder_layerdrop
-        return short and built_in and self.training and not needs_modules
-
-    def _embed(
-        self, input_ids: Tensor, positions: Tensor, coordinates: Coordinates
-    ) -> tuple[Tensor, Attention]:
+    def _embed(self, input_ids: Tensor, positions: Tensor, coordinates: Coordinates) -> Tensor:
         encoder = self.backbone.model.encoder
         placed = extended(encoder.embed_positions.weight, positions, encoder.embed_positions.offset)
         states = encoder.embed_tokens(input_ids) + placed + self.structure(coordinates)
-        states = dropout(encoder.layernorm_embedding(states), encoder.dropout, self.training)
-        return states, self.attention(coordinates, self.backbone.config.attention_dropout)
+        return dropout(encoder.layernorm_embedding(states), encoder.dropout, self.training)
+
+    def _encoder_attention(self, positions: Tensor, coordinates: Coordinates) -> Attention:
+        return self.attention(coordinates, self.backbone.config.attention_dropout)
 
     def _encode(self, states: Tensor, layers: Iterable[tuple[nn.Module, dict[str, Any]]]) -> Tensor:
         for layer, arguments in layers:

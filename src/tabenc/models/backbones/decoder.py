@@ -11,11 +11,13 @@ import torch
 from torch import Tensor, nn
 from transformers import MODEL_FOR_CAUSAL_LM_MAPPING, AttentionInterface, DynamicCache
 
-from tabenc.attention.prefix import Packing, PrefixAttention, attend_to_cache
+from tabenc.attention.packing import Packing
+from tabenc.attention.prefix import PrefixAttention, attend_to_cache
 from tabenc.config.run import Model
 from tabenc.core.errors import TabencError
 from tabenc.encoding.coordinates import Coordinates, Role
-from tabenc.models.model import TableModel, Writer
+from tabenc.models.generating import GeneratingModel
+from tabenc.models.search import DecodeState
 from tabenc.models.structure import extended
 from tabenc.tokens.reader import IGNORED, Reader
 
@@ -23,7 +25,7 @@ from tabenc.tokens.reader import IGNORED, Reader
 Attend = Callable[[int, Tensor, Tensor, Tensor, float, float], Tensor]
 
 
-class TableDecoder(TableModel):
+class TableDecoder(GeneratingModel):
     dropouts = ("attention_dropout", "attn_pdrop", "embd_pdrop", "resid_pdrop")
 
     def __init__(self, backbone: Any, reader: Reader) -> None:
@@ -50,20 +52,10 @@ class TableDecoder(TableModel):
             )
         return MODEL_FOR_CAUSAL_LM_MAPPING[type(config)]
 
-    def forward(self, tokens: Tensor, labels: Tensor) -> Tensor:
-        return self.backbone.lm_head(self._before_labels(tokens, labels))
+    def start_decoding(self, tokens: Tensor) -> DecodeState:
+        return _DecodeState(self, tokens)
 
-    def for_loss(self, tokens: Tensor, labels: Tensor) -> tuple[Tensor, Tensor]:
-        if not tokens.is_cpu:  # to leave out the padding would make a GPU wait
-            return super().for_loss(tokens, labels)
-        is_label = labels != IGNORED
-        logits = self.backbone.lm_head(self._before_labels(tokens, labels)[is_label])
-        return logits[None], labels[is_label][None]
-
-    def writer(self, tokens: Tensor) -> Writer:
-        return _Writer(self, tokens)
-
-    def _before_labels(
+    def answer_states(
         self, tokens: Tensor, labels: Tensor, cache: DynamicCache | None = None
     ) -> Tensor:
         """The last layer's state of the token before each label. `cache` gets the inputs' keys."""
@@ -76,8 +68,8 @@ class TableDecoder(TableModel):
         attend = PrefixAttention(
             within, self.structure.biases(), coordinates.is_token, packing, cache
         )
-        planes = torch.cat([tokens, answers], dim=-1).movedim(0, -1)
-        states = packing.unpack(self.states(packing.pack(planes).movedim(-1, 0), attend))
+        planes = packing.pack_planes(torch.cat([tokens, answers], dim=-1))
+        states = packing.unpack(self.states(planes, attend))
         examples = torch.arange(len(states), device=states.device)
         last = states[examples, coordinates.is_token.sum(1) - 1]
         return torch.cat([last[:, None], states[:, width:]], dim=1)
@@ -101,7 +93,7 @@ def as_global(ids: Tensor, positions: Tensor) -> Tensor:
     return torch.stack([ids, positions, zeros + Role.GLOBAL.value, zeros, zeros])
 
 
-class _Writer:
+class _DecodeState:
     """An example's beams share one copy of its input's keys and values."""
 
     def __init__(self, model: TableDecoder, tokens: Tensor) -> None:
@@ -109,7 +101,7 @@ class _Writer:
         self.inputs: Any = DynamicCache()
         self.answers: Any = DynamicCache()
         self.is_token, self.last_position = Coordinates(*tokens[2:]).is_token, tokens[1].amax(1)
-        self.first = model._before_labels(tokens, tokens[0, :, :1], self.inputs)
+        self.first = model.answer_states(tokens, tokens[0, :, :1], self.inputs)
 
     def next_logits(self, written: Tensor) -> Tensor:
         beams, length = written.shape
@@ -117,7 +109,7 @@ class _Writer:
         if length:
             positions = self.last_position.repeat_interleave(beams // len(self.is_token)) + length
             states = self.model.states(as_global(written[:, -1:], positions[:, None]), self._attend)
-        return self.model.backbone.lm_head(states[:, 0])
+        return self.model.logits(states[:, 0])
 
     def _attend(
         self, layer: int, query: Tensor, key: Tensor, value: Tensor, _: float, scale: float

@@ -12,19 +12,25 @@ from torch.nn.functional import scaled_dot_product_attention
 from transformers import AttentionInterface, DynamicCache, EncoderDecoderCache
 
 from tabenc.attention.choose import Attention
+from tabenc.attention.packing import Packing
 from tabenc.encoding.coordinates import Coordinates
-from tabenc.models.model import TableModel, Writer
+from tabenc.models.generating import GeneratingModel
+from tabenc.models.search import DecodeState
 from tabenc.tokens.reader import IGNORED, Reader
 
 
 class Memory(NamedTuple):
-    """The encoder's output, and which of it is not padding."""
+    """The encoder's output, and which places of the padded batch hold tokens."""
 
     states: Tensor
     is_token: Tensor
+    packing: Packing | None = None  # of the states, unless they are padded
+
+    def padded(self) -> "Memory":
+        return Memory(self.packing.unpack(self.states), self.is_token) if self.packing else self
 
 
-class EncoderDecoder(TableModel):
+class EncoderDecoder(GeneratingModel):
     def __init__(self, backbone: Any, reader: Reader, embedding_std: float) -> None:
         super().__init__(backbone, reader, embedding_std)
         # Transformers renamed this argument within the versions that are supported.
@@ -38,50 +44,59 @@ class EncoderDecoder(TableModel):
     def decoder_layers(self) -> nn.ModuleList: ...
 
     @abstractmethod
-    def _embed(
-        self, input_ids: Tensor, positions: Tensor, coordinates: Coordinates
-    ) -> tuple[Tensor, Attention]:
-        """The first layer's input, and how every layer attends."""
+    def _embed(self, input_ids: Tensor, positions: Tensor, coordinates: Coordinates) -> Tensor:
+        """The first layer's input."""
+
+    @abstractmethod
+    def _encoder_attention(self, positions: Tensor, coordinates: Coordinates) -> Attention:
+        """How every layer of the encoder attends, within each example of a padded batch."""
 
     @abstractmethod
     def _encode(self, states: Tensor, layers: Iterable[tuple[nn.Module, dict[str, Any]]]) -> Tensor:
         """Pass the states through each layer, giving it its keyword arguments."""
 
     def layers_to_compile(self) -> list[nn.Module]:
-        return [*self.encoder_layers(), *self.decoder_layers()]
+        return [*self.encoder_layers(), *self.decoder_layers(), *super().layers_to_compile()]
 
-    def writer(self, tokens: Tensor) -> Writer:
-        return _Writer(self, self.encode(tokens))
+    def start_decoding(self, tokens: Tensor) -> DecodeState:
+        return _DecodeState(self, self.encode(tokens).padded())
 
     def encode(self, tokens: Tensor) -> Memory:
-        input_ids, positions, *planes = tokens
-        coordinates = Coordinates(*planes)
-        states, attention = self._embed(input_ids, positions, coordinates)
-        layers, biases = self.encoder_layers(), self.structure.biases()
-        arguments = ({"attention": attention, "relation_bias": bias} for bias in biases)
-        states = self._encode(states, zip(layers, arguments, strict=True))
-        return Memory(states, coordinates.is_token)
+        coordinates = Coordinates(*tokens[2:])
+        packing = Packing(coordinates.is_token)
+        shared = {"attention": self._encoder_attention(tokens[1], coordinates), "packing": packing}
+        arguments = (shared | {"relation_bias": bias} for bias in self.structure.biases())
+        input_ids, positions, *planes = packing.pack_planes(tokens)
+        states = self._embed(input_ids, positions, Coordinates(*planes))
+        states = self._encode(states, zip(self.encoder_layers(), arguments, strict=True))
+        return Memory(states, coordinates.is_token, packing)
 
     def decode(
         self, memory: Memory, ids: Tensor, cache: EncoderDecoderCache | None = None
     ) -> Tensor:
-        """Next-token logits. `ids` may hold several beams, side by side, for each example.
+        """The decoder's last states. `ids` may hold several beams, side by side, for each example.
 
         With a cache, it holds the newest token alone.
         """
         # Given whole masks, Transformers does not inspect them, which would wait for the GPU.
         new, old = ids.shape[1], 0 if cache is None else cache.get_seq_length()
         causal = torch.ones(1, 1, new, old + new, dtype=torch.bool, device=ids.device).tril(old)
-        return self.backbone(
-            encoder_outputs=(memory.states,),
-            attention_mask=memory.is_token[:, None, None, :],
-            decoder_input_ids=ids,
-            decoder_attention_mask=causal,
+        return self.backbone.get_decoder()(
+            input_ids=ids,
+            attention_mask=causal,
+            encoder_hidden_states=memory.states,
+            encoder_attention_mask=memory.is_token[:, None, None, :],
             use_cache=cache is not None,
+            packing=memory.packing,
             **{self._cache_argument: cache},
-        ).logits
+        ).last_hidden_state
 
-    def forward(self, tokens: Tensor, labels: Tensor) -> Tensor:
+    def answer_states(self, tokens: Tensor, labels: Tensor) -> Tensor:
+        # The output layer's gradient is dense. If it shares the embeddings' weights, a sparse one
+        # can be added to it, which spares a CPU two tables of zeros.
+        for stack in (self.backbone.get_encoder(), self.backbone.get_decoder()):
+            tied = stack.embed_tokens.weight is self.backbone.lm_head.weight
+            stack.embed_tokens.sparse = tied and tokens.is_cpu
         return self.decode(self.encode(tokens), self.decoder_ids(labels))
 
     def decoder_ids(self, labels: Tensor) -> Tensor:
@@ -91,7 +106,7 @@ class EncoderDecoder(TableModel):
         return ids.masked_fill(ids == IGNORED, self.reader.tokenizer.pad)
 
 
-class _Writer:
+class _DecodeState:
     def __init__(self, model: EncoderDecoder, memory: Memory) -> None:
         self.model, self.memory = model, memory
         self.cache: Any = EncoderDecoderCache(DynamicCache(), DynamicCache())
@@ -99,13 +114,13 @@ class _Writer:
     def next_logits(self, written: Tensor) -> Tensor:
         start = self.model.backbone.config.decoder_start_token_id
         last = written[:, -1:] if written.shape[1] else written.new_full((len(written), 1), start)
-        return self.model.decode(self.memory, last, self.cache)[:, -1]
+        return self.model.logits(self.model.decode(self.memory, last, self.cache)[:, -1])
 
     def keep(self, beams: Tensor, examples: Tensor) -> None:
         self.cache.self_attention_cache.reorder_cache(beams)
         if len(examples) < len(self.memory.states):
             self.cache.cross_attention_cache.reorder_cache(examples)
-            self.memory = Memory(*(tensor[examples] for tensor in self.memory))
+            self.memory = Memory(self.memory.states[examples], self.memory.is_token[examples])
 
 
 def reroute(own: Iterable[Any], cross: Iterable[Any]) -> None:
@@ -129,10 +144,13 @@ def _within_input(
     dropout: float,
     scaling: float,
     attention: Attention,
+    packing: Packing,
     relation_bias: Tensor | None,
     **_: Any,
 ) -> tuple[Tensor, None]:
-    return attention(query, key, value, relation_bias, dropout, scaling).transpose(1, 2), None
+    query, key, value = map(packing.unpack_heads, (query, key, value))
+    output = attention(query, key, value, relation_bias, dropout, scaling)
+    return packing.pack(output.transpose(1, 2)), None
 
 
 def _over_input(
@@ -144,9 +162,12 @@ def _over_input(
     *,
     dropout: float,
     scaling: float,
+    packing: Packing | None,
     **_: Any,
 ) -> tuple[Tensor, None]:
     """An example's beams are so many more queries of one copy of its keys and values."""
+    if packing:
+        key, value = map(packing.unpack_heads, (key, value))
     beams, heads, length, width = query.shape
     folded = query.transpose(1, 2).reshape(len(key), -1, heads, width).transpose(1, 2)
     output = scaled_dot_product_attention(folded, key, value, mask, dropout, scale=scaling)

@@ -41,11 +41,18 @@ class TableT5(EncoderDecoder):
     def decoder_layers(self) -> nn.ModuleList:
         return self.backbone.decoder.block
 
-    def _embed(
-        self, input_ids: Tensor, positions: Tensor, coordinates: Coordinates
-    ) -> tuple[Tensor, Attention]:
+    def logits(self, states: Tensor) -> Tensor:
+        config = self.backbone.config
+        return super().logits(
+            states * config.d_model**-0.5 if config.scale_decoder_outputs else states
+        )
+
+    def _embed(self, input_ids: Tensor, positions: Tensor, coordinates: Coordinates) -> Tensor:
+        encoder = self.backbone.encoder
+        return encoder.dropout(encoder.embed_tokens(input_ids) + self.structure(coordinates))
+
+    def _encoder_attention(self, positions: Tensor, coordinates: Coordinates) -> Attention:
         encoder, encoding = self.backbone.encoder, self.reader.encoding
-        states = encoder.dropout(encoder.embed_tokens(input_ids) + self.structure(coordinates))
         first = encoder.block[0].layer[0].SelfAttention  # its scalars serve every layer
         if POSITIONS[encoding.PE] is over_the_sequence:  # then one example's term serves them all
             positions = positions.amax(0, keepdim=True)
@@ -56,10 +63,10 @@ class TableT5(EncoderDecoder):
         )
         # A GPU's fused kernels take only a mask whose keys lie side by side in memory.
         offset = first.relative_attention_bias(buckets).permute(0, 3, 1, 2).contiguous()
-        batch, tokens = input_ids.shape
-        keep = keeps_bias(encoding.biased, batch, tokens, self.heads, input_ids.device)
+        batch, tokens = coordinates.role.shape
+        keep = keeps_bias(encoding.biased, batch, tokens, self.heads, positions.device)
         work = coordinates, encoding.M, encoding.biased, offset, keep
-        return states, DenseAttention(*work, relations=encoding.relations)
+        return DenseAttention(*work, relations=encoding.relations)
 
     def _encode(self, states: Tensor, layers: Iterable[tuple[nn.Module, dict[str, Any]]]) -> Tensor:
         unused = states.new_zeros(())  # keeps each block from computing its own position term

@@ -140,7 +140,7 @@ def _doubts(experiment: Experiment, readers: list[Reader]) -> Iterator[str]:
     for reader in readers:
         if reader.settings.tokenizer_name == WORDS and LAYOUTS[reader.encoding.T].lines:
             yield WORDS_IN_A_FORMAT
-    if experiment.as_it_is and all(r.frame and r.settings.prefix != "causal" for r in readers):
+    if experiment.zero_shot and all(r.frame and r.settings.prefix != "causal" for r in readers):
         yield (
             "the model is not trained, and has never seen a bidirectional input. For the stock "
             "model's scores, set model.prefix to causal"

@@ -79,7 +79,7 @@ def training(plan: Plan, run: RunId) -> Training:
 
 def evaluation(plan: Plan, run: RunId) -> Evaluation:
     settings = plan.study.settings(run)
-    frozen = settings.model.lora or settings.as_it_is
+    frozen = settings.model.lora or settings.zero_shot
     return Evaluation(
         **_shared(plan, "evaluate", run),
         trained=plan.training(run),

@@ -36,7 +36,7 @@ def size_of(experiment: Experiment) -> ModelSize:
         layers = config.get("num_hidden_layers") or config.get("n_layer", 12)
         heads = layers * (config.get("num_attention_heads") or config.get("n_head", 12))
         work, heads = work / BART_BASE_READING, heads / BART_BASE_HEADS
-    if experiment.as_it_is:
+    if experiment.zero_shot:
         trained = 0
     elif model.lora:
         trained, work = round(ADAPTED * model.lora.rank * parameters), work * FROZEN_WORK
