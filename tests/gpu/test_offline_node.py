@@ -147,7 +147,7 @@ def test_a_use_of_the_network_shows_though_its_error_is_hidden(node):
 def test_the_benchmarks_stock_model_trains_without_the_network(node, tmp_path):
     with node():
         spec = specs.training(*planned(tmp_path, "llama")).spec
-        model = stock_model(spec, torch.device("cuda")).train()
+        model = stock_model(spec, open_device("gpu")).train()
         ids = torch.ones(1, 4, dtype=torch.long, device="cuda")
         assert model(ids, labels=ids).loss.isfinite()
 
