@@ -11,7 +11,7 @@ import yaml
 from tiny import ROOT
 
 from tabenc.config.load import merge, nested
-from tabenc.pipeline.commands.template import copy_template
+from tabenc.pipeline.commands.init import init
 
 BIN = Path(sys.executable).parent
 
@@ -24,12 +24,15 @@ class Project:
         inherited = {
             k: v for k, v in os.environ.items() if not k.startswith(("SNAKEMAKE", "SLURM"))
         }
-        self.env = inherited | {"PYTHONPATH": str(folder / "src"), "CUDA_VISIBLE_DEVICES": ""}
+        library = (folder if (folder / "src").exists() else ROOT) / "src"
+        self.env = inherited | {"PYTHONPATH": str(library), "CUDA_VISIBLE_DEVICES": ""}
 
     @classmethod
     def make(cls, folder, config):
-        copy_template(folder)
-        shutil.copytree(ROOT / "src", folder / "src", ignore=shutil.ignore_patterns("__pycache__"))
+        init(folder)
+        for name in ("src", "workflow"):  # the folder is then like a clone
+            caches = shutil.ignore_patterns("__pycache__")
+            shutil.copytree(ROOT / name, folder / name, ignore=caches, dirs_exist_ok=True)
         (folder / "tiny.yaml").write_text(yaml.safe_dump(config, sort_keys=False))
         return cls(folder)
 

@@ -33,8 +33,9 @@ def test_a_study_from_the_wheel(tmp_path):
     assert found.startswith(str(site))
 
     run(tmp_path / "venv/bin/tabenc", "init", study, cwd=tmp_path)
-    for path in ("config.yaml", "presets/quick.yaml", "slurm/config.yaml", "envs/tabenc.yaml"):
+    for path in ("config.yaml", "presets/quick.yaml", "slurm/config.yaml", "Snakefile"):
         assert (study / path).read_text() == (ROOT / path).read_text()
+    assert not list(study.rglob("*.smk"))
     (study / "tiny.yaml").write_text(yaml.safe_dump(tiny.config()))
     run(python, "-m", "snakemake", "--configfile", "tiny.yaml", "--cores", "2", cwd=study)
     with (study / "results/tiny/scores.csv").open() as file:

@@ -13,8 +13,13 @@ if TYPE_CHECKING:
     from tabenc.analysis.results import StudyResults
     from tabenc.inference.ask import Model
 
-__all__ = ["TabencError", "load", "results"]
+__all__ = ["SNAKEFILE", "TabencError", "load", "results"]
 __version__ = "0.2.0"
+
+# The workflow, for a `module` statement. A wheel holds it under template/, and a clone at its top.
+_PACKAGE = Path(__file__).resolve().parent
+_TOP = _PACKAGE / "template" if (_PACKAGE / "template").is_dir() else _PACKAGE.parents[1]
+SNAKEFILE = _TOP / "workflow/Snakefile"
 
 
 def load(
@@ -50,13 +55,3 @@ def results(folder: str | Path) -> "StudyResults":
     from tabenc.analysis.results import StudyResults
 
     return StudyResults(Path(folder))
-
-
-if not TYPE_CHECKING:
-
-    def __getattr__(name: str) -> object:
-        if name == "gpus":  # the first import of the rules that version 1 of `tabenc init` wrote
-            from tabenc.pipeline import OLD_RULES
-
-            raise SystemExit(OLD_RULES)
-        raise AttributeError(f"module 'tabenc' has no attribute {name!r}")

@@ -79,14 +79,17 @@ def test_requests_failures_and_edits_while_jobs_wait(cluster, tmp_path):
     project.edit(LOOP, LEARN, crash)
     (tmp_path / "broken").touch()
     data = project.results / "data/a/validation.jsonl.gz"
+    project.append("Snakefile", "use rule train from study with:\n    priority: 1")
 
-    # Both jobs wait in the queue while the config and the code are edited.
+    # Both jobs wait in the queue while the config, the code and the rules are edited.
     cluster("scontrol", "update", "PartitionName=gpu", "State=DOWN")
     controller = submit(project, "--retries=1")
     wait_for(lambda: len(cluster.queue("pending")) == 2, controller)
     made, original = data.stat().st_mtime_ns, (tmp_path / "tiny.yaml").read_text()
     project.set("experiments.a.recipe.learning_rate", 0.5)
     project.set("experiments.a.data.validation.n", 5)
+    project.set("name", "another")
+    project.edit("workflow/rules/runs.smk", "\nGPUS", "\nraise SystemExit\nGPUS")
     project.edit("src/tabenc/encoding/masks.py", "\nMASKS", "\nraise SystemExit\nMASKS")
     project.edit("src/tabenc/pipeline/plan.py", "\nFORMAT", "\nraise SystemExit\nFORMAT")
     cluster("scontrol", "update", "PartitionName=gpu", "State=UP")
@@ -97,6 +100,8 @@ def test_requests_failures_and_edits_while_jobs_wait(cluster, tmp_path):
     assert (record["data"]["validation"]["n"], data.stat().st_mtime_ns) == (8, made)
     for path in ("encoding/masks.py", "pipeline/plan.py"):
         project.edit(f"src/tabenc/{path}", "\nraise SystemExit", "")
+    project.edit("workflow/rules/runs.smk", "\nraise SystemExit", "")
+    project.set("name", "tiny")
     assert "recipe.learning_rate changed from 0.01 to 0.5" in project.snakemake("--dry-run")
     (tmp_path / "tiny.yaml").write_text(original)
 

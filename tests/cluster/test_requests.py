@@ -2,8 +2,6 @@
 
 import re
 import shlex
-import tarfile
-from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
@@ -13,14 +11,13 @@ from cluster import QUICK_POLLS
 from hypothesis import given
 from hypothesis import strategies as st
 from mock_slurm import calls, mock
+from old_folders import ARCHIVES, unpack, upgrade
 from project import Project
 from snakemake.iocontainers import ResourceList
 from snakemake_executor_plugin_slurm.submit_string import get_submit_command
 from snakemake_executor_plugin_slurm.utils import set_gres_string
 from snakemake_executor_plugin_slurm.validation import validate_slurm_extra
 
-from tabenc.pipeline.commands.template import template_files
-from tabenc.pipeline.commands.upgrade import upgrade
 from tabenc.pipeline.slurm.gpu_request import GpuRequest, single_request
 
 PROFILE = "slurm/config.yaml"
@@ -101,6 +98,18 @@ def test_any_type_of_gpu_is_asked_for_once(model, by_gres):
     assert option.partition("=")[2] in (f"{model}:1", f"gpu:{model}:1")
 
 
+@given(
+    st.sampled_from([None, 0, 1]),
+    st.sampled_from([None, "h100", "a100-80gb", 3090]),
+    st.sampled_from([None, "gpu", "gpu:v100:2", "gpu:a-b:1", "shard:1", "tmp:9G"]),
+    st.sampled_from([None, SIGNAL, f"{SIGNAL} --gpus-per-node=1"]),
+)
+def test_settling_a_request_twice_changes_nothing(gpu, model, gres, extra):
+    """A compute node settles it again for each `use rule` statement."""
+    once = single_request(GpuRequest(gpu, model, gres, extra))
+    assert single_request(once) == once
+
+
 @pytest.mark.workflow
 def test_a_default_of_no_memory_holds_for_every_rule_that_the_profile_does_not_name(tmp_path):
     project = Project.make(tmp_path, tiny.config())
@@ -116,23 +125,26 @@ def test_a_default_of_no_memory_holds_for_every_rule_that_the_profile_does_not_n
 
 
 @pytest.mark.workflow
-def test_a_folder_of_release_0_1_keeps_its_profile_and_gets_todays_rules(tmp_path, monkeypatch):
+@pytest.mark.parametrize(
+    ("release", "rule"), list(zip(ARCHIVES, ("train", "selftest"), strict=True))
+)
+def test_an_old_profile_serves_todays_rules_and_a_changed_one(release, rule, tmp_path, monkeypatch):
     mock(tmp_path, monkeypatch, sbatch="exit 1", squeue="", sacct="", sinfo="", scontrol="")
     mock(tmp_path, monkeypatch, srun="", sacctmgr="echo lab", sshare="echo lab")
-    project = Project.make(tmp_path / "study", tiny.config() | {"device": "gpu"})
-    with tarfile.open(Path(__file__).with_name("release_0.1.tar.xz")) as archive:
-        archive.extractall(project.folder, filter="data")
+    project = unpack(release, tmp_path / "study")
     project.edit(PROFILE, "# slurm_account: my-lab", "slurm_account: lab")
     project.edit(PROFILE, "mem_mb: 4000", "mem_mb: 0")
     project.edit(PROFILE, "# gpu_model: h100", "gres: f'gpu:v100:{attempt}'")
+    project.set("device", "gpu")
+    project.set("execution.selftest", rule == "selftest")
+    upgrade(project)
+    project.append("Snakefile", "use rule train from study with:\n    retries: 0")
 
-    assert f"{PROFILE}: updated, with your edits" in upgrade(project.folder)
-    for name, file in template_files().items():
-        assert name == PROFILE or (project.folder / name).read_bytes() == file.read_bytes(), name
-
-    project.snakemake("--profile", "slurm", *QUICK_POLLS, fails=True)  # the self-test is refused
-    (line,) = (call for call in calls(tmp_path, "sbatch") if "rule_selftest" in call)
+    target = "results/tiny/runs/c/T1-M3-TPE-B1-E0/seed0/run.json"
+    project.snakemake(target, "--profile", "slurm", *QUICK_POLLS, fails=True)  # sbatch refuses
+    (line,) = (call for call in calls(tmp_path, "sbatch") if "rule_" in call)
     options = line.partition("--wrap=")[0]
+    assert f"rule_{rule}" in options
     assert gpu_options(options) == "--gres=gpu:v100:1"
     assert "-A lab" in options
     assert "--mem" not in options

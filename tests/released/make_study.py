@@ -1,6 +1,7 @@
-"""Write study.tar.xz: a small study, as release 1ead76f left it in a folder of `tabenc init`.
+"""Write an archive of a small study, as a release left it in a folder of `tabenc init`.
 
-    PYTHONPATH=CHECKOUT_OF_1ead76f/src python tests/released/make_study.py
+    PYTHONPATH=CHECKOUT_OF_1ead76f/src python tests/released/make_study.py study.tar.xz
+    PYTHONPATH=CHECKOUT_OF_ec92735/src python tests/released/make_study.py study_ec92735.tar.xz
 
 It has finished runs, one of them with a user's mask and one that starts from another, and a run
 that was stopped. `expected/` holds what that release made of it when it was started again.
@@ -19,7 +20,7 @@ from pathlib import Path
 
 import tabenc
 
-OUT = Path(__file__).resolve().with_name("study.tar.xz")
+OUT = Path(__file__).resolve().with_name(sys.argv[1])
 SNAKEMAKE = [sys.executable, "-m", "snakemake", "--configfile", "tiny.yaml", "--cores", "2"]
 EXTENSION = """\
 from tabenc.extend import either_global, mask

@@ -68,7 +68,10 @@ if not old[0].exists():
     python(*old, *SNAKEMAKE)
 shutil.rmtree(new[0], ignore_errors=True)
 shutil.copytree(old[0], new[0])
-python(*new, "-m", "tabenc", "upgrade")
+(new[0] / "Snakefile").unlink()
+shutil.rmtree(new[0] / "workflow")
+shutil.rmtree(new[0] / "envs")
+python(*new, "-m", "tabenc", "init", ".")
 seconds, output = python(*new, *SNAKEMAKE)
 assert "rule train:" not in output and "rule evaluate:" not in output
 print(f"the first start after the upgrade, to the report: {seconds:.0f} s")

@@ -1,14 +1,14 @@
-"""The two promises, on a study that release 1ead76f made: see make_study.py."""
+"""The two promises, on the studies that earlier releases made: see make_study.py."""
 
 import csv
 import json
 import shutil
-import tarfile
 from pathlib import Path
 
 import pytest
 import tiny
-from project import Project, jobs
+from old_folders import ARCHIVES, unpack, upgrade
+from project import jobs
 from typer.main import get_command
 
 import tabenc
@@ -33,9 +33,12 @@ rule mine:
 
 @pytest.fixture
 def project(tmp_path):
-    with tarfile.open(HERE / "study.tar.xz") as archive:
-        archive.extractall(tmp_path, filter="data")
-    return Project(tmp_path)
+    return unpack("1ead76f", tmp_path)
+
+
+def checksums(folder):
+    files = (path for path in folder.rglob("*") if path.is_file())
+    return {path: sha256(path) for path in files if ".snakemake" not in path.parts}
 
 
 def run_jobs(output):
@@ -47,27 +50,43 @@ def rows(path):
         return list(csv.DictReader(file))
 
 
-def test_the_study_goes_on_after_an_upgrade(project):
+@pytest.mark.parametrize("release", ARCHIVES)
+def test_a_folder_that_still_has_its_old_rules_stops_and_is_left_alone(release, tmp_path):
+    project = unpack(release, tmp_path)
+    before = checksums(tmp_path)
+    start = project.start("snakemake", "--configfile", "tiny.yaml", "--cores", "2")
+    output = start.communicate()[0]
+    assert start.returncode != 0
+    assert "ImportError" in output  # as the changelog says
+    assert "workflow/ and envs/" in project.run("tabenc", "init", ".", fails=True)
+    assert "3 done, 0 diverged, 0 running, 1 waiting" in project.tabenc("status")
+    assert checksums(tmp_path) == before
+
+
+@pytest.mark.parametrize(
+    "release", ["1ead76f", pytest.param("ec92735", marks=pytest.mark.workflow)]
+)
+def test_the_study_goes_on_after_an_upgrade(release, tmp_path):
+    project = unpack(release, tmp_path)
     kept = [
         *project.results.glob("runs/*/*/*/model/*"),
         *project.results.glob("runs/*/*/*/*.jsonl"),
     ]
     kept += [*project.results.glob("runs/*/*/*/run.json"), *project.results.glob("runs/**/own.*")]
     before = {path: sha256(path) for path in kept if STOPPED not in str(path)}
+    saved = max(int(path.stem[5:]) for path in project.results.glob(f"runs/{STOPPED}/work/*/*.pt"))
     old_scores = rows(project.results / "scores.csv")
-    project.append("Snakefile", OWN_RULE)
     project.edit("slurm/config.yaml", "# slurm_account: my-lab", "slurm_account: lab")
-    project.edit("workflow/rules/results.smk", "runtime=growing(30)", "runtime=growing(90)")
     project.append("config.yaml", "# mine")
-    config = (project.folder / "config.yaml").read_text()
+    owned = {
+        path: checksum
+        for path, checksum in checksums(tmp_path).items()
+        if path.relative_to(tmp_path).parts[0] not in ("Snakefile", "workflow", "envs")
+    }
 
-    assert "Run `tabenc upgrade`" in project.snakemake(fails=True)
-    assert "3 done, 0 diverged, 0 running, 1 waiting" in project.tabenc("status")
-    assert "Snakefile: updated, with your edits" in project.run("tabenc", "upgrade")
-    assert "already up to date" in project.run("tabenc", "upgrade")
-    assert "slurm_account: lab" in (project.folder / "slurm/config.yaml").read_text()
-    assert "growing(90)" in (project.folder / "workflow/rules/results.smk").read_text()
-    assert (project.folder / "config.yaml").read_text() == config
+    upgrade(project)
+    assert {path: sha256(path) for path in owned} == owned
+    project.append("Snakefile", OWN_RULE)
 
     resumed = {f"{rule} c T1-M3-TPE-B1-E0 0" for rule in ("train", "evaluate")}
     assert run_jobs(project.snakemake("copy.csv")) == resumed
@@ -77,7 +96,9 @@ def test_the_study_goes_on_after_an_upgrade(project):
         assert list(new)[: len(old)] == list(old)
         assert {column: new[column] for column in old} == old
 
-    assert "resuming at step 341" in (project.results / f"logs/train/{STOPPED}.log").read_text()
+    assert (
+        f"resuming at step {saved}" in (project.results / f"logs/train/{STOPPED}.log").read_text()
+    )
     assert read_json(project.results / f"runs/{STOPPED}/run.json")["precision"] == "fp32"
     curves = [project.results / "runs" / STOPPED, project.folder / "expected"]
     found, expected = (
@@ -101,7 +122,7 @@ def test_its_models_answer_as_before(project):
 
 @pytest.mark.workflow
 def test_a_copy_without_work_is_evaluated_again_and_not_trained(project):
-    project.run("tabenc", "upgrade")
+    upgrade(project)
     for folder in project.results.glob("runs/[ab]/*/*/work"):
         shutil.rmtree(folder)
     run = project.results / "runs/a/T2-MBAND-TPE-B1-E1/seed0"
@@ -140,6 +161,6 @@ def surface():
 
 
 def test_every_released_name_is_still_there(project):
-    project.run("tabenc", "upgrade")
+    upgrade(project)
     rules = {f"rule {name}" for name in project.snakemake("--list-rules").split()}
     assert set((HERE / "surface.txt").read_text().splitlines()) - surface() - rules == set()

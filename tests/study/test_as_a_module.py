@@ -24,6 +24,10 @@ module tabenc:
 use rule * from tabenc as tabenc_*
 
 
+use rule evaluate from tabenc as tabenc_evaluate with:
+    priority: 2
+
+
 rule mine:
     default_target: True
     input:
@@ -42,9 +46,7 @@ def project(tmp_path_factory):
     config = tiny.config(sweep=sweep) | {"name": "tiny", "analysis": {"terms": "main"}}
     config["experiments"]["b"] = tiny.experiment(sweep=sweep, init_from="a")
     project = Project.make(tmp_path_factory.mktemp("module"), config)
-    (project.folder / "inner").mkdir()
-    for name in ("Snakefile", "config.yaml", "workflow", "envs"):
-        (project.folder / name).rename(project.folder / "inner" / name)
+    project.run("tabenc", "init", "inner")
     (project.folder / "Snakefile").write_text(OUTER)
     project.run("snakemake", "--cores", "2")
     return project

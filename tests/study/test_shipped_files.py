@@ -14,11 +14,12 @@ from tiny import ROOT
 
 from tabenc.config.study import Study
 from tabenc.core.errors import TabencError
-from tabenc.pipeline.commands.template import copy_template
+from tabenc.pipeline.commands.init import init
 
 RUNS = {"config.yaml": 254, "presets/quick.yaml": 32, "presets/small.yaml": 120}
 RUNS |= {"presets/real.yaml": 6, "presets/grid.yaml": 360}
 RUNS |= {"presets/llm.yaml": 16, "presets/llm-gpu.yaml": 96}
+CONDA_ENV = ROOT / "workflow/envs/tabenc.yaml"
 SCHEMA = json.loads((ROOT / "workflow/config.schema.json").read_text())
 
 
@@ -70,7 +71,7 @@ def test_the_configuration_page_lists_every_key():
 def test_the_conda_environment_has_what_pip_installs():
     project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
     wanted = {line for line in project["dependencies"] if not line.startswith("snakemake")}
-    *listed, by_pip = yaml.safe_load((ROOT / "envs/tabenc.yaml").read_text())["dependencies"]
+    *listed, by_pip = yaml.safe_load(CONDA_ENV.read_text())["dependencies"]
     left = wanted - {re.sub(r" |-base", "", line) for line in listed}
     assert {line.partition(">")[0] for line in left} == {"torch", "transformers", "peft"}
     index, *pinned, peft = by_pip["pip"]  # conda's peft would bring a torch of its own
@@ -81,13 +82,48 @@ def test_the_conda_environment_has_what_pip_installs():
     assert f"--index-url {index.split()[1]}" in (ROOT / "docs/cluster.md").read_text()
 
 
-def test_init_never_overwrites(tmp_path):
-    copy_template(tmp_path)
-    (tmp_path / "Snakefile").unlink()
-    copy_template(tmp_path)  # the same files are no obstacle
-    (tmp_path / "Snakefile").unlink()
-    (tmp_path / "config.yaml").write_text("mine")
-    with pytest.raises(TabencError, match=r"config\.yaml would be overwritten"):
-        copy_template(tmp_path)
-    assert (tmp_path / "config.yaml").read_text() == "mine"
-    assert not (tmp_path / "Snakefile").exists()
+def test_init_copies_no_rules_and_each_config_finds_its_schema(tmp_path):
+    init(tmp_path)
+    written = {str(path.relative_to(tmp_path)) for path in tmp_path.rglob("*") if path.is_file()}
+    profiles = {"profiles/default/config.yaml", "slurm/config.yaml"}
+    assert written == {*RUNS, *profiles, "Snakefile", "workflow/config.schema.json"}
+    for config in (tmp_path / name for name in RUNS):
+        schema = config.parent / re.search(r"\$schema=(.*)", config.read_text())[1]
+        assert json.loads(schema.read_text()) == SCHEMA
+
+
+def test_init_again_keeps_edits_and_renews_the_schema(tmp_path):
+    init(tmp_path)
+    edited = [tmp_path / name for name in ("Snakefile", "config.yaml", "slurm/config.yaml")]
+    for path in edited:
+        path.write_text(path.read_text() + "# mine\n")
+    (tmp_path / "presets/quick.yaml").unlink()
+    (tmp_path / "workflow/config.schema.json").write_text("{}")
+    assert set(edited) <= set(init(tmp_path))
+    assert all(path.read_text().endswith("# mine\n") for path in edited)
+    assert (tmp_path / "presets/quick.yaml").exists()
+    assert json.loads((tmp_path / "workflow/config.schema.json").read_text()) == SCHEMA
+
+
+@pytest.mark.parametrize("folder", [".", "Snakefile"])
+def test_init_writes_nothing_beside_another_snakefile_or_over_a_file(tmp_path, folder):
+    (tmp_path / "Snakefile").write_text("rule mine:")
+    with pytest.raises(TabencError, match="Snakefile"):
+        init(tmp_path / folder)
+    assert [path.read_text() for path in tmp_path.iterdir()] == ["rule mine:"]
+
+
+@pytest.mark.workflow
+def test_the_catalogues_way_to_deploy_it(tmp_path):
+    """It copies config/, and takes workflow/Snakefile from elsewhere as a module."""
+    shutil.copytree(ROOT / "config", tmp_path / "config")
+    (tmp_path / "workflow").mkdir()
+    (tmp_path / "workflow/Snakefile").write_text(
+        'configfile: "config/config.yaml"\n'
+        f'module tabenc:\n    snakefile: "{ROOT}/workflow/Snakefile"\n    config: config\n'
+        "use rule * from tabenc\n"
+    )
+    usage = yaml.safe_load((ROOT / ".snakemake-workflow-catalog.yml").read_text())["usage"]
+    flags = usage["mandatory-flags"]["flags"].split()
+    output = Project(tmp_path).run("snakemake", "--dry-run", "--quiet", "rules", *flags)
+    assert re.search(rf"^train +{RUNS['config.yaml']}$", output, re.MULTILINE), output

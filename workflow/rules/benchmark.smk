@@ -9,13 +9,13 @@ rule benchmarks:
 
 rule bench:
     input:
-        nothing_but_the_start,
+        prepare_slurm,
     output:
         folder.benchmarks / "{subject,attention|train}.csv",
     log:
         folder.home / "logs/bench/{subject}.log",
     conda:
-        "../../envs/tabenc.yaml"
+        CONDA_ENV
     threads: workflow.resource_settings.cores or 4  # a timing needs the machine to itself
     resources:
         gpu=GPUS,

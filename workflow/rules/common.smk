@@ -1,5 +1,7 @@
 # The inputs and resources of the rules.
 
+from snakemake.io import strip_wildcard_constraints
+
 from tabenc.config.experiment import RunId
 from tabenc.pipeline.slurm.gpu_request import GpuRequest, single_request
 from tabenc.pipeline.workflow.costs import cost, growth, minutes
@@ -26,7 +28,7 @@ def needs(stage):
     return inputs
 
 
-def nothing_but_the_start(wildcards):
+def prepare_slurm(wildcards):
     """No input. Asking for any job's inputs is what makes a start ready for Slurm."""
     if not frozen:
         job_inputs()
@@ -88,26 +90,33 @@ def published(item, path):
     )
 
 
+def rules_from(name):
+    """The rules that a `use rule` has made of this one: it may be renamed, changed or left out."""
+
+    def outputs(rule):
+        return [strip_wildcard_constraints(str(path)) for path in rule.output]
+
+    first_output = outputs(getattr(rules, name).rule)[0]
+    return [rule for rule in workflow.rules if first_output in outputs(rule)]
+
+
 def before_training():
     """The file that training waits for. An outer workflow may have left these rules out."""
-    made = {str(path) for rule in workflow.rules for path in rule.output}
-    return [REACHED] if {str(TESTED), str(REACHED)} <= made else []
+    return [REACHED] if rules_from("selftest") and rules_from("reach") else []
 
 
-def follow_the_profile():
+def set_slurm_resources():
     """Settle what the GPU's rules ask of Slurm. A compute node does so too, for its `srun`."""
-    names = ("train", "evaluate", "bench")
-    ours = {name: getattr(rules, name).rule for name in names if hasattr(rules, name)}
-    testing = next((rule for rule in workflow.rules if str(TESTED) in rule.output), None)
-    if testing and "train" in ours:
-        # The self-test goes where training goes, so a profile need not know of it.
-        ours["selftest"], given = testing, workflow.resource_settings.overwrite_resources
-        for name, value in given.get(ours["train"].name, {}).items():
+    given = workflow.resource_settings.overwrite_resources
+    # The self-test goes where training goes, so a profile need not know of it.
+    for selftest, train in zip(rules_from("selftest"), rules_from("train")):
+        for name, value in given.get(train.name, {}).items():
             sized_for_training = name in ("mem_mb", "runtime") and value != 0
-            if not sized_for_training and name not in given.get(testing.name, ()):
-                testing.resources[name] = value
-    for on_a_gpu in ours.values():
-        ask_for_the_gpu_once(on_a_gpu)
+            if not sized_for_training and name not in given.get(selftest.name, ()):
+                selftest.resources[name] = value
+    for name in ("train", "evaluate", "bench", "selftest"):
+        for on_a_gpu in rules_from(name):
+            ask_for_the_gpu_once(on_a_gpu)
 
 
 def ask_for_the_gpu_once(on_a_gpu):

@@ -10,7 +10,7 @@ rule download:
         folder.home / "logs/download/{dataset}.log",
     localrule: True
     conda:
-        "../../envs/tabenc.yaml"
+        CONDA_ENV
     params:
         launch=launch,
     shell:
@@ -29,7 +29,7 @@ rule generate:
         folder.home / "logs/generate/{experiment}/{split}.log",
     localrule: True
     conda:
-        "../../envs/tabenc.yaml"
+        CONDA_ENV
     params:
         launch=launch,
     shell:
@@ -47,7 +47,7 @@ rule check:
         folder.home / "logs/check/{experiment}.log",
     localrule: True
     conda:
-        "../../envs/tabenc.yaml"
+        CONDA_ENV
     params:
         launch=launch,
     shell:

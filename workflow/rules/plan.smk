@@ -1,28 +1,33 @@
 # Check the config, and plan the study.
 
-from tabenc.pipeline import require_rules
-
-require_rules(2)
-
 from pathlib import Path
 
 from tabenc.config.experiment import NAME
 from tabenc.core.errors import exit_on_error
 from tabenc.pipeline.plan import Plan
 from tabenc.pipeline.state import State
+from tabenc.pipeline.workflow.once import once_for
 from tabenc.pipeline.workflow.start import make_plan
 
-WORKFLOW = Path(str(workflow.current_basedir)).resolve().parent
 
-with exit_on_error():
-    if frozen:
-        plan = Plan.read(Path(frozen["plan"]))
-    else:
-        plan = make_plan(config, list(map(Path, workflow.config_settings.configfiles)))
+@once_for(config)
+def plan_and_state():
+    with exit_on_error():
+        if frozen:
+            plan = Plan.read(Path(frozen["plan"]))
+        else:
+            plan = make_plan(config, list(map(Path, workflow.config_settings.configfiles)))
+    return plan, State(plan)
 
-study, folder, state = plan.study, plan.folder, State(plan)
+
+plan, state = plan_and_state()
+study, folder = plan.study, plan.folder
 READY = folder.ready
 RUN = "{experiment}/{encoding}/seed{seed}"
+
+# For `--sdm conda`. A file in the study's folder takes the place of the packaged one.
+OWN_ENV = Path("envs/tabenc.yaml").resolve()
+CONDA_ENV = str(OWN_ENV if OWN_ENV.is_file() else WORKFLOW / "envs/tabenc.yaml")
 
 
 wildcard_constraints:

@@ -15,7 +15,7 @@ rule score:
     log:
         folder.home / "logs/score/{experiment}.log",
     conda:
-        "../../envs/tabenc.yaml"
+        CONDA_ENV
     resources:
         mem_mb=unless_forbidden(growing(4000)),
         runtime=growing(30),
@@ -40,7 +40,7 @@ rule analyse:
     log:
         folder.home / "logs/analyse.log",
     conda:
-        "../../envs/tabenc.yaml"
+        CONDA_ENV
     resources:
         mem_mb=unless_forbidden(growing(4000)),
         runtime=growing(15),
@@ -64,7 +64,7 @@ rule figures:
     log:
         folder.home / "logs/figures.log",
     conda:
-        "../../envs/tabenc.yaml"
+        CONDA_ENV
     resources:
         mem_mb=unless_forbidden(growing(4000)),
         runtime=growing(15),
@@ -88,7 +88,7 @@ rule write_report:
         folder.home / "logs/report.log",
     localrule: True
     conda:
-        "../../envs/tabenc.yaml"
+        CONDA_ENV
     params:
         launch=launch,
     shell:

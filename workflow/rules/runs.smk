@@ -17,7 +17,7 @@ rule train:
     log:
         folder.log(RUN, "train"),
     conda:
-        "../../envs/tabenc.yaml"
+        CONDA_ENV
     threads: study.execution.threads
     resources:
         gpu=GPUS,
@@ -40,7 +40,7 @@ rule evaluate:
         folder.log(RUN, "evaluate"),
     priority: 1  # so that a run is whole, and its weights can go, before the next one starts
     conda:
-        "../../envs/tabenc.yaml"
+        CONDA_ENV
     threads: study.execution.threads
     resources:
         gpu=GPUS,
@@ -63,7 +63,7 @@ rule drop_weights:
         folder.home / "logs/drop_weights.log",
     localrule: True
     conda:
-        "../../envs/tabenc.yaml"
+        CONDA_ENV
     params:
         launch=launch,
     shell:

@@ -12,7 +12,7 @@ rule select:
         folder.home / "logs/select.log",
     localrule: True
     conda:
-        "../../envs/tabenc.yaml"
+        CONDA_ENV
     params:
         launch=launch,
     message:

@@ -10,7 +10,7 @@ rule selftest:
         folder.home / "logs/selftest.log",
     retries: 0
     conda:
-        "../../envs/tabenc.yaml"
+        CONDA_ENV
     threads: study.execution.threads
     resources:
         gpu=GPUS,
@@ -32,7 +32,7 @@ rule reach:
         folder.home / "logs/reach.log",
     retries: 0
     conda:
-        "../../envs/tabenc.yaml"
+        CONDA_ENV
     resources:
         runtime=5,
     shell:

@@ -1,7 +1,7 @@
 # Find the key files that are missing, and freeze the plan for the jobs.
 
 from dataclasses import replace
-from functools import cache, partial
+from functools import partial
 from types import SimpleNamespace
 
 from snakemake.settings.types import DeploymentMethod
@@ -13,20 +13,30 @@ from tabenc.pipeline.workflow.inputs import JobInputs, keys_to_write
 from tabenc.pipeline.workflow.notices import notices
 from tabenc.pipeline.workflow.start import forced_jobs
 
-if frozen:
-    KEYS, copy = [], Frozen(Path(frozen["library"]), Path(frozen["plan"]))
-else:
+
+@once_for(config)
+def freeze_study():
+    """The missing key files, and the frozen copy that the jobs run from."""
+    if frozen:
+        return [], Frozen(Path(frozen["library"]), Path(frozen["plan"]))
     in_conda = DeploymentMethod.CONDA in workflow.deployment_settings.deployment_method
     with exit_on_error():
-        KEYS = keys_to_write(state)
+        keys = keys_to_write(state)
         for line in notices(state):
             logger.warning(line)
-        for_jobs = replace(plan, keys=tuple(map(str, KEYS)))
-        copy = freeze(for_jobs, WORKFLOW / "scripts", "python" if in_conda else sys.executable)
+        copy = freeze(plan_for_jobs(keys), "python" if in_conda else sys.executable)
     paths = {"library": str(copy.library.resolve()), "plan": str(copy.plan)}
     os.environ[FROZEN] = json.dumps(paths | {"process": PROCESS})
+    return keys, copy
 
-# A key file that is to be written again is not missing. This is, so no clock can hold `select` back.
+
+def plan_for_jobs(keys):
+    return replace(plan, keys=tuple(map(str, keys)))
+
+
+KEYS, copy = freeze_study()
+
+# A new sentinel file forces `select` to run, even if the key files to write again exist already.
 SELECTED = [copy.plan.with_suffix(".selected")] if KEYS else []
 # Each start has a self-test of its own, since drivers and profiles change.
 TESTED, REACHED = (copy.plan.with_suffix(suffix) for suffix in (".tested", ".reached"))
@@ -44,26 +54,27 @@ def drop_the_default_rate_limit():
         settings.max_jobs_per_timespan = None
 
 
-@cache
+@once_for(config)
 def job_inputs():
     """What each job waits for. Only an input function can ask, when the targets are known."""
     # Snakemake may start a finished run's job for reasons of its own, as after a kill, and does
     # not tell the job why. So the plan says which jobs the user has forced: no other replaces a run.
     stages = {  # by the rules' names, which a workflow that uses this one as a module may change
-        getattr(rules, stage).rule.name: stage
+        used.name: stage
         for stage in ("download", "generate", "check", "train", "evaluate", "score")
+        for used in rules_from(stage)
     }
     asked = workflow.dag_settings
     named = {*asked.forcerun, *(asked.targets if asked.forcetargets else ())}
     if forced := forced_jobs(plan, stages if asked.forceall else named, stages):
-        copy.write_plan(replace(for_jobs, forced=forced))
+        copy.write_plan(replace(plan_for_jobs(KEYS), forced=forced))
     drop_the_default_rate_limit()
     if on_slurm := workflow.non_local_exec and controller.has_slurm():
         shared = copy.plan.with_suffix(".slurm")
         controller.put_stand_ins_on_path(copy.library, shared)
         controller.pass_on_notes(shared, partial(print, file=sys.stderr))
         controller.keep_polling(remote_executor)
-        follow_the_profile()
+        set_slurm_resources()
     first = before_training() if on_slurm and study.execution.selftest else []
     return JobInputs(state, KEYS, forced, {stages.get(name) for name in asked.until}, first)
 

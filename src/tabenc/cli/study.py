@@ -1,6 +1,5 @@
 """Commands for a whole study. They find it as Snakemake does, and start no job."""
 
-import shlex
 from collections import Counter
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -27,29 +26,6 @@ def _plan(files: list[Path] | None, settings: list[str] | None) -> "Plan":
     from tabenc.pipeline.plan import Plan
 
     return Plan.make(read_config(files or [], settings or []), files[0] if files else DEFAULT)
-
-
-@app.command()
-def init(folder: Path) -> None:
-    """Make a folder for a study: the workflow, the config, the presets and the Slurm profile.
-
-    Example: tabenc init my-study
-    """
-    from tabenc.pipeline.commands.template import copy_template
-
-    copy_template(folder)
-    print(f"cd {shlex.quote(str(folder))} && snakemake --configfile presets/quick.yaml --cores all")
-
-
-@app.command()
-def upgrade(folder: Annotated[Path, typer.Argument()] = Path()) -> None:
-    """Bring a folder of an earlier `tabenc init` up to date, keeping your config and edits.
-
-    Example: tabenc upgrade my-study
-    """
-    from tabenc.pipeline.commands.upgrade import upgrade
-
-    print("\n".join(upgrade(folder)) or "already up to date")
 
 
 @app.command()

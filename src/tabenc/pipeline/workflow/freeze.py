@@ -1,4 +1,4 @@
-"""A copy of the plan, the library, the extensions and the scripts, from which every job runs.
+"""A copy of the plan, the library, the extensions and the workflow, from which every job runs.
 
 A job may start days after it was planned, and a run may span many jobs. Running them from a copy
 lets the study's owner go on editing: each result comes from exactly the code that its record names.
@@ -9,13 +9,14 @@ import shutil
 from pathlib import Path
 from typing import NamedTuple
 
+from tabenc import SNAKEFILE
 from tabenc.core.errors import TabencError
 from tabenc.core.files import atomic, digest, sha256, visible_files, write_json, write_text
 from tabenc.pipeline.identity.code import PACKAGE, of_stages
 from tabenc.pipeline.plan import Plan
 
 HOME = Path(".snakemake/tabenc")  # not under results/, which a dry run must leave alone
-TEMPLATE = PACKAGE / "template"  # in a wheel: the workflow's files
+WORKFLOW = Path("tabenc/template/workflow")  # in the copy, as in a wheel
 
 
 class Frozen(NamedTuple):
@@ -33,13 +34,14 @@ class Frozen(NamedTuple):
         write_json(self.plan, record)
 
 
-def freeze(plan: Plan, scripts: Path, python: str) -> Frozen:
-    """Write the copy. Starts with the same code share that part of it."""
-    library = (file for file in visible_files(PACKAGE) if not file.is_relative_to(TEMPLATE))
-    files = _extensions(plan) | {
-        Path("tabenc", file.relative_to(PACKAGE)): file for file in library
-    }
-    files |= {Path("scripts", file.relative_to(scripts)): file for file in visible_files(scripts)}
+def freeze(plan: Plan, python: str) -> Frozen:
+    """Write the copy, and return its paths. Starts with the same code share that part of it."""
+    files = _extensions(plan)
+    for file in visible_files(PACKAGE):
+        if not file.is_relative_to(PACKAGE / "template"):
+            files["tabenc" / file.relative_to(PACKAGE)] = file
+    for file in visible_files(SNAKEFILE.parent):
+        files[WORKFLOW / file.relative_to(SNAKEFILE.parent)] = file
     checksums = {str(place): sha256(file) for place, file in files.items()}
     frozen = Frozen(
         HOME / "code" / digest([checksums, plan.code]), HOME / "plans" / f"{plan.time}.json"
@@ -66,8 +68,9 @@ def _copy(files: dict[Path, Path], folder: Path, plan: Plan) -> None:
 
 
 def _launcher(library: str, plan: str, python: str) -> str:
+    scripts = f"{library}/{WORKFLOW}/scripts"
     return (
         'script="$1" log="$2"; shift 2\n'
         f'export PYTHONPATH={library}"${{PYTHONPATH:+:$PYTHONPATH}}"\n'
-        f'exec {python} -P {library}/scripts/"$script".py {plan} "$@" 3>&2 2>>"$log"\n'
+        f'exec {python} -P {scripts}/"$script".py {plan} "$@" 3>&2 2>>"$log"\n'
     )
