@@ -74,7 +74,6 @@ def test_the_study_goes_on_after_an_upgrade(release, tmp_path):
     ]
     kept += [*project.results.glob("runs/*/*/*/run.json"), *project.results.glob("runs/**/own.*")]
     before = {path: sha256(path) for path in kept if STOPPED not in str(path)}
-    saved = max(int(path.stem[5:]) for path in project.results.glob(f"runs/{STOPPED}/work/*/*.pt"))
     old_scores = rows(project.results / "scores.csv")
     project.edit("slurm/config.yaml", "# slurm_account: my-lab", "slurm_account: lab")
     project.append("config.yaml", "# mine")
@@ -96,9 +95,7 @@ def test_the_study_goes_on_after_an_upgrade(release, tmp_path):
         assert list(new)[: len(old)] == list(old)
         assert {column: new[column] for column in old} == old
 
-    assert (
-        f"resuming at step {saved}" in (project.results / f"logs/train/{STOPPED}.log").read_text()
-    )
+    assert "resuming at step 341" in (project.results / f"logs/train/{STOPPED}.log").read_text()
     assert read_json(project.results / f"runs/{STOPPED}/run.json")["precision"] == "fp32"
     curves = [project.results / "runs" / STOPPED, project.folder / "expected"]
     found, expected = (
