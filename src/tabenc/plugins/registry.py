@@ -44,9 +44,7 @@ KINDS = {
     "template": Kind(TEMPLATES, trials.template, lambda item: partial(trials.query, item)),
     "metric": Kind(METRICS, trials.metric, lambda item: partial(trials.verdict, item)),
 }
-BUILT_IN = {name: dict(kind.table) for name, kind in KINDS.items()}
-# These came after the first release, so a user's file may have taken the name already.
-MAY_BE_REPLACED = {("metric", "f1")}
+BUILT_IN = {name: set(kind.table) for name, kind in KINDS.items()}
 
 installed: dict[str, Item] = {}
 _running: list[tuple[str, list[Item]]] = []
@@ -65,7 +63,7 @@ def collecting(file: str) -> Iterator[list[Item]]:
 def declare(
     kind: str, name: str, functions: tuple[Callable[..., Any], ...], **options: bool
 ) -> None:
-    if name in BUILT_IN[kind] and (kind, name) not in MAY_BE_REPLACED:
+    if name in BUILT_IN[kind]:
         raise TabencError(f"the {kind} {name} is built in; give yours another name")
     stack = [
         (frame.f_code.co_filename, line)
@@ -93,5 +91,3 @@ def install(item: Item) -> None:
 def remove(item: Item) -> None:
     if installed.get(item.key) is item:
         del installed[item.key], KINDS[item.kind].table[item.name]
-        if item.name in BUILT_IN[item.kind]:
-            KINDS[item.kind].table[item.name] = BUILT_IN[item.kind][item.name]
