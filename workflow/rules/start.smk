@@ -24,7 +24,7 @@ def freeze_study():
         keys = keys_to_write(state)
         for line in notices(state):
             logger.warning(line)
-        copy = freeze(plan_for_jobs(keys), "python" if in_conda else sys.executable)
+        copy = freeze(plan_for_jobs(keys), WORKFLOW, "python" if in_conda else sys.executable)
     paths = {"library": str(copy.library.resolve()), "plan": str(copy.plan)}
     os.environ[FROZEN] = json.dumps(paths | {"process": PROCESS})
     return keys, copy

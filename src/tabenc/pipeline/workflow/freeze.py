@@ -9,7 +9,6 @@ import shutil
 from pathlib import Path
 from typing import NamedTuple
 
-from tabenc import SNAKEFILE
 from tabenc.core.errors import TabencError
 from tabenc.core.files import atomic, digest, sha256, visible_files, write_json, write_text
 from tabenc.pipeline.identity.code import PACKAGE, of_stages
@@ -34,14 +33,14 @@ class Frozen(NamedTuple):
         write_json(self.plan, record)
 
 
-def freeze(plan: Plan, python: str) -> Frozen:
+def freeze(plan: Plan, workflow: Path, python: str) -> Frozen:
     """Write the copy, and return its paths. Starts with the same code share that part of it."""
     files = _extensions(plan)
     for file in visible_files(PACKAGE):
         if not file.is_relative_to(PACKAGE / "template"):
             files["tabenc" / file.relative_to(PACKAGE)] = file
-    for file in visible_files(SNAKEFILE.parent):
-        files[WORKFLOW / file.relative_to(SNAKEFILE.parent)] = file
+    for file in visible_files(workflow):
+        files[WORKFLOW / file.relative_to(workflow)] = file
     checksums = {str(place): sha256(file) for place, file in files.items()}
     frozen = Frozen(
         HOME / "code" / digest([checksums, plan.code]), HOME / "plans" / f"{plan.time}.json"
