@@ -5,7 +5,7 @@ title: Structural encodings for table question answering
 
 device: gpu
 execution:
-  # Each model is 0.56 GB. Name the encodings to keep, or write null. A test set that is added
+  # Each model is 0.56 GB. Name the encodings to keep, or write none. A test set that is added
   # later needs the weights.
   keep_weights: all
 

@@ -10,6 +10,8 @@ from project import Project, jobs
 
 from tabenc.config.load import read_config
 from tabenc.core.errors import TabencError
+from tabenc.core.files import write_json
+from tabenc.pipeline.jobs.weights import unkept
 from tabenc.pipeline.plan import Plan
 
 FILES = {"train": "train.jsonl", "validation": "train.jsonl", "test": {"own": "train.jsonl"}}
@@ -66,6 +68,22 @@ def test_a_config_as_people_type_it(tmp_path):
     assert list(map(typed.training, typed.study.runs())) == list(
         map(clean.training, clean.study.runs())
     )
+
+
+@pytest.mark.parametrize("blank", ["\n  # - TAPAS", "null", "[]", "''"])
+def test_a_blank_keep_weights_is_refused(blank):
+    config = tiny.config() | {"execution": yaml.safe_load(f"keep_weights: {blank}")}
+    with pytest.raises(TabencError, match=r"execution\.keep_weights"):
+        Plan.make(config, Path("tiny.yaml"))
+
+
+def test_only_the_word_none_has_a_job_delete_every_model(tmp_path):
+    plan = Plan.make(tiny.config() | {"execution": {"keep_weights": "none"}}, Path("tiny.yaml"))
+    write_json(frozen := tmp_path / "plan.json", record := plan.record())
+    assert unkept(Plan.read(frozen).study) == set(plan.study.runs())
+    record["study"]["execution"]["keep_weights"] = None
+    write_json(frozen, record)
+    assert unkept(Plan.read(frozen).study) == set()
 
 
 def test_snakemake_names_a_misspelt_key(tmp_path):

@@ -157,7 +157,7 @@ def test_a_keep_weights_that_names_no_run(project, wanted):
 
 
 def test_keeping_no_weights_is_announced(project):
-    project.set("execution.keep_weights", None)
+    project.set("execution.keep_weights", "none")
     output = project.snakemake("--dry-run")
     assert f"the weights of 3 runs will be deleted once tested: a/{TAPAS}/seed0, " in output
     assert costly(jobs(output)) == {"drop_weights"}

@@ -159,7 +159,7 @@ def test_a_nan_loss_is_a_diverged_run_with_no_model_and_no_predictions(tmp_path)
 
 
 def test_a_run_can_start_from_another_experiments_weights(tmp_path, monkeypatch):
-    config = tiny.config() | {"execution": {"keep_weights": None}}
+    config = tiny.config() | {"execution": {"keep_weights": "none"}}
     config["experiments"]["b"] = tiny.experiment(init_from="a", recipe={"learning_rate": 1e-30})
     plan = tiny.plan(tmp_path, config)
     parent, child = plan.study.runs()

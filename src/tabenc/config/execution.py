@@ -1,8 +1,8 @@
 """How runs are carried out. None of this is part of a run's identity, so an edit reruns nothing."""
 
-from typing import Literal
+from typing import Annotated, Any, Literal
 
-from pydantic import Field, PositiveFloat, PositiveInt
+from pydantic import BeforeValidator, Field, PositiveFloat, PositiveInt, WrapSerializer
 
 from tabenc.config.grid import Encodings, Grid
 from tabenc.config.section import Section
@@ -10,6 +10,20 @@ from tabenc.config.section import Section
 Device = Literal["gpu", "cpu", "auto"]
 Precision = Literal["auto", "fp32", "bf16"]
 BATCH_TOKENS = 16384  # with which bart-base fits a 16 GB card: see tools/trace_memory.py
+
+
+def _none_as_a_word(given: Any) -> Any:
+    """None for the word `none`. YAML's null is refused, since a slip can leave a key blank."""
+    if given is None:
+        raise ValueError("it is blank or null; write all, none, or the encodings to keep")
+    return None if given == "none" else given
+
+
+KeptEncodings = Annotated[
+    Encodings | None,
+    BeforeValidator(_none_as_a_word, json_schema_input_type=str | list[str] | Grid),
+    WrapSerializer(lambda kept, as_usual: "none" if kept is None else as_usual(kept)),
+]
 
 
 class Execution(Section):
@@ -30,4 +44,4 @@ class Execution(Section):
         False, description="Compute each layer again for the gradient: slower, in less memory."
     )
     checkpoint_minutes: PositiveFloat = 10
-    keep_weights: Encodings | None = Field(Grid(), description="all, null, or some encodings.")
+    keep_weights: KeptEncodings = Field(Grid(), description="all, none, or some encodings.")

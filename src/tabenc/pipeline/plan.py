@@ -86,6 +86,8 @@ class Plan:
     def read(cls, path: Path) -> "Plan":
         """The plan of a file that holds its `record`."""
         record = read_record(path, FORMAT)
+        if record["study"]["execution"]["keep_weights"] is None:  # as release 0.1 wrote a blank
+            record["study"]["execution"]["keep_weights"] = "all"
         study, defined = open_study(record["study"], path)
         if defined != record["defined"]:
             raise TabencError("an extension was edited while the workflow started; start again")

@@ -67,7 +67,7 @@ def _of_damage(state: State) -> Iterator[str]:
 def _of_weights(state: State) -> Iterator[str]:
     study = state.plan.study
     if mistake := keep_weights_mistake(study):
-        yield f"execution.keep_weights {mistake}, so no weights are deleted; null keeps none"
+        yield f"execution.keep_weights {mistake}, so no weights are deleted; `none` keeps none"
     doomed = [
         str(run)
         for run in sorted(unkept(study))
