@@ -2,10 +2,11 @@
 
 from collections import Counter
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 from typer import Option
+from typer.core import TyperCommand
 
 if TYPE_CHECKING:
     from tabenc.pipeline.plan import Plan
@@ -13,12 +14,28 @@ if TYPE_CHECKING:
 app = typer.Typer()
 
 ConfigFiles = Annotated[
-    list[Path] | None, Option("--configfile", help="The study's config. Unset: config.yaml.")
+    list[Path] | None,
+    Option("--configfile", metavar="FILE...", help="The study's config. Unset: config.yaml."),
 ]
 Settings = Annotated[
     list[str] | None,
-    Option("--config", metavar="KEY=VALUE", help="What Snakemake's --config is given; repeatable."),
+    Option("--config", metavar="KEY=VALUE...", help="What Snakemake's --config is given."),
 ]
+
+
+class StudyCommand(TyperCommand):
+    """A command whose --configfile and --config take several values each, as Snakemake's do."""
+
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        spelt_out: list[str] = []
+        option = ""
+        for word in args:
+            if word.startswith("-"):
+                option = word
+            elif option in ("--configfile", "--config") and spelt_out[-1] != option:
+                spelt_out.append(option)
+            spelt_out.append(word)
+        return super().parse_args(ctx, spelt_out)
 
 
 def _plan(files: list[Path] | None, settings: list[str] | None) -> "Plan":
@@ -28,7 +45,7 @@ def _plan(files: list[Path] | None, settings: list[str] | None) -> "Plan":
     return Plan.make(read_config(files or [], settings or []), files[0] if files else DEFAULT)
 
 
-@app.command()
+@app.command(cls=StudyCommand)
 def status(
     configfile: ConfigFiles = None,
     config: Settings = None,
@@ -59,7 +76,7 @@ def status(
     print(f"{plan.folder.name}: " + ", ".join(f"{counts[state]} {state}" for state in STATES))
 
 
-@app.command()
+@app.command(cls=StudyCommand)
 def plan(
     configfile: ConfigFiles = None,
     config: Settings = None,
@@ -76,7 +93,7 @@ def plan(
     print(describe(_plan(configfile, config), jobs))
 
 
-@app.command()
+@app.command(cls=StudyCommand)
 def accept(
     configfile: ConfigFiles = None,
     config: Settings = None,
@@ -96,7 +113,7 @@ def accept(
         print("no run is out of date")
 
 
-@app.command()
+@app.command(cls=StudyCommand)
 def prune(
     configfile: ConfigFiles = None,
     config: Settings = None,
@@ -119,7 +136,7 @@ def prune(
     print(f"{verb} {runs(len(old))} ({readable(sum(old.values()))})")
 
 
-@app.command()
+@app.command(cls=StudyCommand)
 def report(configfile: ConfigFiles = None, config: Settings = None) -> None:
     """Write a report of the runs finished so far, which lists what is missing.
 

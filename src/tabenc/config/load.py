@@ -1,7 +1,9 @@
 """Read a study's config as Snakemake does, for the commands that run without it."""
 
+import json
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -40,6 +42,8 @@ def read_yaml(path: Path) -> dict[str, Any]:
         raise TabencError(f"{path}: {error}") from None
     if not isinstance(config, dict):
         raise TabencError(f"{path} must hold keys and values, starting with `experiments:`")
+    with suppress(ValueError):  # Snakemake tries JSON first, in which 2e-3 is a number and no word
+        return json.loads(path.read_text(encoding="utf-8"))
     return config
 
 
@@ -57,14 +61,34 @@ def nested(keys: str, value: Any) -> dict[str, Any]:
     return {key: nested(rest, value) if rest else value}
 
 
-def override(config: dict[str, Any], settings: Sequence[str]) -> dict[str, Any]:
+def _as_snakemake_reads(text: str) -> Any:
+    """A value of Snakemake's --config. Within a list or a mapping, every value stays text.
+
+    A swept level names its runs' folder, so `2.0e-3` must not become `0.002`.
+    """
+    if not (text := text.strip("'\"")):
+        return None
+    for number in (int, float):
+        with suppress(ValueError):
+            return number(text)
+    if text in ("True", "False"):
+        return text == "True"
+    try:
+        return yaml.load(text, yaml.BaseLoader)
+    except yaml.YAMLError:
+        return text
+
+
+def override(
+    config: dict[str, Any], settings: Sequence[str], parse: Callable[[str], Any] = yaml.safe_load
+) -> dict[str, Any]:
     """Apply settings such as `recipe.steps=100` or `execution={threads: 2}`."""
     for setting in settings:
         keys, equals, text = setting.partition("=")
         if not equals:
             raise TabencError(f"{setting!r}: write a setting as key=value")
         try:
-            change = yaml.safe_load(text)
+            change = parse(text)
         except yaml.YAMLError:
             raise TabencError(f"{setting!r}: the value is not YAML; quote it") from None
         config = merge(config, nested(keys, change))
@@ -72,7 +96,8 @@ def override(config: dict[str, Any], settings: Sequence[str]) -> dict[str, Any]:
 
 
 def read_config(files: Sequence[Path], settings: Sequence[str] = ()) -> dict[str, Any]:
+    """The config that Snakemake makes of `--configfile FILES --config SETTINGS`."""
     config: dict[str, Any] = {}
     for path in files or [DEFAULT]:
         config = merge(config, read_yaml(path))
-    return override(config, settings)
+    return override(config, settings, _as_snakemake_reads)
