@@ -3,13 +3,17 @@
 import os
 import shutil
 from dataclasses import replace
+from pathlib import Path
 
 import pytest
 import tiny
+import yaml
 from finished_study import contents
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from typer.testing import CliRunner
 
+from tabenc.cli import app
 from tabenc.core.errors import TabencError
 from tabenc.core.files import read_json
 from tabenc.pipeline.commands.accept import accept
@@ -141,6 +145,40 @@ def test_pruning_spares_a_users_copy_and_a_run_that_is_being_written(tmp_path):
     assert list(unwanted(study(tmp_path))) == [second, third]
     assert unwanted(plan) == {}
     assert first.exists()
+
+
+@pytest.mark.parametrize("change", [{"recipe": {"steps": 3}}, {"seeds": [1]}])
+def test_a_config_that_never_ran_prunes_nothing(tmp_path, monkeypatch, change):
+    monkeypatch.chdir(tmp_path)
+    finish(plan := study(Path("results/s")))
+    Path("other").mkdir()
+    Path("other/s.yaml").write_text(yaml.safe_dump(tiny.config(**change)))
+    before = contents(only_run(plan))
+    refusal = CliRunner().invoke(app, ["prune", "--configfile", "other/s.yaml"]).exception
+    assert isinstance(refusal, TabencError)
+    assert contents(only_run(plan)) == before
+
+    tiny.plan(Path("results/s"), tiny.config(**change))
+    assert CliRunner().invoke(app, ["prune", "--configfile", "other/s.yaml"]).exit_code == 0
+    assert not list(tmp_path.rglob("model.safetensors"))
+
+
+def test_pruning_spares_a_users_copy_of_any_folder(tmp_path):
+    finish(study(tmp_path))
+    finish(plan := study(tmp_path, 0.02))
+    (stored,), run = unwanted(plan), only_run(plan)
+    shutil.copytree(run, run.with_name("seed7"))
+    for folder in (run.parent, run.parents[1], stored, *stored.parents[:3]):
+        shutil.copytree(folder, f"{folder}-backup")
+    assert list(unwanted(plan)) == [stored]
+
+
+def test_a_run_that_was_dropped_before_starts_were_recorded_is_known_by_its_log(tmp_path):
+    finish(first := study(tmp_path))
+    shutil.rmtree(first.folder.state)
+    (log := first.folder.log(*first.study.runs(), "train")).parent.mkdir(parents=True)
+    log.touch()
+    assert list(unwanted(study(tmp_path, seeds=[1]))) == [only_run(first)]
 
 
 def test_a_copy_of_a_runs_folder_is_a_whole_result(tmp_path):

@@ -57,7 +57,7 @@ def status(
 
     Example: tabenc status --configfile presets/quick.yaml
     """
-    from tabenc.pipeline.commands.prune import readable, unwanted
+    from tabenc.pipeline.commands.prune import is_last_started, readable, unwanted
     from tabenc.pipeline.commands.status import STATES, statuses
     from tabenc.pipeline.workflow.notices import runs
 
@@ -68,9 +68,10 @@ def status(
         if every or one.detail:
             print(f"{one.state:9} {one.run!s:{width}}  {one.detail}".rstrip())
     if old := unwanted(plan):
+        when = "" if is_last_started(plan) else "after a start with it, "
         print(
             f"The config no longer asks for {runs(len(old))} ({readable(sum(old.values()))}); "
-            "`tabenc prune` deletes them."
+            f"{when}`tabenc prune` deletes them."
         )
     counts = Counter(one.state for one in found)
     print(f"{plan.folder.name}: " + ", ".join(f"{counts[state]} {state}" for state in STATES))
@@ -123,7 +124,13 @@ def prune(
 
     Example: tabenc prune --dry-run
     """
-    from tabenc.pipeline.commands.prune import prune, readable, unwanted
+    from tabenc.pipeline.commands.prune import (
+        NOT_THE_LAST,
+        is_last_started,
+        prune,
+        readable,
+        unwanted,
+    )
     from tabenc.pipeline.workflow.notices import runs
 
     plan = _plan(configfile, config)
@@ -134,6 +141,8 @@ def prune(
         print(f"{readable(size):>10}  {folder}")
     verb = "would delete" if dry_run else "deleted"
     print(f"{verb} {runs(len(old))} ({readable(sum(old.values()))})")
+    if old and not is_last_started(plan):
+        print(f"But {NOT_THE_LAST}")
 
 
 @app.command(cls=StudyCommand)

@@ -12,6 +12,7 @@ from tabenc.config.experiment import RunId
 from tabenc.core.files import digest, remove, write_json
 from tabenc.pipeline.jobs.weights import dropping_key
 from tabenc.pipeline.plan import RUN_RULES, Plan
+from tabenc.pipeline.starts import config_key, remember_start
 from tabenc.pipeline.state import State
 from tabenc.pipeline.store.lock import taken_over
 from tabenc.pipeline.store.predictions import Predictions
@@ -23,13 +24,14 @@ logger = logging.getLogger(__name__)
 def select(plan: Plan) -> None:
     """Write the plan's `keys`, each run's once its folder is ready for its jobs."""
     state, wanted = State(plan), set(plan.keys)
+    remember_start(plan)
     for run in plan.study.runs():
         keys = [key for rule in RUN_RULES if str((key := plan.key(rule, run)).path) in wanted]
         if keys:
             put_in_place(state, run)
         for key in keys:
             key.write()
-    for key in [*(step.key for step in plan.steps()), dropping_key(plan)]:
+    for key in [*(step.key for step in plan.steps()), dropping_key(plan), config_key(plan)]:
         if str(key.path) in wanted:
             key.write()
 

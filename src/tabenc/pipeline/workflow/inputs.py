@@ -11,6 +11,7 @@ from typing import NamedTuple
 from tabenc.config.experiment import RunId
 from tabenc.pipeline.jobs.weights import droppable, dropping_key
 from tabenc.pipeline.plan import RUN_RULES, Forced
+from tabenc.pipeline.starts import config_key
 from tabenc.pipeline.state import State
 from tabenc.pipeline.store.keys import KeyFile
 from tabenc.pipeline.store.runs import EVALUATION, RUN
@@ -35,6 +36,7 @@ def _keys(state: State) -> Iterator[tuple[KeyFile, bool]]:
         else:
             yield plan.key("evaluate", run), not state.is_published(run)
     yield from ((step.key, bool(state.step_reason(step.name))) for step in plan.steps())
+    yield config_key(plan), False
     if droppable(state):
         yield dropping_key(plan), True
 
