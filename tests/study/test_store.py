@@ -125,6 +125,43 @@ def test_accepting_never_brings_back_a_run_whose_successor_has_begun(tmp_path, m
     assert finish(later)
 
 
+@pytest.mark.parametrize("stage", ["train", "evaluate"])
+@pytest.mark.parametrize("started_again", [False, True])
+def test_accepting_keeps_only_what_was_current_before_the_edit(tmp_path, stage, started_again):
+    finish(first := study(tmp_path, seeds=[0, 1]))
+    redone, left = first.study.runs()
+    tiny.select(widened := edited(first, **{stage: "widened"}))
+    tiny.train(widened, redone)
+    tiny.evaluate(widened, redone)
+    renamed = edited(first, **{stage: "widened and renamed"})
+    if started_again:
+        tiny.select(renamed)
+    for _ in range(2):
+        accept(renamed, "")
+        assert not State(renamed).evaluation_reason(redone)
+        assert State(renamed).evaluation_reason(left)
+
+
+def test_two_harmless_edits_are_accepted_one_at_a_time(tmp_path):
+    finish(first := study(tmp_path))
+    one, both = (edited(first, train=name, evaluate=name) for name in ("one", "both"))
+    tiny.select(one)
+    tiny.select(both)
+    accept(both, "")
+    assert State(both).training_reason(*first.study.runs())
+    accept(one, "")
+    accept(both, "")
+    assert not State(both).evaluation_reason(*first.study.runs())
+
+
+def test_accepting_after_an_undo_leaves_out_a_seed_that_only_the_undone_code_trained(tmp_path):
+    first = study(tmp_path, seeds=[0, 1])
+    finish(edited(first, train="tried"))
+    tiny.select(first)
+    accept(first, "")
+    assert all(map(State(first).training_reason, first.study.runs()))
+
+
 def test_a_run_that_looks_deleted_is_named_and_not_destroyed(tmp_path):
     plan = study(tmp_path)
     tiny.train(plan, *plan.study.runs())
