@@ -18,6 +18,7 @@ from tabenc.core.errors import TabencError
 from tabenc.core.files import digest, read_record
 from tabenc.encoding.grid import KINDS, Encoding
 from tabenc.figures import catalogue
+from tabenc.pipeline.identity import tokenizer_config
 from tabenc.pipeline.identity.basis import (
     LATER_MODEL,
     LATER_RECIPE,
@@ -71,6 +72,7 @@ class Plan:
     time: float
     forced: Forced = field(default_factory=Forced)
     keys: tuple[str, ...] = ()  # the key files that `select` is to write
+    tokenizer_configs: dict[str, str] = field(default_factory=dict)  # checksums, by the folder
 
     @classmethod
     def make(cls, config: dict[str, Any], origin: Path, folder: Folder | None = None) -> "Plan":
@@ -80,7 +82,16 @@ class Plan:
         if not re.fullmatch(NAME, name):
             raise TabencError(f"{origin}: a study's name has only letters, digits, _ . and -")
         folder = folder or Folder(Path("results", name))
-        return cls(study, folder, of_stages(), defined, checksums(study), time.time())
+        known = checksums(study)
+        return cls(
+            study,
+            folder,
+            of_stages(),
+            defined,
+            known,
+            time.time(),
+            tokenizer_configs=tokenizer_config.checksums_by_tokenizer(study, folder, known),
+        )
 
     @classmethod
     def read(cls, path: Path) -> "Plan":
@@ -92,7 +103,13 @@ class Plan:
         if defined != record["defined"]:
             raise TabencError("an extension was edited while the workflow started; start again")
         made = study, Folder(Path(record["folder"])), record["code"], defined, record["checksums"]
-        return cls(*made, record["time"], Forced(record["forced"]), tuple(record["keys"]))
+        return cls(
+            *made,
+            record["time"],
+            Forced(record["forced"]),
+            tuple(record["keys"]),
+            record.get("tokenizer_configs", {}),
+        )
 
     def record(self) -> dict[str, Any]:
         return {
@@ -105,6 +122,7 @@ class Plan:
             "time": self.time,
             "forced": sorted(self.forced),
             "keys": self.keys,
+            "tokenizer_configs": self.tokenizer_configs,
         }
 
     def archive(self, dataset: str) -> Archive:
@@ -204,6 +222,8 @@ class Plan:
         experiment = self.study.settings(run)
         data = experiment.data
         model = without_later(experiment.model.model_dump(mode="json"), LATER_MODEL)
+        if model["tokenizer"] in self.tokenizer_configs and not model["scratch"]:
+            model[tokenizer_config.SETTING] = self.tokenizer_configs[model["tokenizer"]]
         for key in ("backbone", "tokenizer"):
             model[key] = self.checksums.get(model[key], model[key])
         parts = {"train": self._source(data.train), "validation": self._source(data.validation)}

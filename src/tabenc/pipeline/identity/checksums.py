@@ -15,6 +15,7 @@ from tabenc.data.examples import further_columns, further_value, referenced_file
 from tabenc.scoring.metrics import METRICS
 
 MOST_VALUES = 50
+PROMPT_FILES = (TOKENIZER_CONFIG, CHAT_TEMPLATE)  # which make the prompt of a decoder-only model
 
 
 def checksums(study: Study) -> dict[str, str]:
@@ -84,9 +85,13 @@ def of_model(folder: Path) -> str:
     files = [folder / name for name in (CONFIG, TOKENIZER, WEIGHTS)]
     if not files[2].exists():
         files += sorted(folder.glob("*-of-*.safetensors"))
-    if files[0].exists() and read_json(files[0]).get("model_type") in DECODERS:
-        files += folder / TOKENIZER_CONFIG, folder / CHAT_TEMPLATE  # which make its prompt
+    if holds_a_decoder(folder):
+        files += (folder / name for name in PROMPT_FILES)
     return _of_files(file for file in files if file.exists())
+
+
+def holds_a_decoder(folder: Path) -> bool:
+    return (folder / CONFIG).exists() and read_json(folder / CONFIG).get("model_type") in DECODERS
 
 
 def of_archive(archive: Archive) -> str:

@@ -10,6 +10,7 @@ from pathlib import Path
 
 from tabenc.config.experiment import RunId
 from tabenc.core.files import digest, remove, write_json
+from tabenc.pipeline.identity.tokenizer_config import pin_those_of_earlier_runs
 from tabenc.pipeline.jobs.weights import dropping_key
 from tabenc.pipeline.plan import RUN_RULES, Plan
 from tabenc.pipeline.starts import config_key, remember_start
@@ -25,6 +26,7 @@ def select(plan: Plan) -> None:
     """Write the plan's `keys`, each run's once its folder is ready for its jobs."""
     state, wanted = State(plan), set(plan.keys)
     remember_start(plan)
+    pin_those_of_earlier_runs(plan.study, plan.folder, plan.checksums, plan.tokenizer_configs)
     for run in plan.study.runs():
         keys = [key for rule in RUN_RULES if str((key := plan.key(rule, run)).path) in wanted]
         if keys:

@@ -1,0 +1,63 @@
+"""The files of a `model.tokenizer` folder that give a prompt its chat template and its end token.
+
+Release 0.1 counted them only beside a decoder-only model's config. Its runs stay current while
+the files are what a later release first found.
+"""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+from tabenc.config.folder import Folder
+from tabenc.config.study import Study
+from tabenc.core.files import sha256, sha256_of
+from tabenc.pipeline.identity.checksums import PROMPT_FILES, holds_a_decoder
+from tabenc.pipeline.store import records
+from tabenc.pipeline.store.runs import RUN
+from tabenc.pipeline.store.steps import pin, pinned
+
+SETTING = "tokenizer_config"  # their checksum's name among a basis's settings of the model
+
+
+def checksums_by_tokenizer(study: Study, folder: Folder, known: dict[str, str]) -> dict[str, str]:
+    """Their checksum for each tokenizer, unless the study has runs of release 0.1 that they made.
+
+    `known` has the checksum of each tokenizer's other files.
+    """
+    found = {}
+    for tokenizer in _tokenizers(study, known):
+        now, first = _checksum(tokenizer), pinned(folder, _pin_name(known[tokenizer]))
+        if not (now == first if first else _has_earlier_runs(folder, known[tokenizer])):
+            found[tokenizer] = now
+    return found
+
+
+def pin_those_of_earlier_runs(
+    study: Study, folder: Folder, known: dict[str, str], counted: dict[str, str]
+) -> None:
+    """Record the files of each tokenizer that is not among `counted`, so that an edit shows."""
+    for tokenizer in set(_tokenizers(study, known)).difference(counted):
+        if not pinned(folder, name := _pin_name(known[tokenizer])):
+            pin(folder, name, _checksum(tokenizer))
+
+
+def _tokenizers(study: Study, known: dict[str, str]) -> Iterator[str]:
+    models = (one.at(name).model for one in study.experiments.values() for name in one.variants)
+    for name in {model.tokenizer for model in models if not model.scratch}:
+        if name and name in known and not holds_a_decoder(Path(name)):
+            yield name
+
+
+def _checksum(tokenizer: str) -> str:
+    files = (Path(tokenizer, name) for name in PROMPT_FILES)
+    return sha256_of({file.name: sha256(file) for file in files if file.is_file()})
+
+
+def _pin_name(tokenizer_checksum: str) -> str:
+    return f"{SETTING} of {tokenizer_checksum}"
+
+
+def _has_earlier_runs(folder: Folder, tokenizer_checksum: str) -> bool:
+    paths = (path for top in ("runs", "store") for path in (folder.home / top).rglob(RUN))
+    found = filter(None, map(records.read_if_whole, paths))
+    models = (record["basis"]["settings"]["model"] for record in found)
+    return any(one["tokenizer"] == tokenizer_checksum and SETTING not in one for one in models)

@@ -1,0 +1,51 @@
+"""A folder that `model.tokenizer` names counts with its chat template and its end token."""
+
+from pathlib import Path
+
+import pytest
+import tiny
+
+from tabenc.pipeline.identity.checksums import of_model
+from tabenc.pipeline.plan import Plan
+from tabenc.pipeline.state import State
+from tabenc.pipeline.store.runs import RunFolder
+
+FILES = ["chat_template.jinja", "tokenizer_config.json"]
+
+
+@pytest.fixture(autouse=True)
+def tokenizer(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    Path("mine").mkdir()
+    for name in ("tokenizer.json", *FILES):
+        Path("mine", name).write_text("{}")
+
+
+def planned():
+    """The plan of a run that is never trained, so its backbone is never fetched."""
+    model = {"scratch": None, "backbone": "some/decoder", "tokenizer": "mine"}
+    return Plan.make(tiny.config(model=model), Path("tiny.yaml"))
+
+
+def is_due():
+    return bool(State(plan := planned()).training_reason(*plan.study.runs()))
+
+
+@pytest.mark.parametrize("name", FILES)
+@pytest.mark.parametrize("by_release_0_1", [False, True])
+def test_an_edit_makes_the_run_due_and_an_upgrade_does_not(name, by_release_0_1):
+    plan = planned()
+    (run,) = plan.study.runs()
+    basis = plan.training(run)
+    if by_release_0_1:
+        basis["settings"]["model"].pop("tokenizer_config", None)
+        assert basis["settings"]["model"]["tokenizer"] == of_model(Path("mine"))
+    RunFolder(plan.folder.run(run)).save({"format": 2, "basis": basis, "accepted": []})
+    assert not is_due()
+    tiny.select(planned())
+
+    for text, due in [("{ }", True), ("{}", False)]:
+        Path("mine", name).write_text(text)
+        assert is_due() == due
+        tiny.select(planned())
+        assert is_due() == due
