@@ -1,7 +1,7 @@
 """Trying out a user's level of M, PE, B or E, so that it fails before any job starts."""
 
-from collections.abc import Sequence
-from functools import cache, reduce
+from collections.abc import Callable, Sequence
+from functools import cache, partial, reduce
 from itertools import product
 
 import numpy as np
@@ -18,6 +18,7 @@ from tabenc.tokens.tokenizer import Tokenizer
 
 TRIED = ("T0", "T1", "T2")  # between them they have every role
 LARGEST = 2**20 - 1  # past it, 1,024 learned vectors no longer tell numbers apart
+REPEATS = 8  # of each trial, so that even a tossed coin all but never gives one result throughout
 
 
 def mask(item: Item) -> None:
@@ -47,8 +48,7 @@ def positions(item: Item) -> None:
     for markers, number in product(TRIED, (0, 1)):
         batch = _tokens(markers)
         tokens = Coordinates(*(array[number][batch.is_token[number]] for array in batch))
-        if not np.array_equal(checked_positions(item, tokens), checked_positions(item, tokens)):
-            raise item.mistake("it gave one input two sets of positions; use nothing random")
+        _repeated(item, item.functions[0], partial(checked_positions, item, tokens), "positions")
 
 
 def checked_positions(item: Item, tokens: Coordinates) -> np.ndarray:
@@ -91,12 +91,27 @@ def first_that_holds(pieces: Sequence[Piece], a: Coordinates, b: Coordinates) ->
 
 def embeddings(item: Item) -> None:
     for tokens, function in product(map(_tokens, TRIED), item.functions):
-        found = item.call(function, Coordinates(*map(Operand, tokens)))
-        if not isinstance(found, Operand):
-            raise item.mistake(
-                f"it returns a number for each token, like token.row, not {found!r:.60}", function
-            )
-        _require_numbers(item, function, found.array)  # the padding is looked up too
+        _repeated(item, function, partial(_numbers, item, function, tokens), "numbers")
+
+
+def _numbers(item: Item, function: Callable[..., object], tokens: Coordinates) -> np.ndarray:
+    found = item.call(function, Coordinates(*map(Operand, tokens)))
+    if not isinstance(found, Operand):
+        raise item.mistake(
+            f"it returns a number for each token, like token.row, not {found!r:.60}", function
+        )
+    _require_numbers(item, function, found.array)  # the padding is looked up too
+    return found.array
+
+
+def _repeated(
+    item: Item, function: object, call: Callable[[], np.ndarray], what: str
+) -> np.ndarray:
+    """What `call` returns, which must be the same every time."""
+    first = call()
+    if not all(np.array_equal(first, call()) for _ in range(REPEATS)):
+        raise item.mistake(f"it gave one input two sets of {what}; use nothing random", function)
+    return first
 
 
 def _require_numbers(item: Item, function: object, found: np.ndarray) -> None:
@@ -108,6 +123,10 @@ def _require_numbers(item: Item, function: object, found: np.ndarray) -> None:
 
 
 def _apply(item: Item, piece: Piece, tokens: Coordinates, both: bool = True) -> np.ndarray:
+    return _repeated(item, piece, partial(_pairs, item, piece, tokens, both), "pairs")
+
+
+def _pairs(item: Item, piece: Piece, tokens: Coordinates, both: bool) -> np.ndarray:
     a, b = (Coordinates(*map(Operand, side)) for side in tokens.pairs())
     result = item.call(piece, a, b)
     if not isinstance(result, Operand) or result.array.dtype != bool:
