@@ -282,7 +282,15 @@ class Plan:
             return {"data": data, "train": stream, "models": models, "T": markers}
         bases = digest([runs, list(map(self.training, runs)), self.decoding(name)])
         factors, metrics = list(experiment.factors), list(experiment.metrics)
-        return {"data": data, "runs": bases, "factors": factors, "metrics": metrics}
+        # A run knows a file by its contents, but the scores and the report also give its name.
+        config = digest(experiment.model_dump(mode="json"))
+        return {
+            "data": data,
+            "runs": bases,
+            "factors": factors,
+            "metrics": metrics,
+            "config": config,
+        }
 
     def _levels(self, encodings: list[Encoding], factors: Iterable[str]) -> Fingerprints:
         """The fingerprints of the user's own among those encodings' levels of those factors."""

@@ -1,0 +1,67 @@
+"""When scores, statistics and the report are due. The jobs run without Snakemake."""
+
+import json
+from pathlib import Path
+
+import pytest
+import tiny
+
+from tabenc.pipeline.jobs import results
+from tabenc.pipeline.plan import Plan
+from tabenc.pipeline.state import State
+
+TABLE = {"header": ["c0", "c1"], "rows": [["1", "7"]]}
+
+
+def write_examples(name, question="c1", answer="7"):
+    example = {"table": TABLE, "question": question, "answers": [answer]}
+    Path(name).write_text("".join(json.dumps(example | {"id": n}) + "\n" for n in "ab"))
+
+
+def config(train="train.jsonl", test="test.jsonl"):
+    settings = tiny.config(recipe={"steps": 2}) | {"execution": {"keep_weights": "none"}}
+    data = {"train": train, "validation": train, "test": {"own": test}}
+    settings["experiments"]["a"]["data"] = data
+    return settings
+
+
+def planned(**files):
+    return Plan.make(config(**files), Path("tiny.yaml"))
+
+
+def due(plan):
+    return {step.name[0] for step in plan.steps() if step.stale_reason()}
+
+
+def draw_and_report(plan):
+    """Stamp the last two steps, with empty files for the slow figures and the report."""
+    for step in map(plan.step, ("figures", "report")):
+        with step.stamping():
+            for path in step.outputs:
+                path.parent.mkdir(parents=True, exist_ok=True)
+                path.touch()
+
+
+@pytest.fixture
+def plan(tmp_path, monkeypatch):
+    """That of a finished study of one run, which has kept no weights."""
+    monkeypatch.chdir(tmp_path)
+    write_examples("train.jsonl", question="c0", answer="1")
+    write_examples("test.jsonl")
+    plan = tiny.plan(Path("results/tiny"), config())
+    for job in (tiny.train, tiny.evaluate):
+        job(plan, *plan.study.runs())
+    results.score(plan, "a")
+    results.analyse(plan)
+    draw_and_report(plan)
+    assert not due(plan)
+    return plan
+
+
+def test_a_renamed_file_makes_the_report_due_and_no_run(plan):
+    for split in ("train", "test"):
+        Path(f"{split}.jsonl").rename("renamed.jsonl")
+        renamed = planned(**{split: "renamed.jsonl"})
+        assert due(renamed) == {"score", "analyse", "figures", "report"}
+        assert State(renamed).is_published(*plan.study.runs())
+        Path("renamed.jsonl").rename(f"{split}.jsonl")
