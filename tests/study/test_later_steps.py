@@ -1,6 +1,7 @@
 """When scores, statistics and the report are due. The jobs run without Snakemake."""
 
 import json
+import shutil
 from pathlib import Path
 
 import pytest
@@ -65,3 +66,18 @@ def test_a_renamed_file_makes_the_report_due_and_no_run(plan):
         assert due(renamed) == {"score", "analyse", "figures", "report"}
         assert State(renamed).is_published(*plan.study.runs())
         Path("renamed.jsonl").rename(f"{split}.jsonl")
+
+
+def test_each_step_is_due_once_the_one_before_it_has_been_done_for_a_retrained_run(plan):
+    """No file's time is asked: a copy of the study may have given them all the same."""
+    shutil.rmtree("results/tiny/runs")
+    tiny.select(plan := planned())
+    for job in (tiny.train, tiny.evaluate):
+        job(plan, *plan.study.runs())
+    results.score(plan, "a")
+    assert "analyse" in due(plan)
+    results.analyse(plan)
+    assert "figures" in due(plan)
+    with plan.step("figures").stamping():
+        pass
+    assert due(plan) == {"report"}

@@ -190,11 +190,14 @@ class Plan:
                 measured = [folder.run(run) / EVALUATION for run in self.study.runs(*names)]
             case "analyse":
                 outputs = [folder.statistics, folder.scores, folder.anova]
-                measured = [folder.benchmarks / "attention.csv"]
+                measured = [folder.stamp("score", name) for name in self.study.experiments]
+                measured.append(folder.benchmarks / "attention.csv")
             case "figures":
                 outputs = catalogue.every_file(folder)
+                measured = [folder.stamp("analyse")]
             case "report":
                 outputs = [folder.report, folder.methods, folder.references]
+                measured = [folder.stamp("figures")]
             case _:
                 outputs = []
         basis = self._step_basis(stage, *names)
