@@ -1,11 +1,14 @@
 """A folder that `model.tokenizer` names counts with its chat template and its end token."""
 
+import shutil
+from functools import cache
 from pathlib import Path
 
 import pytest
 import tiny
 
 from tabenc.pipeline.identity.checksums import of_model
+from tabenc.pipeline.identity.code import of_stages
 from tabenc.pipeline.plan import Plan
 from tabenc.pipeline.state import State
 from tabenc.pipeline.store.runs import RunFolder
@@ -16,31 +19,36 @@ FILES = ["chat_template.jinja", "tokenizer_config.json"]
 @pytest.fixture(autouse=True)
 def tokenizer(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr("tabenc.pipeline.plan.of_stages", cache(of_stages))  # the slow part
     Path("mine").mkdir()
     for name in ("tokenizer.json", *FILES):
         Path("mine", name).write_text("{}")
 
 
-def planned():
+def planned(**changes):
     """The plan of a run that is never trained, so its backbone is never fetched."""
     model = {"scratch": None, "backbone": "some/decoder", "tokenizer": "mine"}
-    return Plan.make(tiny.config(model=model), Path("tiny.yaml"))
+    return Plan.make(tiny.config(model=model, **changes), Path("tiny.yaml"))
 
 
-def is_due():
-    return bool(State(plan := planned()).training_reason(*plan.study.runs()))
+def store_runs(plan, by_release_0_1):
+    for run in plan.study.runs():
+        basis = plan.training(run)
+        if by_release_0_1:
+            basis["settings"]["model"].pop("tokenizer_config", None)
+            assert basis["settings"]["model"]["tokenizer"] == of_model(Path("mine"))
+        RunFolder(plan.folder.run(run)).save({"format": 2, "basis": basis, "accepted": []})
+
+
+def is_due(**changes):
+    plan = planned(**changes)
+    return any(map(State(plan).training_reason, plan.study.runs()))
 
 
 @pytest.mark.parametrize("name", FILES)
 @pytest.mark.parametrize("by_release_0_1", [False, True])
 def test_an_edit_makes_the_run_due_and_an_upgrade_does_not(name, by_release_0_1):
-    plan = planned()
-    (run,) = plan.study.runs()
-    basis = plan.training(run)
-    if by_release_0_1:
-        basis["settings"]["model"].pop("tokenizer_config", None)
-        assert basis["settings"]["model"]["tokenizer"] == of_model(Path("mine"))
-    RunFolder(plan.folder.run(run)).save({"format": 2, "basis": basis, "accepted": []})
+    store_runs(planned(), by_release_0_1)
     assert not is_due()
     tiny.select(planned())
 
@@ -49,3 +57,11 @@ def test_an_edit_makes_the_run_due_and_an_upgrade_does_not(name, by_release_0_1)
         assert is_due() == due
         tiny.select(planned())
         assert is_due() == due
+
+
+def test_an_upgrade_keeps_the_runs_of_two_folders_that_differ_in_the_template_alone():
+    (shutil.copytree("mine", Path("other")) / FILES[0]).write_text("{ }")
+    sweep = {"model.tokenizer": ["mine", "other"]}
+    store_runs(planned(sweep=sweep), by_release_0_1=True)
+    tiny.select(planned(sweep=sweep))
+    assert not is_due(sweep=sweep)

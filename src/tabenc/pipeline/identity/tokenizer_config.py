@@ -4,6 +4,7 @@ Release 0.1 counted them only beside a decoder-only model's config. Its runs sta
 the files are what a later release first found.
 """
 
+from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -26,7 +27,7 @@ def checksums_by_tokenizer(study: Study, folder: Folder, known: dict[str, str]) 
     found = {}
     for tokenizer in _tokenizers(study, known):
         now, first = _checksum(tokenizer), pinned(folder, _pin_name(known[tokenizer]))
-        if not (now == first if first else _has_earlier_runs(folder, known[tokenizer])):
+        if not (now in first.split() if first else _has_earlier_runs(folder, known[tokenizer])):
             found[tokenizer] = now
     return found
 
@@ -35,9 +36,12 @@ def pin_those_of_earlier_runs(
     study: Study, folder: Folder, known: dict[str, str], counted: dict[str, str]
 ) -> None:
     """Record the files of each tokenizer that is not among `counted`, so that an edit shows."""
-    for tokenizer in set(_tokenizers(study, known)).difference(counted):
-        if not pinned(folder, name := _pin_name(known[tokenizer])):
-            pin(folder, name, _checksum(tokenizer))
+    by_pin = defaultdict(list)  # two folders may differ in these files alone
+    for tokenizer in sorted(set(_tokenizers(study, known)).difference(counted)):
+        by_pin[_pin_name(known[tokenizer])].append(_checksum(tokenizer))
+    for name, checksums in by_pin.items():
+        if not pinned(folder, name):
+            pin(folder, name, " ".join(checksums))
 
 
 def _tokenizers(study: Study, known: dict[str, str]) -> Iterator[str]:
