@@ -1,28 +1,32 @@
 """When scores, statistics and the report are due. The jobs run without Snakemake."""
 
+import csv
 import json
 import shutil
+from functools import cache
 from pathlib import Path
 
 import pytest
 import tiny
 
-from tabenc.pipeline.jobs import results
+from tabenc.pipeline.identity.code import of_stages
+from tabenc.pipeline.jobs import data, results
 from tabenc.pipeline.plan import Plan
 from tabenc.pipeline.state import State
+from tabenc.pipeline.workflow.notices import notices
 
 TABLE = {"header": ["c0", "c1"], "rows": [["1", "7"]]}
 
 
-def write_examples(name, question="c1", answer="7"):
-    example = {"table": TABLE, "question": question, "answers": [answer]}
+def write_examples(name, question="c1", answers=("7",)):
+    example = {"table": TABLE, "question": question, "answers": answers}
     Path(name).write_text("".join(json.dumps(example | {"id": n}) + "\n" for n in "ab"))
 
 
 def config(train="train.jsonl", test="test.jsonl"):
     settings = tiny.config(recipe={"steps": 2}) | {"execution": {"keep_weights": "none"}}
-    data = {"train": train, "validation": train, "test": {"own": test}}
-    settings["experiments"]["a"]["data"] = data
+    files = {"train": train, "validation": train, "test": {"own": test}}
+    settings["experiments"]["a"]["data"] = files
     return settings
 
 
@@ -47,7 +51,8 @@ def draw_and_report(plan):
 def plan(tmp_path, monkeypatch):
     """That of a finished study of one run, which has kept no weights."""
     monkeypatch.chdir(tmp_path)
-    write_examples("train.jsonl", question="c0", answer="1")
+    monkeypatch.setattr("tabenc.pipeline.plan.of_stages", cache(of_stages))  # the slow part
+    write_examples("train.jsonl", question="c0", answers=["1"])
     write_examples("test.jsonl")
     plan = tiny.plan(Path("results/tiny"), config())
     for job in (tiny.train, tiny.evaluate):
@@ -81,3 +86,29 @@ def test_each_step_is_due_once_the_one_before_it_has_been_done_for_a_retrained_r
     with plan.step("figures").stamping():
         pass
     assert due(plan) == {"report"}
+
+
+def test_a_corrected_answer_is_scored_with_no_weights_and_another_question_is_not(plan):
+    (run,) = plan.study.runs()
+    assert not (plan.folder.run(run) / "model").exists()
+    predicted = tiny.lines(plan.folder.predictions(run, "own"))[0]["prediction"]
+
+    def start(**example):
+        """Whether the run is to be evaluated after that edit of the test file."""
+        write_examples("test.jsonl", **example)
+        due = bool(State(now := planned()).evaluation_reason(run))
+        assert bool(notices(State(now))) == due
+        tiny.select(now)
+        data.generate(now, "a", "test/own")
+        return due
+
+    def accuracy():
+        results.score(planned(), "a")
+        with (plan.folder.scoring("a") / "scores.csv").open() as file:
+            return float(next(csv.DictReader(file))["accuracy"])
+
+    assert not start(answers=predicted)
+    assert accuracy() == 100
+    assert start(question="c0 and c1")
+    assert not start(answers=["never predicted"])
+    assert accuracy() == 0

@@ -112,7 +112,11 @@ CHANGES = {
     "a mask": (code("encoding/masks.py"), training(A, A_OWN, B)),
     "the layout": (code("encoding/layouts.py"), training(A, A_OWN, B)),
     "a training table": (edit("train.csv", "7", "8"), {"generate b train"} | training(B)),
-    "a test file": (edit("test.jsonl", '"7"', '"8"'), {"generate b test/own"} | evaluating(B)),
+    "a test question": (edit("test.jsonl", "c1", "c0"), {"generate b test/own"} | evaluating(B)),
+    "a test answer": (
+        edit("test.jsonl", '"7"', '"8"'),
+        {"generate b test/own", "score b", *ANALYSIS},
+    ),
     "a deleted run": (lambda p: shutil.rmtree(p.results / "runs/b"), training(B)),
     "deleted weights": (lambda p: shutil.rmtree(p.results / f"runs/b/{TAPAS}/seed0/model"), set()),
     "a deleted figure": (lambda p: (p.results / "figures/ranking.pdf").unlink(), REPORT),
@@ -130,7 +134,7 @@ def test_new_data_in_one_experiment_hides_nothing_in_another(project):
     """As if a's run had been trained and tested again on a GPU, and Snakemake then stopped."""
     record = f"results/tiny/runs/a/{TAPAS}/seed0/evaluation.json"
     project.edit(record, '"seconds": ', '"seconds": 1')
-    project.edit("test.jsonl", '"7"', '"8"')
+    project.edit("test.jsonl", "c1", "c0")
     assert costly(project.due()) == {"score a", "generate b test/own"} | evaluating(B)
 
 

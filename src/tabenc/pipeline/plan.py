@@ -28,6 +28,7 @@ from tabenc.pipeline.identity.basis import (
 )
 from tabenc.pipeline.identity.checksums import checksums
 from tabenc.pipeline.identity.code import Fingerprints, of_stages
+from tabenc.pipeline.store import questions
 from tabenc.pipeline.store.keys import KeyFile
 from tabenc.pipeline.store.predictions import TestSet
 from tabenc.pipeline.store.runs import EVALUATION, RECORDS
@@ -55,11 +56,12 @@ class PlannedTestSet(NamedTuple):
     name: str
     decoding: Basis
     examples: Step  # which generates them
+    source: Source
 
     def wanted(self) -> TestSet:
         """The predictions that it needs, given the examples that are on disk now."""
-        checksum = None if self.examples.stale_reason() else self.examples.record()["sha256"]
-        return TestSet(self.name, self.decoding, digest(self.examples.basis), checksum)
+        found, key = questions.versions(self.examples, self.source), digest(self.examples.basis)
+        return TestSet(self.name, self.decoding, key, found.wanted, found.with_the_same_questions())
 
 
 @dataclass(frozen=True, eq=False)
@@ -162,8 +164,8 @@ class Plan:
     def test_sets(self, experiment: str) -> list[PlannedTestSet]:
         decoding = self.decoding(experiment)
         return [
-            PlannedTestSet(name, decoding, self.step("generate", experiment, f"test/{name}"))
-            for name in self.study.experiments[experiment].data.test
+            PlannedTestSet(name, decoding, self.step("generate", experiment, f"test/{name}"), one)
+            for name, one in self.study.experiments[experiment].data.test.items()
         ]
 
     def steps(self) -> Iterator[Step]:

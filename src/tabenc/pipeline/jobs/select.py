@@ -15,6 +15,7 @@ from tabenc.pipeline.jobs.weights import dropping_key
 from tabenc.pipeline.plan import RUN_RULES, Plan
 from tabenc.pipeline.starts import config_key, remember_start
 from tabenc.pipeline.state import State
+from tabenc.pipeline.store import questions
 from tabenc.pipeline.store.lock import taken_over
 from tabenc.pipeline.store.predictions import Predictions
 from tabenc.pipeline.store.runs import RunFolder
@@ -27,6 +28,9 @@ def select(plan: Plan) -> None:
     state, wanted = State(plan), set(plan.keys)
     remember_start(plan)
     pin_those_of_earlier_runs(plan.study, plan.folder, plan.checksums, plan.tokenizer_configs)
+    for experiment in plan.study.experiments:
+        for test_set in plan.test_sets(experiment):
+            questions.remember(test_set.examples, test_set.source)
     for run in plan.study.runs():
         keys = [key for rule in RUN_RULES if str((key := plan.key(rule, run)).path) in wanted]
         if keys:

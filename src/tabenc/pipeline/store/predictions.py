@@ -23,6 +23,7 @@ class TestSet(NamedTuple):
     decoding: Basis
     source: str  # the key of the examples
     examples_sha256: str | None  # None until they have been generated
+    same_questions: frozenset[str]  # the checksums of examples that differ only in their answers
 
     def stale_reason(self, entry: Record | None, weights: str) -> str | None:
         """Why the predictions of `entry` are not these, or None if they are."""
@@ -34,6 +35,15 @@ class TestSet(NamedTuple):
         if entry.get(known) != getattr(self, known):
             return f"test set {self.name} changed"
         return stale_reason(entry["basis"], self.decoding)
+
+    def answered_by(self, entries: Sequence[Record], weights: str) -> Record | None:
+        """The entry of predictions on these very examples, or else on the same questions."""
+        alike = (self._replace(examples_sha256=one) for one in sorted(self.same_questions))
+        for version in (self, *alike):
+            for entry in entries:
+                if not version.stale_reason(entry, weights):
+                    return entry
+        return None
 
 
 class Predictions:
@@ -67,9 +77,7 @@ class Predictions:
         """For each test set, the entry of whole predictions that answer it, if there are any."""
         kept = [entry for entry, _ in self.kept()]
         return {
-            test_set.name: next(
-                (entry for entry in kept if not test_set.stale_reason(entry, self.weights)), None
-            )
+            test_set.name: test_set.answered_by(kept, self.weights)
             for test_set in (wanted if self.weights else ())
         }
 
@@ -109,8 +117,12 @@ class Predictions:
         remove(self.folder.path / EVALUATION)  # it must never vouch for other files
         for test_set in wanted:
             if entry := found.get(test_set.name):
-                entries[test_set.name] = entry | {"source": test_set.source}
-                if "source" not in entry:
+                examples = test_set.examples_sha256 or entry["examples_sha256"]
+                entries[test_set.name] = entry | {
+                    "source": test_set.source,
+                    "examples_sha256": examples,
+                }
+                if "source" not in entry or examples != entry["examples_sha256"]:
                     self.keep(entries[test_set.name], self.original(entry))
                 copy_file(self.original(entry), self.published(test_set.name))
         write_json(self.folder.path / EVALUATION, {"format": records.FORMAT, "test_sets": entries})
