@@ -16,6 +16,8 @@ class Folder:
         self.selftest = self.home / "selftest.json"
         self.state = self.home / "state"
         self.ready = self.state / "ready"  # all data has passed its check
+        self.saved_config = self.state / "config.yaml"
+        self.input_list = self.state / "inputs.txt"  # the user's files that the config needs
         self.store = self.home / "store"  # runs of settings that the config no longer has
         self.statistics = root / "statistics"
         self.scores = root / "scores.csv"

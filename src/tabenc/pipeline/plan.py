@@ -75,6 +75,8 @@ class Plan:
     forced: Forced = field(default_factory=Forced)
     keys: tuple[str, ...] = ()  # the key files that `select` is to write
     tokenizer_configs: dict[str, str] = field(default_factory=dict)  # checksums, by the folder
+    # What the user gave, less `execution`, which suits a machine. Its paths are never a copy's.
+    config: dict[str, Any] = field(default_factory=dict)
 
     @classmethod
     def make(cls, config: dict[str, Any], origin: Path, folder: Folder | None = None) -> "Plan":
@@ -85,6 +87,7 @@ class Plan:
             raise TabencError(f"{origin}: a study's name has only letters, digits, _ . and -")
         folder = folder or Folder(Path("results", name))
         known = checksums(study)
+        given = study.model_dump(mode="json", exclude_unset=True, exclude={"name", "execution"})
         return cls(
             study,
             folder,
@@ -93,6 +96,7 @@ class Plan:
             known,
             time.time(),
             tokenizer_configs=tokenizer_config.checksums_by_tokenizer(study, folder, known),
+            config={"name": name, **given},
         )
 
     @classmethod
@@ -111,6 +115,7 @@ class Plan:
             Forced(record["forced"]),
             tuple(record["keys"]),
             record.get("tokenizer_configs", {}),
+            record.get("config", {}),
         )
 
     def record(self) -> dict[str, Any]:
@@ -125,6 +130,7 @@ class Plan:
             "forced": sorted(self.forced),
             "keys": self.keys,
             "tokenizer_configs": self.tokenizer_configs,
+            "config": self.config,
         }
 
     def archive(self, dataset: str) -> Archive:

@@ -10,6 +10,7 @@ from pathlib import Path
 
 from tabenc.config.experiment import RunId
 from tabenc.core.files import digest, remove, write_json
+from tabenc.pipeline import saved_config
 from tabenc.pipeline.identity.tokenizer_config import pin_those_of_earlier_runs
 from tabenc.pipeline.jobs.weights import dropping_key
 from tabenc.pipeline.plan import RUN_RULES, Plan
@@ -27,6 +28,7 @@ def select(plan: Plan) -> None:
     """Write the plan's `keys`, each run's once its folder is ready for its jobs."""
     state, wanted = State(plan), set(plan.keys)
     remember_start(plan)
+    saved_config.save(plan)
     pin_those_of_earlier_runs(plan.study, plan.folder, plan.checksums, plan.tokenizer_configs)
     for experiment in plan.study.experiments:
         for test_set in plan.test_sets(experiment):

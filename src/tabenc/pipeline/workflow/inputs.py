@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from tabenc.config.experiment import RunId
+from tabenc.pipeline import saved_config
 from tabenc.pipeline.jobs.weights import droppable, dropping_key
 from tabenc.pipeline.plan import RUN_RULES, Forced
 from tabenc.pipeline.starts import config_key
@@ -36,7 +37,7 @@ def _keys(state: State) -> Iterator[tuple[KeyFile, bool]]:
         else:
             yield plan.key("evaluate", run), not state.is_published(run)
     yield from ((step.key, bool(state.step_reason(step.name))) for step in plan.steps())
-    yield config_key(plan), False
+    yield config_key(plan), not saved_config.is_saved(plan)
     if droppable(state):
         yield dropping_key(plan), True
 
