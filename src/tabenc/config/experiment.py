@@ -15,9 +15,12 @@ from tabenc.config.section import Section
 from tabenc.config.sources import Source, Synthetic
 from tabenc.config.spec import Lesson
 from tabenc.core.errors import TabencError
+from tabenc.core.files import digest
 from tabenc.encoding.grid import FACTORS, Encoding
 
 NAME = r"[A-Za-z0-9_][A-Za-z0-9_.-]*"
+LONGEST_FOLDER_NAME = 255
+LONGEST_LEVEL = 40  # in a name that would otherwise be too long for a folder
 Name = Annotated[str, Field(pattern=f"^{NAME}$")]
 Levels = Annotated[tuple[bool | int | float | str | None, ...], Field(min_length=1)]
 
@@ -102,10 +105,19 @@ class Experiment(Section):
         """The settings of each combination of swept levels. With no sweep, one, named ''."""
         keys = sorted(self.sweep, key=_factor)
         combinations = product(*(self.sweep[key] for key in keys))
-        return {
-            "+".join(map(_slug, keys, levels)): dict(zip(keys, levels, strict=True))
-            for levels in combinations
-        }
+        every = (dict(zip(keys, levels, strict=True)) for levels in combinations)
+        return {self.variant_name(settings): settings for settings in every}
+
+    def variant_name(self, settings: dict[str, Any]) -> str:
+        """As in learning_rate=0.001+width=32. If no folder can have it, long levels are cut."""
+        parts = [_slug(key, level) for key, level in settings.items()]
+        name = "+".join(parts)
+        fits = not name or len(f"{self._longest_encoding}+{name}") <= LONGEST_FOLDER_NAME
+        return name if fits else "+".join(map(_shortened, parts))
+
+    @cached_property
+    def _longest_encoding(self) -> str:
+        return max(map(str, self.encodings.select()), key=len)
 
     @property
     def zero_shot(self) -> bool:
@@ -187,3 +199,12 @@ def _text(level: Any) -> str:
 
 def _slug(key: str, level: Any) -> str:
     return f"{_factor(key)}={re.sub(r'[^A-Za-z0-9_.-]', '_', _text(level))}"
+
+
+def _shortened(slug: str) -> str:
+    """With a long level as its beginning and a hash of the whole."""
+    factor, _, level = slug.partition("=")
+    if len(level) <= LONGEST_LEVEL:
+        return slug
+    ending = f"-{digest(level)}"
+    return f"{factor}={level[: LONGEST_LEVEL - len(ending)]}{ending}"

@@ -50,9 +50,9 @@ class Study(Extended):
         """The run that this one starts from: its encoding, seed and levels in `init_from`."""
         if (name := self.experiments[run.experiment].init_from) is None:
             return None
-        factors = self.experiments[name].factors
-        shared = (level for level in run.variant.split("+") if level.partition("=")[0] in factors)
-        return run._replace(experiment=name, variant="+".join(shared))
+        first, own = self.experiments[name], self.experiments[run.experiment].variants[run.variant]
+        shared = {key: own[key] for key in own if key.rpartition(".")[2] in first.factors}
+        return run._replace(experiment=name, variant=first.variant_name(shared))
 
     @cached_property
     def _runs(self) -> dict[str, list[RunId]]:
