@@ -1,9 +1,10 @@
-"""A swept level may be longer than a folder's name."""
+"""Paths that are out of the ordinary: with braces, or too long for a folder's name."""
 
 from pathlib import Path
 
 import pytest
 import tiny
+from project import Project
 
 from tabenc.config.folder import Folder
 from tabenc.pipeline.plan import Plan
@@ -34,3 +35,7 @@ def test_the_longest_name_that_a_folder_can_have_is_left_whole():
     sweep = {"model.prompt.text": [prompt(len(name.partition("=")[2]))]}
     (run,) = Plan.make(tiny.config(sweep=sweep), Path("tiny.yaml")).study.runs()
     assert run.label == name
+
+
+def test_a_study_in_a_path_with_braces(tmp_path):
+    assert f"train a {ENCODING} 0" in Project.make(tmp_path / "{one} {two", tiny.config()).due()
