@@ -61,7 +61,8 @@ def _pin_name(tokenizer_checksum: str) -> str:
 
 
 def _has_earlier_runs(folder: Folder, tokenizer_checksum: str) -> bool:
-    paths = (path for top in ("runs", "store") for path in (folder.home / top).rglob(RUN))
+    places = ("runs/**", "store/**", "records", "work/*")  # the last two: of `tabenc train`
+    paths = (path for place in places for path in folder.home.glob(f"{place}/{RUN}"))
     found = filter(None, map(records.read_if_whole, paths))
     models = (record["basis"]["settings"]["model"] for record in found)
     return any(one["tokenizer"] == tokenizer_checksum and SETTING not in one for one in models)
