@@ -53,7 +53,7 @@ test-floors:
 		tests/data/test_question_sheets.py tests/data/test_releases.py \
 		tests/data/test_table_files.py tests/data/test_table_kinds.py \
 		tests/language/test_adapters.py tests/language/test_formats.py \
-		tests/models/test_against_stock.py \
+		tests/models/test_against_stock.py tests/models/test_packing.py \
 		tests/report/test_small_report.py \
 		tests/study/test_lock.py \
 		tests/training/test_recipe.py

@@ -77,13 +77,10 @@ def test_a_blank_keep_weights_is_refused(blank):
         Plan.make(config, Path("tiny.yaml"))
 
 
-def test_only_the_word_none_has_a_job_delete_every_model(tmp_path):
+def test_the_word_none_has_a_job_delete_every_model(tmp_path):
     plan = Plan.make(tiny.config() | {"execution": {"keep_weights": "none"}}, Path("tiny.yaml"))
-    write_json(frozen := tmp_path / "plan.json", record := plan.record())
+    write_json(frozen := tmp_path / "plan.json", plan.record())
     assert unkept(Plan.read(frozen).study) == set(plan.study.runs())
-    record["study"]["execution"]["keep_weights"] = None
-    write_json(frozen, record)
-    assert unkept(Plan.read(frozen).study) == set()
 
 
 def test_snakemake_names_a_misspelt_key(tmp_path):

@@ -27,7 +27,8 @@ RUN = "{experiment}/{encoding}/seed{seed}"
 
 # For `--sdm conda`. A file in the study's folder takes the place of the packaged one.
 OWN_ENV = Path("envs/tabenc.yaml").resolve()
-CONDA_ENV = str(OWN_ENV if OWN_ENV.is_file() else WORKFLOW / "envs/tabenc.yaml")
+ENV_FILE = OWN_ENV if OWN_ENV.is_file() else WORKFLOW / "envs/tabenc.yaml"
+CONDA_ENV = str(ENV_FILE).replace("{", "{{").replace("}", "}}")  # or braces would be wildcards
 
 
 wildcard_constraints:

@@ -103,8 +103,6 @@ class Plan:
     def read(cls, path: Path) -> "Plan":
         """The plan of a file that holds its `record`."""
         record = read_record(path, FORMAT)
-        if record["study"]["execution"]["keep_weights"] is None:  # as release 0.1 wrote a blank
-            record["study"]["execution"]["keep_weights"] = "all"
         study, defined = open_study(record["study"], path)
         if defined != record["defined"]:
             raise TabencError("an extension was edited while the workflow started; start again")
@@ -114,8 +112,8 @@ class Plan:
             record["time"],
             Forced(record["forced"]),
             tuple(record["keys"]),
-            record.get("tokenizer_configs", {}),
-            record.get("config", {}),
+            record["tokenizer_configs"],
+            record["config"],
         )
 
     def record(self) -> dict[str, Any]:
