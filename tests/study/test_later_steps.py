@@ -13,6 +13,7 @@ from tabenc.pipeline.identity.code import of_stages
 from tabenc.pipeline.jobs import data, results
 from tabenc.pipeline.plan import Plan
 from tabenc.pipeline.state import State
+from tabenc.pipeline.store import predictions
 from tabenc.pipeline.workflow.notices import notices
 
 TABLE = {"header": ["c0", "c1"], "rows": [["1", "7"]]}
@@ -112,3 +113,14 @@ def test_a_corrected_answer_is_scored_with_no_weights_and_another_question_is_no
     assert start(question="c0 and c1")
     assert not start(answers=["never predicted"])
     assert accuracy() == 0
+
+
+@pytest.mark.parametrize("latest", ["first", "second"])
+def test_a_corrected_test_set_takes_the_latest_predictions_on_its_questions(latest):
+    basis, earlier = {"settings": {}, "code": {}}, ["first", "second"]
+    entries = [
+        {"basis": basis, "weights_sha256": "w", "examples_sha256": one, "planned": one == latest}
+        for one in earlier
+    ]
+    wanted = predictions.TestSet("own", basis, "key", "third", frozenset([*earlier, "third"]))
+    assert wanted.answered_by(entries, "w")["examples_sha256"] == latest

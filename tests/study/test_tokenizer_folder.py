@@ -6,7 +6,10 @@ from pathlib import Path
 
 import pytest
 import tiny
+import yaml
 
+from tabenc.core.errors import TabencError
+from tabenc.pipeline.commands import single
 from tabenc.pipeline.identity.checksums import of_model
 from tabenc.pipeline.identity.code import of_stages
 from tabenc.pipeline.plan import Plan
@@ -65,3 +68,29 @@ def test_an_upgrade_keeps_the_runs_of_two_folders_that_differ_in_the_template_al
     store_runs(planned(sweep=sweep), by_release_0_1=True)
     tiny.select(planned(sweep=sweep))
     assert not is_due(sweep=sweep)
+
+
+def test_a_run_from_scratch_with_that_tokenizer_makes_no_other_run_due():
+    def both():
+        config = planned().config
+        config["experiments"]["b"] = tiny.experiment(model={"tokenizer": "mine"})
+        return Plan.make(config, Path("tiny.yaml"))
+
+    tiny.select(first := both())
+    store_runs(first, by_release_0_1=False)
+    assert not any(map(State(both()).training_reason, first.study.runs()))
+
+
+def test_an_edit_also_outdates_a_lone_run_of_release_0_1(monkeypatch):
+    def lone():
+        Path("tiny.yaml").write_text(yaml.safe_dump(planned().config))
+        return single.one_run("TAPAS", 0, Path("out"), Path("tiny.yaml"), None, {}, [], "cpu")
+
+    monkeypatch.setattr(Plan, "steps", lambda _: [])  # no data is made, and nothing is trained
+    monkeypatch.setattr(single, "train_run", lambda _: None)
+    Path("out/state").mkdir(parents=True)
+    store_runs(lone()[0], by_release_0_1=True)
+    single.train(*lone(), replace=False)
+    Path("mine", FILES[0]).write_text("{ }")
+    with pytest.raises(TabencError, match="holds another run"):
+        single.train(*lone(), replace=False)

@@ -12,6 +12,7 @@ from tabenc.config.study import Study
 from tabenc.core.errors import TabencError
 from tabenc.core.files import remove
 from tabenc.encoding.grid import Encoding
+from tabenc.pipeline.identity.tokenizer_config import pin_those_of_earlier_runs
 from tabenc.pipeline.jobs import data, specs
 from tabenc.pipeline.jobs.train import train as train_run
 from tabenc.pipeline.plan import Plan, open_study
@@ -78,6 +79,7 @@ def train(plan: Plan, run: RunId, replace: bool) -> Record:
         reason = state.training_reason(run)
         raise TabencError(f"{out} holds another run ({reason}); add --replace, or change --out")
     plan.folder.state.mkdir(parents=True, exist_ok=True)
+    pin_those_of_earlier_runs(plan.study, plan.folder, plan.checksums, plan.tokenizer_configs)
     jobs: dict[str, Callable[..., None]] = {
         "download": data.download,
         "generate": data.generate,

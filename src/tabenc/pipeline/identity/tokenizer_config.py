@@ -65,4 +65,5 @@ def _has_earlier_runs(folder: Folder, tokenizer_checksum: str) -> bool:
     paths = (path for place in places for path in folder.home.glob(f"{place}/{RUN}"))
     found = filter(None, map(records.read_if_whole, paths))
     models = (record["basis"]["settings"]["model"] for record in found)
-    return any(one["tokenizer"] == tokenizer_checksum and SETTING not in one for one in models)
+    own = (one for one in models if one["tokenizer"] == tokenizer_checksum and not one["scratch"])
+    return any(SETTING not in one for one in own)

@@ -37,13 +37,12 @@ class TestSet(NamedTuple):
         return stale_reason(entry["basis"], self.decoding)
 
     def answered_by(self, entries: Sequence[Record], weights: str) -> Record | None:
-        """The entry of predictions on these very examples, or else on the same questions."""
-        alike = (self._replace(examples_sha256=one) for one in sorted(self.same_questions))
-        for version in (self, *alike):
-            for entry in entries:
-                if not version.stale_reason(entry, weights):
-                    return entry
-        return None
+        """The entry of predictions on these very examples, or the latest on the same questions."""
+        if own := [entry for entry in entries if not self.stale_reason(entry, weights)]:
+            return own[0]
+        alike = [self._replace(examples_sha256=one) for one in self.same_questions]
+        usable = (x for x in entries if any(not one.stale_reason(x, weights) for one in alike))
+        return max(usable, key=lambda entry: entry.get("planned", 0), default=None)
 
 
 class Predictions:
