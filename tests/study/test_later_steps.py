@@ -3,13 +3,11 @@
 import csv
 import json
 import shutil
-from functools import cache
 from pathlib import Path
 
 import pytest
 import tiny
 
-from tabenc.pipeline.identity.code import of_stages
 from tabenc.pipeline.jobs import data, results
 from tabenc.pipeline.plan import Plan
 from tabenc.pipeline.state import State
@@ -52,7 +50,6 @@ def draw_and_report(plan):
 def plan(tmp_path, monkeypatch):
     """That of a finished study of one run, which has kept no weights."""
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr("tabenc.pipeline.plan.of_stages", cache(of_stages))  # the slow part
     write_examples("train.jsonl", question="c0", answers=["1"])
     write_examples("test.jsonl")
     plan = tiny.plan(Path("results/tiny"), config())

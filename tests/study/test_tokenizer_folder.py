@@ -1,7 +1,6 @@
 """A folder that `model.tokenizer` names counts with its chat template and its end token."""
 
 import shutil
-from functools import cache
 from pathlib import Path
 
 import pytest
@@ -11,7 +10,6 @@ import yaml
 from tabenc.core.errors import TabencError
 from tabenc.pipeline.commands import single
 from tabenc.pipeline.identity.checksums import of_model
-from tabenc.pipeline.identity.code import of_stages
 from tabenc.pipeline.plan import Plan
 from tabenc.pipeline.state import State
 from tabenc.pipeline.store.runs import RunFolder
@@ -22,7 +20,6 @@ FILES = ["chat_template.jinja", "tokenizer_config.json"]
 @pytest.fixture(autouse=True)
 def tokenizer(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr("tabenc.pipeline.plan.of_stages", cache(of_stages))  # the slow part
     Path("mine").mkdir()
     for name in ("tokenizer.json", *FILES):
         Path("mine", name).write_text("{}")

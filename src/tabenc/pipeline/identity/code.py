@@ -87,15 +87,22 @@ def _read(package: Path, path: str) -> tuple[str, list[str]]:
     file = package / path
     if file.suffix != ".py":
         return sha256(file)[:16], []
-    tree = syntax.parse(file.read_bytes(), file)
+    fingerprint, names = _parsed(file.read_bytes(), file, path)
+    candidates = (name + ending for name in names for ending in (".py", "/__init__.py"))
+    return fingerprint, [one for one in candidates if (package / one).is_file()]
+
+
+@cache  # parsing is most of the time that a plan takes
+def _parsed(source: bytes, file: Path, path: str) -> tuple[str, frozenset[str]]:
+    """A module's fingerprint, and what it imports from the package, as paths with no ending."""
+    tree = syntax.parse(source, file)
     names = {
         "/".join(parts[1:end])
         for parts in _imports(tree, ["tabenc", *Path(path).parent.parts])
         if parts[0] == "tabenc"
         for end in range(2, len(parts) + 1)  # importing a module runs the packages above it
     }
-    candidates = (name + ending for name in names for ending in (".py", "/__init__.py"))
-    return syntax.fingerprint(tree), [one for one in candidates if (package / one).is_file()]
+    return syntax.fingerprint(tree), frozenset(names)
 
 
 def _imports(tree: ast.Module, own_package: list[str]) -> Iterator[list[str]]:
