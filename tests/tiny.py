@@ -1,7 +1,6 @@
 """Small things that the tests of the model, of training and of the workflow share."""
 
 import json
-from dataclasses import replace
 from pathlib import Path
 
 from tabenc.config.load import merge
@@ -92,22 +91,20 @@ def plan(folder, settings):
 def select(plan):
     """The job that a start begins with."""
     from tabenc.pipeline.jobs.select import select
-    from tabenc.pipeline.state import State
-    from tabenc.pipeline.workflow.inputs import keys_to_write
 
-    select(replace(plan, keys=tuple(map(str, keys_to_write(State(plan))))))
+    select(plan)
 
 
 def train(plan, run):
-    from tabenc.pipeline.jobs import specs, train
+    from tabenc.pipeline.jobs.train import train
 
-    train.train(specs.training(plan, run))
+    train(plan, run)
 
 
 def evaluate(plan, run):
-    from tabenc.pipeline.jobs import evaluate, specs
+    from tabenc.pipeline.jobs.evaluate import evaluate
 
-    evaluate.evaluate(specs.evaluation(plan, run))
+    evaluate(plan, run)
 
 
 def lines(path):

@@ -23,7 +23,7 @@ from tabenc.core.files import read_json
 from tabenc.pipeline.commands.estimate import describe
 from tabenc.pipeline.plan import Plan
 from tabenc.pipeline.state import State
-from tabenc.pipeline.workflow import costs
+from tabenc.pipeline.start import costs
 from tabenc.selftest import job, runner
 from tabenc.selftest.checks import CHECKS, Check
 from tabenc.selftest.subject import Subject

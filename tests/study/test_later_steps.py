@@ -11,8 +11,8 @@ import tiny
 from tabenc.pipeline.jobs import data, results
 from tabenc.pipeline.plan import Plan
 from tabenc.pipeline.state import State
-from tabenc.pipeline.store import predictions
-from tabenc.pipeline.workflow.notices import notices
+from tabenc.pipeline.storage import predictions
+from tabenc.pipeline.start.notices import notices
 
 TABLE = {"header": ["c0", "c1"], "rows": [["1", "7"]]}
 

@@ -10,8 +10,8 @@ import time
 import pytest
 
 from tabenc.core.errors import TabencError
-from tabenc.pipeline.store import lock
-from tabenc.pipeline.store.runs import RunFolder
+from tabenc.pipeline.storage import lock
+from tabenc.pipeline.storage.runs import RunFolder
 from tabenc.training.watch import Stopped
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")

@@ -19,8 +19,8 @@ from tabenc.core.files import read_json
 from tabenc.pipeline.commands.accept import accept
 from tabenc.pipeline.commands.prune import prune, unwanted
 from tabenc.pipeline.state import State
-from tabenc.pipeline.store.lock import taken_over
-from tabenc.pipeline.workflow.notices import notices
+from tabenc.pipeline.storage.lock import taken_over
+from tabenc.pipeline.start.notices import notices
 from tabenc.training.watch import Stopped, Watch
 
 

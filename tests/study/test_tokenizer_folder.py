@@ -12,7 +12,7 @@ from tabenc.pipeline.commands import single
 from tabenc.pipeline.identity.checksums import of_model
 from tabenc.pipeline.plan import Plan
 from tabenc.pipeline.state import State
-from tabenc.pipeline.store.runs import RunFolder
+from tabenc.pipeline.storage.runs import RunFolder
 
 FILES = ["chat_template.jinja", "tokenizer_config.json"]
 

@@ -20,8 +20,8 @@ from tabenc.pipeline.commands.accept import ACCEPTED, accept
 from tabenc.pipeline.commands.status import statuses
 from tabenc.pipeline.jobs import specs
 from tabenc.pipeline.plan import Forced
-from tabenc.pipeline.store.lock import is_being_written
-from tabenc.pipeline.store.runs import RunFolder
+from tabenc.pipeline.storage.lock import is_being_written
+from tabenc.pipeline.storage.runs import RunFolder
 from tabenc.training.batches import Batches
 from tabenc.training.loop import Trainer
 from tabenc.training.validation import Validation

@@ -15,7 +15,7 @@ from tabenc.core.files import read_json, remove, sha256
 from tabenc.models import store
 from tabenc.pipeline.commands.status import statuses
 from tabenc.pipeline.state import State
-from tabenc.pipeline.store.steps import pin
+from tabenc.pipeline.storage.steps import pin
 from tabenc.training.batches import Batches
 from tabenc.training.examples import Epochs
 from tabenc.training.passes import bucket

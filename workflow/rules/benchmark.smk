@@ -24,4 +24,4 @@ rule bench:
     params:
         launch=launch,
     shell:
-        "sh {params.launch:q} bench {log:q} {wildcards.subject} {output:q}"
+        "sh {params.launch:q} scripts/bench.py {log:q} {wildcards.subject} {output:q}"

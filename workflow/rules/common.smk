@@ -4,7 +4,7 @@ from snakemake.io import strip_wildcard_constraints
 
 from tabenc.config.experiment import RunId
 from tabenc.pipeline.slurm.gpu_request import GpuRequest, single_request
-from tabenc.pipeline.workflow.costs import cost, growth, minutes
+from tabenc.pipeline.estimates.costs import cost, growth, minutes
 
 
 def stamp(*step):
@@ -15,23 +15,46 @@ def run_of(wildcards):
     return RunId.parse(RUN.format_map(wildcards))
 
 
-def needs(stage):
-    """An input function: the job's key file, and for a run what it is made from."""
+def when_due(stage, *others):
+    """An input function: if the job is due, this start's new file, and then the `others` too."""
 
     def inputs(wildcards):
         if frozen:  # the start has waited for them
             return []
-        names = [run_of(wildcards)] if stage in ("train", "evaluate") else wildcards
-        paths, done = job_inputs().inputs(stage, *names)
-        return list(map(ancient, paths)) if done else paths
+        is_of_a_run = stage in ("train", "evaluate")
+        job = (stage, run_of(wildcards)) if is_of_a_run else (stage, *wildcards)
+        if job in schedule().due:
+            return [SELECTED, *others, *(before_training() if stage == "train" else [])]
+        return [SELECTED] if is_of_a_run and schedule().is_only_copied(*job) else []
 
     return inputs
+
+
+def output_of(stage, run):
+    """The output of a run's `train` or `evaluate` job, unless `select` puts it in place."""
+    # With `--until`, Snakemake reaches `select` only through the jobs of the named rule.
+    if frozen or (schedule().is_only_copied(stage, run) and not stops_at(stage, "train")):
+        return []
+    return [folder.run(run) / ("run.json" if stage == "train" else "evaluation.json")]
+
+
+def parent_run(wildcards):
+    parent = study.parent(run_of(wildcards))
+    return output_of("train", parent) if parent else []
+
+
+def trained_run(wildcards):
+    return output_of("train", run_of(wildcards))
+
+
+def evaluated_runs(wildcards):
+    return [path for run in study.runs(wildcards.experiment) for path in output_of("evaluate", run)]
 
 
 def prepare_slurm(wildcards):
     """No input. Asking for any job's inputs is what makes a start ready for Slurm."""
     if not frozen:
-        job_inputs()
+        schedule()
     return []
 
 
@@ -76,10 +99,6 @@ def time_limit(stage):
     return limit
 
 
-def evaluations_of(wildcards):
-    return [] if frozen else job_inputs().evaluations(wildcards.experiment)
-
-
 def published(item, path):
     """The path, marked with its caption and labels for `snakemake --report`."""
     return report(
@@ -102,7 +121,8 @@ def rules_from(name):
 
 def before_training():
     """The file that training waits for. An outer workflow may have left these rules out."""
-    return [REACHED] if rules_from("selftest") and rules_from("reach") else []
+    on_slurm = workflow.non_local_exec and controller.has_slurm() and study.execution.selftest
+    return [REACHED] if on_slurm and rules_from("selftest") and rules_from("reach") else []
 
 
 def set_slurm_resources():

@@ -3,7 +3,7 @@
 
 rule download:
     input:
-        needs("download"),
+        when_due("download"),
     output:
         stamp("download", "{dataset}"),
     log:
@@ -14,14 +14,14 @@ rule download:
     params:
         launch=launch,
     shell:
-        "sh {params.launch:q} download {log:q} {wildcards.dataset}"
+        "sh {params.launch:q} scripts/download.py {log:q} {wildcards.dataset}"
 
 
 # Write one split of an experiment as an EXAMPLES file.
 rule generate:
     input:
-        archive_of,
-        needs("generate"),
+        ancient(archive_of),
+        when_due("generate"),
     output:
         stamp("generate", "{experiment}", "{split}"),
         folder.examples("{experiment}", "{split}"),
@@ -33,14 +33,14 @@ rule generate:
     params:
         launch=launch,
     shell:
-        "sh {params.launch:q} generate {log:q} {wildcards.experiment} {wildcards.split}"
+        "sh {params.launch:q} scripts/generate.py {log:q} {wildcards.experiment} {wildcards.split}"
 
 
 # Fetch the backbone, and read every example as the models will.
 rule check:
     input:
-        splits_of,
-        needs("check"),
+        ancient(splits_of),
+        when_due("check"),
     output:
         stamp("check", "{experiment}"),
     log:
@@ -51,13 +51,14 @@ rule check:
     params:
         launch=launch,
     shell:
-        "sh {params.launch:q} check {log:q} {wildcards.experiment}"
+        "sh {params.launch:q} scripts/check.py {log:q} {wildcards.experiment}"
 
 
 # No run starts until the data of every experiment has passed its check.
 rule ready:
     input:
-        [stamp("check", experiment) for experiment in study.experiments],
+        ancient([stamp("check", experiment) for experiment in study.experiments]),
+        when_due("ready"),
     output:
         touch(READY),
     localrule: True

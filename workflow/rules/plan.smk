@@ -6,8 +6,8 @@ from tabenc.config.experiment import NAME
 from tabenc.core.errors import exit_on_error
 from tabenc.pipeline.plan import Plan
 from tabenc.pipeline.state import State
-from tabenc.pipeline.workflow.once import once_for
-from tabenc.pipeline.workflow.start import make_plan
+from tabenc.pipeline.start.once import once_for
+from tabenc.pipeline.start.command_line import make_plan
 
 
 @once_for(config)

@@ -7,8 +7,8 @@ FIGURES = [path for item in catalogue.ITEMS for path in item.files(folder)]
 
 rule score:
     input:
-        evaluations_of,
-        needs("score"),
+        ancient(evaluated_runs),
+        when_due("score", READY),
     output:
         stamp("score", "{experiment}"),
         directory(folder.scoring("{experiment}")),
@@ -22,16 +22,16 @@ rule score:
     params:
         launch=launch,
     shell:
-        "sh {params.launch:q} score {log:q} {wildcards.experiment}"
+        "sh {params.launch:q} scripts/score.py {log:q} {wildcards.experiment}"
 
 
 # The ANOVA, the contrasts and the verdicts.
 rule analyse:
     input:
-        [stamp("score", experiment) for experiment in study.experiments],
-        [folder.scoring(experiment) for experiment in study.experiments],
-        READY,
-        needs("analyse"),
+        ancient([stamp("score", experiment) for experiment in study.experiments]),
+        ancient([folder.scoring(experiment) for experiment in study.experiments]),
+        ancient(READY),
+        when_due("analyse"),
     output:
         stamp("analyse"),
         directory(folder.statistics),
@@ -47,15 +47,15 @@ rule analyse:
     params:
         launch=launch,
     shell:
-        "sh {params.launch:q} analyse {log:q}"
+        "sh {params.launch:q} scripts/analyse.py {log:q}"
 
 
 # Every figure and table, in one job: its imports cost more than any of them.
 rule figures:
     input:
-        stamp("analyse"),
-        folder.statistics,
-        needs("figures"),
+        ancient(stamp("analyse")),
+        ancient(folder.statistics),
+        when_due("figures"),
     output:
         stamp("figures"),
         catalogue.index(folder),
@@ -71,14 +71,14 @@ rule figures:
     params:
         launch=launch,
     shell:
-        "sh {params.launch:q} figures {log:q}"
+        "sh {params.launch:q} scripts/figures.py {log:q}"
 
 
 rule write_report:
     input:
-        stamp("figures"),
-        catalogue.index(folder),
-        needs("report"),
+        ancient(stamp("figures")),
+        ancient(catalogue.index(folder)),
+        when_due("report"),
     output:
         stamp("report"),
         report(folder.report, caption="../report/report.rst", category="Report"),
@@ -92,4 +92,4 @@ rule write_report:
     params:
         launch=launch,
     shell:
-        "sh {params.launch:q} report {log:q}"
+        "sh {params.launch:q} scripts/report.py {log:q}"

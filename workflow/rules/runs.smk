@@ -8,10 +8,12 @@ resource_scopes:
     runtime="local",
 
 
-# Checkpoints and the model are not declared: Snakemake deletes the outputs of a job that fails.
+# Snakemake deletes the outputs of a job that starts or fails, so these two rules name only copies.
+# The result itself, with its model, is under keys/ in the run's folder.
 rule train:
     input:
-        needs("train"),
+        ancient(parent_run),
+        when_due("train", READY),
     output:
         folder.run(RUN) / "run.json",
     log:
@@ -26,14 +28,15 @@ rule train:
     params:
         launch=launch,
     shell:
-        "exec sh {params.launch:q} train {log:q} "
+        "exec sh {params.launch:q} scripts/train.py {log:q} "
         "{wildcards.experiment}/{wildcards.encoding}/seed{wildcards.seed}"
 
 
 # One job for all test sets; it decodes only those whose predictions are not current.
 rule evaluate:
     input:
-        needs("evaluate"),
+        ancient(trained_run),
+        when_due("evaluate", READY),
     output:
         folder.run(RUN) / "evaluation.json",
     log:
@@ -49,14 +52,14 @@ rule evaluate:
     params:
         launch=launch,
     shell:
-        "exec sh {params.launch:q} evaluate {log:q} "
+        "exec sh {params.launch:q} scripts/evaluate.py {log:q} "
         "{wildcards.experiment}/{wildcards.encoding}/seed{wildcards.seed}"
 
 
 # Of the runs that were tested before `keep_weights` was narrowed.
 rule drop_weights:
     input:
-        needs("drop_weights"),
+        when_due("drop_weights"),
     output:
         touch(folder.state / "weights-dropped"),
     log:
@@ -67,4 +70,4 @@ rule drop_weights:
     params:
         launch=launch,
     shell:
-        "sh {params.launch:q} drop_weights {log:q}"
+        "sh {params.launch:q} scripts/drop_weights.py {log:q}"

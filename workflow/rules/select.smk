@@ -1,13 +1,12 @@
-# Write the key files that are missing. A run with another key first moves to the store, and one
-# with this key comes back from there.
+# The first job of any start that has something to do. It records the config, and makes each run's
+# folder show the result that the config asks for, or nothing if that is still to be trained.
 
 
 rule select:
     input:
         copy.plan,
     output:
-        KEYS,
-        list(map(touch, SELECTED)),
+        touch(SELECTED),
     log:
         folder.home / "logs/select.log",
     localrule: True
@@ -16,6 +15,6 @@ rule select:
     params:
         launch=launch,
     message:
-        f"Selecting the results of this config ({len(KEYS):,} key files)"
+        "Selecting the results of this config"
     shell:
-        "sh {params.launch:q} select_results {log:q}"
+        "sh {params.launch:q} scripts/select_results.py {log:q}"

@@ -19,7 +19,7 @@ rule selftest:
     params:
         launch=launch,
     shell:
-        "sh {params.launch:q} selftest {log:q} {output:q}"
+        "sh {params.launch:q} scripts/selftest.py {log:q} {output:q}"
 
 
 # The partition of scoring and of the report, which would otherwise fail only at the end.

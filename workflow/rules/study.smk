@@ -1,4 +1,8 @@
 # Every rule of a study, and the files that `all` asks for.
+#
+# Contents decide what is due, and never times. So the files that a job reads are `ancient`, and
+# `when_due` gives it a new input if tabenc finds its result missing. `launch` runs a script of
+# workflow/scripts/ from the copy of the code that was frozen at the start.
 
 
 report: "../report/study.rst"
@@ -18,4 +22,4 @@ include: "benchmark.smk"
 if frozen:
     set_slurm_resources()
 
-TARGETS = [folder.scores, folder.anova, folder.report, FIGURES, SELECTED, rules.drop_weights.output]
+TARGETS = [folder.scores, folder.anova, folder.report, FIGURES, when_due("select"), rules.drop_weights.output]

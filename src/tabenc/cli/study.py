@@ -57,9 +57,10 @@ def status(
 
     Example: tabenc status --configfile presets/quick.yaml
     """
-    from tabenc.pipeline.commands.prune import is_last_started, readable, unwanted
+    from tabenc.pipeline.commands.prune import readable, unwanted
     from tabenc.pipeline.commands.status import STATES, statuses
-    from tabenc.pipeline.workflow.notices import runs
+    from tabenc.pipeline.history import has_the_last_settings
+    from tabenc.pipeline.start.notices import runs
 
     plan = _plan(configfile, config)
     found = statuses(plan)
@@ -68,7 +69,7 @@ def status(
         if every or one.detail:
             print(f"{one.state:9} {one.run!s:{width}}  {one.detail}".rstrip())
     if old := unwanted(plan):
-        when = "" if is_last_started(plan) else "after a start with it, "
+        when = "" if has_the_last_settings(plan) else "after a start with it, "
         print(
             f"The config no longer asks for {runs(len(old))} ({readable(sum(old.values()))}); "
             f"{when}`tabenc prune` deletes them."
@@ -105,7 +106,7 @@ def accept(
     Example: tabenc accept --reason "renamed a variable"
     """
     from tabenc.pipeline.commands.accept import accept
-    from tabenc.pipeline.workflow.notices import runs
+    from tabenc.pipeline.start.notices import runs
 
     outcomes = accept(_plan(configfile, config), reason)
     for outcome, count in outcomes.items():
@@ -126,12 +127,12 @@ def prune(
     """
     from tabenc.pipeline.commands.prune import (
         NOT_THE_LAST,
-        is_last_started,
         prune,
         readable,
         unwanted,
     )
-    from tabenc.pipeline.workflow.notices import runs
+    from tabenc.pipeline.history import has_the_last_settings
+    from tabenc.pipeline.start.notices import runs
 
     plan = _plan(configfile, config)
     old = unwanted(plan)
@@ -141,7 +142,7 @@ def prune(
         print(f"{readable(size):>10}  {folder}")
     verb = "would delete" if dry_run else "deleted"
     print(f"{verb} {runs(len(old))} ({readable(sum(old.values()))})")
-    if old and not is_last_started(plan):
+    if old and not has_the_last_settings(plan):
         print(f"But {NOT_THE_LAST}")
 
 

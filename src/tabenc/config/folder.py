@@ -18,7 +18,6 @@ class Folder:
         self.ready = self.state / "ready"  # all data has passed its check
         self.saved_config = self.state / "config.yaml"
         self.input_list = self.state / "inputs.txt"  # the user's files that the config needs
-        self.store = self.home / "store"  # runs of settings that the config no longer has
         self.statistics = root / "statistics"
         self.scores = root / "scores.csv"
         self.anova = root / "anova.csv"
@@ -44,10 +43,6 @@ class Folder:
     def experiment(self, name: str) -> Path:
         """The folder of its runs."""
         return self.home / "runs" / name
-
-    def stored(self, run: RunId | str) -> Path:
-        """The folder of the run's other results, each under its key."""
-        return self.store / str(run)
 
     def stamp(self, *step: str) -> Path:
         """The record of a job that is no run's, named as in ("generate", experiment, split)."""

@@ -6,7 +6,7 @@ import os
 import shutil
 import uuid
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -46,6 +46,21 @@ def remove(path: Path) -> None:
         path.unlink(missing_ok=True)
 
 
+def remove_at_once(folder: Path) -> None:
+    """Delete a folder, if it exists, so that a kill leaves no part of it under its name."""
+    doomed = folder.with_name(f".removed-{folder.name}")
+    remove(doomed)
+    if folder.exists():
+        remove(folder.rename(doomed))
+
+
+def remove_empty_parents(path: Path, top: Path) -> None:
+    """Delete the folders between `top` and `path` that hold nothing."""
+    with suppress(OSError):
+        for parent in path.relative_to(top).parents[:-1]:
+            (top / parent).rmdir()
+
+
 def visible_files(path: Path) -> Iterator[Path]:
     """The file, or a folder's files in order, without caches and editors' scratch files."""
     for file in sorted(path.rglob("*")) if path.is_dir() else [path]:
@@ -60,6 +75,19 @@ def copy_file(source: Path, target: Path) -> None:
     if not (target.is_file() and target.read_bytes() == source.read_bytes()):
         with atomic(target) as scratch:
             shutil.copyfile(source, scratch)
+
+
+def link_folder(source: Path, target: Path) -> None:
+    """Copy a folder atomically by hard links, which take no space, where the disk allows them."""
+
+    def link(file: str, copy: str) -> None:
+        try:
+            os.link(file, copy)
+        except OSError:  # as on exFAT, and between folders on older BeeGFS
+            shutil.copyfile(file, copy)
+
+    with atomic(target) as scratch:
+        shutil.copytree(source, scratch, copy_function=link)
 
 
 def write_text(path: Path, text: str) -> None:

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 from tabenc import plugins
 from tabenc.config.experiment import NAME, RunId
@@ -18,24 +18,22 @@ from tabenc.core.errors import TabencError
 from tabenc.core.files import digest, read_record
 from tabenc.encoding.grid import KINDS, Encoding
 from tabenc.figures import catalogue
-from tabenc.pipeline.identity import tokenizer_config
 from tabenc.pipeline.identity.basis import (
     LATER_MODEL,
     LATER_RECIPE,
     LATER_SOURCE,
+    TOKENIZER_CONFIG,
     Basis,
     without_later,
+    without_origin,
 )
-from tabenc.pipeline.identity.checksums import checksums
+from tabenc.pipeline.identity.checksums import checksums, of_tokenizer_config
 from tabenc.pipeline.identity.code import Fingerprints, of_stages
-from tabenc.pipeline.store import questions
-from tabenc.pipeline.store.keys import KeyFile
-from tabenc.pipeline.store.predictions import TestSet
-from tabenc.pipeline.store.runs import EVALUATION, RECORDS
-from tabenc.pipeline.store.steps import Step
+from tabenc.pipeline.storage.runs import EVALUATION
+from tabenc.pipeline.storage.steps import Step
 
-FORMAT = 2
-RUN_RULES = ("train", "evaluate")
+FORMAT = 3
+Job = tuple[Any, ...]  # as in ("train", run), ("generate", experiment, split) or ("analyse",)
 
 
 def open_study(config: dict[str, Any], origin: object) -> tuple[Study, Fingerprints]:
@@ -46,22 +44,10 @@ def open_study(config: dict[str, Any], origin: object) -> tuple[Study, Fingerpri
 
 
 class Forced(frozenset[str]):
-    """The jobs that the user forces: `train` for all of that rule's, or `train RUN` for one."""
+    """The jobs that the user forces: `train` for all of that stage's, or `train RUN` for one."""
 
-    def has(self, rule: str, run: RunId | None = None) -> bool:
-        return bool(self) and (rule in self or f"{rule} {run}" in self)
-
-
-class PlannedTestSet(NamedTuple):
-    name: str
-    decoding: Basis
-    examples: Step  # which generates them
-    source: Source
-
-    def wanted(self) -> TestSet:
-        """The predictions that it needs, given the examples that are on disk now."""
-        found, key = questions.versions(self.examples, self.source), digest(self.examples.basis)
-        return TestSet(self.name, self.decoding, key, found.wanted, found.with_the_same_questions())
+    def has(self, stage: str, *names: object) -> bool:
+        return bool(self) and (stage in self or " ".join(map(str, (stage, *names))) in self)
 
 
 @dataclass(frozen=True, eq=False)
@@ -73,8 +59,9 @@ class Plan:
     checksums: dict[str, str]
     time: float
     forced: Forced = field(default_factory=Forced)
-    keys: tuple[str, ...] = ()  # the key files that `select` is to write
-    tokenizer_configs: dict[str, str] = field(default_factory=dict)  # checksums, by the folder
+    tokenizer_configs: dict[str, str | None] = field(
+        default_factory=dict
+    )  # checksums, by the folder
     # What the user gave, less `execution`, which suits a machine. Its paths are never a copy's.
     config: dict[str, Any] = field(default_factory=dict)
 
@@ -87,6 +74,8 @@ class Plan:
             raise TabencError(f"{origin}: a study's name has only letters, digits, _ . and -")
         folder = folder or Folder(Path("results", name))
         known = checksums(study)
+        models = (one.at(x).model for one in study.experiments.values() for x in one.variants)
+        tokenizers = known.keys() & {model.tokenizer for model in models if not model.scratch}
         given = study.model_dump(mode="json", exclude_unset=True, exclude={"name", "execution"})
         return cls(
             study,
@@ -95,7 +84,7 @@ class Plan:
             defined,
             known,
             time.time(),
-            tokenizer_configs=tokenizer_config.checksums_by_tokenizer(study, folder, known),
+            tokenizer_configs={one: of_tokenizer_config(Path(one)) for one in tokenizers},
             config={"name": name, **given},
         )
 
@@ -111,7 +100,6 @@ class Plan:
             *made,
             record["time"],
             Forced(record["forced"]),
-            tuple(record["keys"]),
             record["tokenizer_configs"],
             record["config"],
         )
@@ -126,7 +114,6 @@ class Plan:
             "checksums": self.checksums,
             "time": self.time,
             "forced": sorted(self.forced),
-            "keys": self.keys,
             "tokenizer_configs": self.tokenizer_configs,
             "config": self.config,
         }
@@ -140,22 +127,22 @@ class Plan:
             return source.dataset
         return None
 
-    @cache  # noqa: B019 (a process has one plan)
-    def key(self, rule: str, run: RunId) -> KeyFile:
-        """The key file of a run's `train` or `evaluate` job."""
-        basis = self.training(run)
-        if rule == "evaluate":
-            settings = {
-                "run": self.key("train", run).path.stem,
-                "test_sets": self._tests_key(run.experiment),
-            }
-            basis = {"settings": settings, "code": {}}
-        return KeyFile(self.folder.run(run) / f"{RECORDS}/{rule}", basis)
+    def local_archive(self, dataset: str) -> Archive:
+        """The data set's archive on this machine, which may be the study's download."""
+        archive = self.archive(dataset)
+        return Archive(location=str(self.folder.download(dataset))) if archive.remote else archive
 
-    @cache  # noqa: B019
+    def streams(self, experiment: str) -> dict[str, Synthetic]:
+        """The experiment's sources of endless training examples, by name."""
+        data = self.study.experiments[experiment].data
+        endless = isinstance(data.train, Synthetic) and "train" not in data.splits
+        lessons = {f"lesson {n}": one.train for n, one in enumerate(data.curriculum, 1)}
+        return ({"train": data.train} if endless else {}) | lessons  # type: ignore[return-value]
+
+    @cache  # noqa: B019 (a process has one plan)
     def training(self, run: RunId) -> Basis:
-        """The basis of a run's model."""
-        shared = self._shared_training(run._replace(encoding="", seed=0))
+        """The basis of a run's model, beside its examples and the weights that it starts from."""
+        shared = self.shared_training(run._replace(encoding="", seed=0))
         settings = {"encoding": run.encoding, "seed": run.seed, **shared["settings"]}
         levels = self._levels([Encoding.parse(run.encoding)], KINDS)
         return {"settings": settings, "code": shared["code"] | levels}
@@ -164,13 +151,6 @@ class Plan:
         """The basis of predictions, beside the weights and the examples that they are of."""
         settings = self.study.experiments[experiment].decoding.model_dump(mode="json")
         return {"settings": {"decoding": settings}, "code": self.code["evaluate"]}
-
-    def test_sets(self, experiment: str) -> list[PlannedTestSet]:
-        decoding = self.decoding(experiment)
-        return [
-            PlannedTestSet(name, decoding, self.step("generate", experiment, f"test/{name}"), one)
-            for name, one in self.study.experiments[experiment].data.test.items()
-        ]
 
     def steps(self) -> Iterator[Step]:
         """Every job that belongs to no run."""
@@ -209,55 +189,47 @@ class Plan:
         basis = self._step_basis(stage, *names)
         return Step(folder, (stage, *names), basis, tuple(outputs), tuple(measured))
 
-    def _source(self, source: Source | None) -> Basis:
+    def source(self, source: Source | None) -> Basis:
         """The basis of some examples. A file counts by its contents, so it may be moved."""
         if source is None:
             return {"settings": {}, "code": {}}
         settings = without_later(source.model_dump(mode="json"), LATER_SOURCE)
+        code = self.code["generate"]
         if isinstance(source, Synthetic):
-            code = self.code["synthetic"] | self._defined("template", source.templates or ())
-            return {"settings": settings, "code": code}
-        if isinstance(source, File):
-            kind, settings["file"] = "file", self.checksums[str(source.file)]
+            code = code | self._defined("template", source.templates or ())
+        elif isinstance(source, File):
+            settings["file"] = self.checksums[str(source.file)]
         else:
-            kind, location = source.dataset, self.archive(source.dataset).location
+            location = self.archive(source.dataset).location
             settings["archive"] = self.checksums.get(location, location)
-        code = self.code[kind] | (self.code["shuffle"] if source.shuffle else {})
         return {"settings": settings, "code": code}
 
     @cache  # noqa: B019
-    def _shared_training(self, run: RunId) -> Basis:
+    def shared_training(self, run: RunId) -> Basis:
         """The part of a run's basis that does not depend on its encoding or its seed."""
         experiment = self.study.settings(run)
         data = experiment.data
         model = without_later(experiment.model.model_dump(mode="json"), LATER_MODEL)
-        if model["tokenizer"] in self.tokenizer_configs and not model["scratch"]:
-            model[tokenizer_config.SETTING] = self.tokenizer_configs[model["tokenizer"]]
+        if self.tokenizer_configs.get(model["tokenizer"]) and not model["scratch"]:
+            model[TOKENIZER_CONFIG] = self.tokenizer_configs[model["tokenizer"]]
         for key in ("backbone", "tokenizer"):
             model[key] = self.checksums.get(model[key], model[key])
-        parts = {"train": self._source(data.train), "validation": self._source(data.validation)}
-        for number, lesson in enumerate(data.curriculum):
-            parts[f"lesson {number + 1} ({lesson.steps} steps)"] = self._source(lesson.train)
-        if parent := self.study.parent(run):
-            parts["init_from"] = self._shared_training(parent)
         recipe = without_later(experiment.recipe.model_dump(mode="json"), LATER_RECIPE)
-        settings = {"model": model, "recipe": recipe}
-        code = dict(self.code["train"])
-        for key, part in parts.items():
-            settings[key] = part["settings"]
-            code |= part["code"]
+        settings, code = {"model": model, "recipe": recipe}, self.code["train"]
+        sources = {"train": data.train, "validation": data.validation}
+        for number, lesson in enumerate(data.curriculum, 1):
+            sources[f"lesson {number} ({lesson.steps} steps)"] = lesson.train
+        for name, source in sources.items():
+            settings[name] = without_origin(self.source(source)["settings"])
+        if parent := self.study.parent(run):
+            settings["init_from"] = self.shared_training(parent)["settings"]
         return {"settings": settings, "code": code}
-
-    @cache  # noqa: B019
-    def _tests_key(self, experiment: str) -> str:
-        sets = self.test_sets(experiment)
-        return digest([[one.name, one.decoding, one.examples.basis] for one in sets])
 
     def _step_basis(self, stage: str, *names: str) -> Basis:
         if stage == "download":
             return {"settings": self.archive(*names).model_dump(), "code": {}}
         if stage == "generate":
-            return self._source(self.study.experiments[names[0]].data.splits[names[1]])
+            return self.source(self.study.experiments[names[0]].data.splits[names[1]])
         code = dict(self.code[stage])
         if stage == "score":
             code |= self._defined("metric", self.study.experiments[names[0]].metrics)
@@ -286,9 +258,9 @@ class Plan:
         if stage == "check":
             markers = sorted({encoding.T for encoding in experiment.encodings.select()})
             variants = (RunId(name, "", 0, variant) for variant in experiment.variants)
-            models = [self._shared_training(one)["settings"]["model"] for one in variants]
-            stream = digest(self._source(experiment.data.train))
-            return {"data": data, "train": stream, "models": models, "T": markers}
+            models = [self.shared_training(one)["settings"]["model"] for one in variants]
+            streams = [digest(self.source(one)) for one in self.streams(name).values()]
+            return {"data": data, "streams": streams, "models": models, "T": markers}
         bases = digest([runs, list(map(self.training, runs)), self.decoding(name)])
         factors, metrics = list(experiment.factors), list(experiment.metrics)
         # A run knows a file by its contents, but the scores and the report also give its name.

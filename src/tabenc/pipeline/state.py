@@ -1,116 +1,203 @@
-"""Which of the results that a plan asks for exist, and where. Contents decide, and never times."""
+"""The one judge of what is due: which of the results that a plan asks for exist.
 
-from functools import cache
+Contents decide, and never times. The workflow, `status`, `plan`, `accept` and `prune` all ask here.
+"""
+
+from collections.abc import Iterator
+from functools import cache, partial
 from typing import NamedTuple
 
 from tabenc.config.experiment import RunId
-from tabenc.pipeline.identity.basis import NEW, stale_reason
+from tabenc.pipeline.identity.basis import NEW, made_from, stale_reason
+from tabenc.pipeline.old_formats import folders
+from tabenc.pipeline.old_formats.bases import Translator
+from tabenc.pipeline.old_formats.folders import FlatResult
 from tabenc.pipeline.plan import Plan
-from tabenc.pipeline.store import records
-from tabenc.pipeline.store.predictions import Predictions, TestSet
-from tabenc.pipeline.store.records import Record
-from tabenc.pipeline.store.runs import EVALUATION, RUN, RunFolder, made_from
+from tabenc.pipeline.storage import records
+from tabenc.pipeline.storage.predictions import Predictions, TestSet
+from tabenc.pipeline.storage.records import Record, is_finished
+from tabenc.pipeline.storage.runs import EVALUATION, RUN, Result, RunFolder
+from tabenc.pipeline.study_data import StudyData
+
+OTHER_PARENT = "the run that it starts from has other weights, or none yet"
 
 
-class Result(NamedTuple):
-    """A run as the plan asks for it."""
+class Found(NamedTuple):
+    """A result, and the record of its training in today's format."""
 
-    folder: RunFolder  # the run's own, or else where it lies in the store
-    record: Record  # empty until it has finished
-    published: bool = False  # it is in the run's own folder, with a whole run.json
+    result: Result
+    record: Record
+    migrated: bool  # it is stored in today's format too
 
 
 class State:
     """The runs as they are now. What has been asked once is not read again."""
 
-    def __init__(self, plan: Plan) -> None:
-        self.plan = plan
-        self.own_folder = cache(lambda run: RunFolder(plan.folder.run(run)))
-        self.result = cache(self._result)
+    def __init__(self, plan: Plan, data: StudyData | None = None) -> None:
+        self.plan, self.data = plan, data or StudyData(plan)
+        self._translator = Translator(self.data)
+        self._has_store = (plan.folder.home / folders.STORE).exists()
+        self.folder = cache(lambda run: RunFolder(plan.folder.run(run)))
+        self.flat_results = cache(self._flat_results)
+        self.results = cache(self._results)
+        self.wanted = cache(self._wanted)
         self.test_sets = cache(self._test_sets)
         self.step_reason = cache(lambda name: plan.step(*name).stale_reason())
-        self.unpublished_predictions = cache(self._unpublished_predictions)
+        self.shows_training = cache(self._shows_training)
+        self.shows_evaluation = cache(self._shows_evaluation)
+        self.evaluation_reason = cache(self._evaluation_reason)
 
-    def was_deleted(self, folder: RunFolder) -> bool:
-        """Whether `snakemake --delete-all-output` has removed the run from its own folder.
+    def again(self) -> "State":
+        """The state after the runs' folders have changed, though the data has not."""
+        return State(self.plan, self.data)
 
-        A job that starts or fails loses only its own output, and so never all of these.
-        """
-        outputs = (folder.path / RUN, folder.path / EVALUATION, self.plan.folder.ready)
-        return not any(path.exists() for path in outputs) and bool(folder.record())
+    def trained(self, run: RunId) -> Record:
+        """The record of the wanted result, or an empty one if its training has not finished."""
+        found = self.wanted(run)
+        return found.record if found and is_finished(found.record) else {}
 
-    def other_run(self, run: RunId) -> Record:
-        """The record of a run with other settings or code in this one's folder, if there is one."""
-        held = self.own_folder(run).contents()
-        return {} if made_from(held, self.plan.training(run)) else held
-
-    def before_the_edit(self, run: RunId) -> RunFolder | None:
-        """The last result to be in the run's folder with its settings, and with other code."""
-        basis = self.plan.training(run)
-        for folder in self._folders(run):
-            held = folder.contents()
-            if (
-                held
-                and held["basis"]["settings"] == basis["settings"]
-                and not made_from(held, basis)
-            ):
-                return folder
-        return None
+    def predictions(self, run: RunId) -> Predictions:
+        """Those of a run that has been trained."""
+        found = self.wanted(run)
+        assert found
+        return Predictions(found.result, found.record)
 
     def training_reason(self, run: RunId) -> str | None:
         """Why the run must be trained, or None if it has been."""
-        record = self.result(run).record
-        if not record:
-            return stale_reason(self.replaced(run).get("basis"), self.plan.training(run))
-        parent = self.plan.study.parent(run)
-        if parent and record["start_sha256"] != self.result(parent).record.get("weights_sha256"):
-            return "the run that it starts from has other weights, or none yet"
+        if self.trained(run):
+            return None
+        if not (old := self.replaced(run)):
+            return NEW
+        reasons = [stale_reason(old.record["basis"], self.plan.training(run))]
+        if old.record["basis"]["settings"] == self.plan.training(run)["settings"]:
+            reasons += (f"its {name} examples changed" for name in self._other_examples(run, old))
+        return "; ".join(filter(None, reasons)) or OTHER_PARENT
+
+    def replaced(self, run: RunId) -> Found | None:
+        """The result that an untrained run takes the place of, if there is one."""
+        if (shown := self.shown(run)) and shown != self.wanted(run):
+            return None if self.is_deleted(run, shown) else shown
+        return None if self.wanted(run) else next(self.with_the_same_settings(run), None)
+
+    def shown(self, run: RunId) -> Found | None:
+        """The result whose copies are at the top of the run's folder."""
+        return next((one for one in self.results(run) if one.result.shown), None)
+
+    def with_the_same_settings(self, run: RunId) -> Iterator[Found]:
+        """The results that differ from the wanted one only in code, examples or first weights."""
+        settings = self.plan.training(run)["settings"]
+        for one in self.results(run):
+            same = one.record["basis"]["settings"] == settings
+            if same and one != self.wanted(run) and not self.is_deleted(run, one):
+                yield one
+
+    def before_the_edit(self, run: RunId) -> Found | None:
+        """The last result to be shown with the run's settings and examples, and with other code."""
+        for one in self.with_the_same_settings(run):
+            edited = not made_from(one.record, self.plan.training(run))
+            if edited and not self._other_examples(run, one):
+                return one
         return None
 
-    def replaced(self, run: RunId) -> Record:
-        """The record of the run that an unfinished one takes the place of, if there is one."""
-        if other := self.other_run(run):
-            return other
-        earlier = None if self.own_folder(run).begun() else self.before_the_edit(run)
-        return earlier.contents() if earlier else {}
+    def is_deleted(self, run: RunId, found: Found) -> bool:
+        """Whether `snakemake --delete-all-output` has asked for this result to be made again.
 
-    def evaluation_reason(self, run: RunId) -> str | None:
+        A job that starts or fails loses only its own output, and so never all three of these.
+        """
+        if not (found.result.shown and is_finished(found.record)) or "deleted" in found.record:
+            return "deleted" in found.record
+        top = self.folder(run).path
+        return not any(
+            path.exists() for path in (self.plan.folder.ready, top / RUN, top / EVALUATION)
+        )
+
+    def is_in_place(self, run: RunId) -> bool:
+        """Whether the run's folder shows all that there is of the wanted result, and no other."""
+        found, shown = self.wanted(run), self.shown(run)
+        if self.flat_results(run) or (found and not found.migrated):
+            return False
+        if not self.trained(run):
+            return shown in (None, found)
+        evaluated = not self.evaluation_reason(run)
+        return self.shows_evaluation(run) if evaluated else self.shows_training(run)
+
+    def _shows_training(self, run: RunId) -> bool:
+        """Whether the top of the run's folder has the wanted record, curves and model."""
+        found = self.wanted(run)
+        return bool(found and self.trained(run)) and self.folder(run).has_copies_of(found.result)
+
+    def _shows_evaluation(self, run: RunId) -> bool:
+        """Whether it has the wanted predictions as well."""
+        if not self.shows_training(run):
+            return False
+        folder, result = self.folder(run), self.predictions(run).result
+        shown = folder.evaluation()
+        if shown and isinstance(result, FlatResult):
+            shown = result.evaluation()
+        return self.predictions(run).are_shown(folder, shown, self.test_sets(run.experiment))
+
+    def _evaluation_reason(self, run: RunId) -> str | None:
         """Why the run must be evaluated, or None if it has all the predictions that it needs."""
-        if self.training_reason(run) or not (self.result(run).folder.path / EVALUATION).exists():
-            return NEW
-        reason, predictions = self.unpublished_predictions(run), self.predictions(run)
-        if not reason or all(predictions.find(self.test_sets(run.experiment)).values()):
+        if self.shows_evaluation(run):
             return None
-        return reason
+        if not self.trained(run) or not self.predictions(run).result.evaluation():
+            return NEW
+        return self.predictions(run).missing_reason(self.test_sets(run.experiment))
 
-    def is_published(self, run: RunId) -> bool:
-        """Whether the run's own folder shows it, trained and tested."""
-        trained = self.result(run).published and not self.training_reason(run)
-        return trained and not self.unpublished_predictions(run)
+    def _wanted(self, run: RunId) -> Found | None:
+        """The result that the plan asks for, finished or only begun."""
+        basis = self.plan.training(run)
+        matching = (
+            one
+            for one in self.results(run)
+            if made_from(one.record, basis)
+            and not self.is_deleted(run, one)
+            and not self._other_examples(run, one)
+            and self._starts_from_its_parent(run, one)
+        )
+        return max(matching, key=lambda one: is_finished(one.record), default=None)
 
-    def predictions(self, run: RunId) -> Predictions:
-        return Predictions(*self.result(run)[:2])
+    def _other_examples(self, run: RunId, found: Found) -> list[str]:
+        """The names of the run's sets of examples that are not those which the result had."""
+        return [
+            name
+            for name, now in self.data.of_training(run.experiment).items()
+            if not now or found.record["examples"][name] not in (now.examples, now.file)
+        ]
 
-    def _result(self, run: RunId) -> Result:
-        basis, own = self.plan.training(run), self.own_folder(run)
-        if made_from(record := own.published(), basis):
-            return Result(own, record, published=True)
-        folders = self._folders(run)
-        for folder in folders:
-            if made_from(record := folder.record(), basis):
-                return Result(folder, record)
-        return Result(next((one for one in folders if made_from(one.begun(), basis)), own), {})
+    def _starts_from_its_parent(self, run: RunId, found: Found) -> bool:
+        if not (parent := self.plan.study.parent(run)):
+            return True
+        record = self.trained(parent)
+        return bool(record) and found.record["start_sha256"] == record.get("weights_sha256")
 
-    def _folders(self, run: RunId) -> list[RunFolder]:
-        """The run's own folder, then those in the store, the latest first. None that is deleted."""
-        stored = map(RunFolder, sorted(self.plan.folder.stored(run).glob("[!.]*/")))
-        notes = {folder: records.read_if_whole(folder.storing) for folder in stored}
-        kept = [folder for folder, note in notes.items() if not note.get("deleted")]
-        kept.sort(key=lambda folder: -notes[folder].get("time", 0))
-        return kept if self.was_deleted(own := self.own_folder(run)) else [own, *kept]
+    def _results(self, run: RunId) -> list[Found]:
+        """All that were ever trained or begun: the one shown last, and then the latest first."""
+        folder, found = self.folder(run), []
+        flat = {one.key: one for one in self.flat_results(run)}
+        for result in [*flat.values(), *(x for x in folder.results() if x.key not in flat)]:
+            if record := result.record():
+                migrated = record["format"] == records.FORMAT
+                found.append(Found(result, self._translator.run(record, run), migrated))
+        if len(found) > 1:
+            before = folder.pointer().get("before")
+            found.sort(
+                key=lambda x: (not x.result.shown, x.result.key != before, -x.record["planned"])
+            )
+        return found
 
-    def _unpublished_predictions(self, run: RunId) -> str | None:
-        return self.predictions(run).unpublished_reason(self.test_sets(run.experiment))
+    def _flat_results(self, run: RunId) -> list[FlatResult]:
+        """The results that have no place under keys/ yet."""
+        folder, translate = self.folder(run), partial(self._translator.entry, run.experiment)
+        top = [FlatResult(folder.path, True, translate)] if folders.is_flat(folder) else []
+        stored = folders.in_the_store(self.plan.folder, run) if self._has_store else []
+        return [*top, *(FlatResult(path, False, translate) for path in stored)]
 
     def _test_sets(self, experiment: str) -> list[TestSet]:
-        return [test_set.wanted() for test_set in self.plan.test_sets(experiment)]
+        decoding, names = (
+            self.plan.decoding(experiment),
+            self.plan.study.experiments[experiment].data.test,
+        )
+        return [
+            TestSet(one, decoding, self.data.wanted(experiment, f"test/{one}")) for one in names
+        ]

@@ -6,41 +6,55 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 from types import ModuleType
+from typing import Any, NamedTuple
 
 from tabenc.core import syntax
 from tabenc.core.errors import TabencError
 from tabenc.plugins import registry
 from tabenc.plugins.item import Item, blame
-from tabenc.plugins.reach import Reach
 
-__all__ = ["load"]
+__all__ = ["load", "run"]
 
-# By contents, so that a frozen copy of a file is the same extension.
-_ran: dict[str, list[tuple[Item, str]]] = {}
+
+class Extension(NamedTuple):
+    """A user's file that has been run."""
+
+    tree: ast.Module
+    namespace: dict[str, Any]
+    items: list[Item]
+
+
+_ran: dict[str, Extension] = {}  # by contents, so that a frozen copy is the same extension
 _from_path: dict[Path, list[Item]] = {}
 
 
 def load(paths: Sequence[Path]) -> dict[str, str]:
     """Register what the files define. Return each item's fingerprint, keyed like `mask M7`.
 
-    An item replaces one of its name from an earlier call. A failure registers nothing.
+    That is the fingerprint of its whole file. An item replaces one of its name from an earlier
+    call. A failure registers nothing.
     """
-    files = {path.resolve(): _items(path) for path in map(Path, paths)}
+    files = {path.resolve(): run(path) for path in map(Path, paths)}
     items: dict[str, Item] = {}
-    for item, _ in (pair for found in files.values() for pair in found):
-        if (first := items.setdefault(item.key, item)) is not item:
-            raise item.mistake(f"it is also defined in {first.place}; rename one of the two")
-    for path, found in files.items():
+    fingerprints: dict[str, str] = {}
+    for extension in files.values():
+        fingerprint = syntax.fingerprint(extension.tree)
+        for item in extension.items:
+            if (first := items.setdefault(item.key, item)) is not item:
+                raise item.mistake(f"it is also defined in {first.place}; rename one of the two")
+            fingerprints[item.key] = fingerprint
+    for path, extension in files.items():
         for stale in _from_path.get(path, []):
             if items.get(stale.key) is not stale:
                 registry.remove(stale)
-        _from_path[path] = [item for item, _ in found]
+        _from_path[path] = extension.items
     for item in items.values():
         registry.install(item)
-    return {item.key: fingerprint for found in files.values() for item, fingerprint in found}
+    return fingerprints
 
 
-def _items(path: Path) -> list[tuple[Item, str]]:
+def run(path: Path) -> Extension:
+    """What the file defines, once each item has been tried out. It registers nothing."""
     try:
         source = path.read_bytes()
     except OSError as error:
@@ -51,7 +65,7 @@ def _items(path: Path) -> list[tuple[Item, str]]:
     return _ran[checksum]
 
 
-def _run(source: bytes, path: Path, name: str) -> list[tuple[Item, str]]:
+def _run(source: bytes, path: Path, name: str) -> Extension:
     tree = syntax.parse(source, path)
     _require_one_file(tree, path)
     module = sys.modules[name] = ModuleType(name)  # where dataclasses and pickle look for it
@@ -64,8 +78,7 @@ def _run(source: bytes, path: Path, name: str) -> list[tuple[Item, str]]:
         )
     for item in items:  # only now, since an item may call what is defined below it
         registry.try_out(item)
-    reach = Reach(tree, vars(module))
-    return [(item, reach.fingerprint(item.line)) for item in items]
+    return Extension(tree, vars(module), items)
 
 
 def _require_one_file(tree: ast.Module, path: Path) -> None:

@@ -22,7 +22,7 @@ from tabenc.scoring.metrics import METRICS
 from tabenc.scoring.shortcuts import Shortcuts
 from tabenc.scoring.stored import FINISHED, FORMAT, MISSING, RUN, Scored, write_frame
 
-RUN_FORMAT = 2  # the newest run.json that this stage reads
+RUN_FORMAT = 3  # the newest run.json that this stage reads
 NAMES = ["experiment", "encoding", *FACTORS, "seed"]
 # The columns of scores.csv that came after the first release, and so stand last.
 ADDED = [

@@ -15,7 +15,7 @@ from tabenc.config.execution import Precision
 from tabenc.core.errors import TabencError
 from tabenc.core.files import atomic
 from tabenc.models.device import arithmetic, hardware, resolve_precision
-from tabenc.pipeline.store.lock import lease
+from tabenc.pipeline.storage.lock import lease
 from tabenc.selftest.subject import Facts, Subject, require
 
 MEGABYTE = 10**6
@@ -24,7 +24,7 @@ PRODUCT_ERROR = {"fp32": 1e-5, "bf16": 1e-2}  # TF32 in the place of fp32 gives 
 HOLD_THE_LOCK = """
 import sys
 sys.path[:] = sys.argv[2:]
-from tabenc.pipeline.store.lock import lease
+from tabenc.pipeline.storage.lock import lease
 with lease(sys.argv[1]):
     print(flush=True)
     sys.stdin.read()

@@ -7,12 +7,12 @@ from typing import Any
 
 from tabenc.config.experiment import RunId
 from tabenc.config.load import read_yaml
+from tabenc.pipeline.estimates.costs import cost
+from tabenc.pipeline.estimates.pace import WITH_BF16, WITHOUT_BF16, Pace, pace_of
 from tabenc.pipeline.jobs.weights import unkept
 from tabenc.pipeline.plan import Plan
+from tabenc.pipeline.start.notices import notices, runs
 from tabenc.pipeline.state import State
-from tabenc.pipeline.workflow.costs import cost
-from tabenc.pipeline.workflow.notices import notices, runs
-from tabenc.pipeline.workflow.pace import WITH_BF16, WITHOUT_BF16, Pace, pace_of
 
 ROW = "{:<{width}}  {:>5}  {:>8}  {:>11}  {:>10}  {:>8}"
 PROFILE = Path("slurm/config.yaml")

@@ -10,15 +10,14 @@ from tabenc.config.folder import Folder
 from tabenc.config.load import merge, override, read_yaml
 from tabenc.config.study import Study
 from tabenc.core.errors import TabencError
-from tabenc.core.files import remove
 from tabenc.encoding.grid import Encoding
-from tabenc.pipeline.identity.tokenizer_config import pin_those_of_earlier_runs
-from tabenc.pipeline.jobs import data, specs
+from tabenc.pipeline.jobs import data
+from tabenc.pipeline.jobs.select import migrated, put_in_place
 from tabenc.pipeline.jobs.train import train as train_run
 from tabenc.pipeline.plan import Plan, open_study
 from tabenc.pipeline.state import State
-from tabenc.pipeline.store.lock import taken_over
-from tabenc.pipeline.store.records import Record
+from tabenc.pipeline.storage.lock import taken_over
+from tabenc.pipeline.storage.records import Record
 
 # An experiment needs a test set. This one is too small to draw a warning, and is never decoded.
 UNUSED = {"synthetic": "in_domain", "n": 1, "rows": [1], "columns": [1], "templates": ["select"]}
@@ -75,11 +74,15 @@ def train(plan: Plan, run: RunId, replace: bool) -> Record:
     out, state = plan.folder.root, State(plan)
     if out.is_dir() and any(out.iterdir()) and not plan.folder.state.is_dir():
         raise TabencError(f"{out} holds other files; give --out a new or empty folder")
-    if state.other_run(run) and not replace:
+    replaced = state.replaced(run)
+    if replaced and not replace:
         reason = state.training_reason(run)
         raise TabencError(f"{out} holds another run ({reason}); add --replace, or change --out")
     plan.folder.state.mkdir(parents=True, exist_ok=True)
-    pin_those_of_earlier_runs(plan.study, plan.folder, plan.checksums, plan.tokenizer_configs)
+    with taken_over(state.folder(run)):  # while the data that an old record names is on disk
+        migrated(state, run)
+        if state.wanted(run):
+            put_in_place(state.again(), run)
     jobs: dict[str, Callable[..., None]] = {
         "download": data.download,
         "generate": data.generate,
@@ -90,15 +93,12 @@ def train(plan: Plan, run: RunId, replace: bool) -> Record:
         if stage in jobs and step.stale_reason():
             jobs[stage](plan, *names)
     plan.folder.ready.touch()
-    folder = state.own_folder(run)
-    if state.other_run(run):  # only now, so that a mistake in the new run's data costs nothing
-        with taken_over(folder):
-            folder.forget()
-            remove(folder.model)
-            remove(folder.checkpoints)
+    if replaced:  # only now, so that a mistake in the new run's data costs nothing
+        with taken_over(folder := state.folder(run)):
+            folder.delete(replaced.result.key)
     _limit_threads(plan.study.execution)
-    train_run(specs.training(plan, run))
-    return folder.record()
+    train_run(plan, run)
+    return State(plan).trained(run)
 
 
 def _limit_threads(execution: Execution) -> None:

@@ -5,14 +5,14 @@ from pathlib import Path
 from typing import NamedTuple
 
 from tabenc.config.experiment import RunId
+from tabenc.pipeline.history import last_start
 from tabenc.pipeline.identity.basis import NEW
 from tabenc.pipeline.plan import Plan
 from tabenc.pipeline.state import State
-from tabenc.pipeline.store import records
-from tabenc.pipeline.store.damage import curves_damage, model_damage
-from tabenc.pipeline.store.lock import is_being_written, last_job_failed
-from tabenc.pipeline.store.records import Record
-from tabenc.pipeline.store.runs import RunFolder
+from tabenc.pipeline.storage import records
+from tabenc.pipeline.storage.damage import curves_damage, model_damage
+from tabenc.pipeline.storage.lock import is_being_written, last_job_failed
+from tabenc.pipeline.storage.records import Record
 from tabenc.training.watch import PROGRESS
 
 STATES = ("done", "diverged", "running", "waiting", "failed")
@@ -30,29 +30,28 @@ def statuses(plan: Plan) -> list[Status]:
 
 
 def _status(state: State, run: RunId) -> tuple[str, str]:
-    (folder, record, _), own = state.result(run), state.own_folder(run)
-    training, displaces = state.training_reason(run), bool(state.other_run(run))
-    # While the folder holds another run, its progress and its failures are not this one's.
-    own_work = folder.path != own.path or not displaces
-    reached = records.read_if_whole(folder.checkpoints / PROGRESS) if own_work else {}
+    folder, found, record = state.folder(run), state.wanted(run), state.trained(run)
+    training = state.training_reason(run)
+    # While the folder shows another result, its job and its failures are not this one's.
+    displaces = state.shown(run) not in (None, found)
+    reached = records.read_if_whole(found.result.checkpoints / PROGRESS) if found else {}
     step = f"step {reached['step']:,} of {reached['steps']:,}" if reached else ""
-    if is_being_written(own):
+    if is_being_written(folder):
         if displaces:
             return "running", "from an earlier config or code"
         return "running", _running(reached, step) if training or reached else "evaluating"
-    if not training and record["status"] == "diverged":
+    if record.get("status") == "diverged":
         if record["stopped"] == "init_from":
             return "diverged", "the run that it starts from has diverged"
         return "diverged", f"the loss was NaN by step {record['steps']:,}"
-    if record and (damage := model_damage(folder) or curves_damage(folder, record)):
-        return "failed", damage
+    if found and record:
+        result = found.result
+        if damage := model_damage(folder, result) or curves_damage(folder, result, record):
+            return "failed", damage
     if not (reason := state.evaluation_reason(run)):
-        return (
-            "done",
-            "" if folder.path == own.path else "in the store; the next start takes it back",
-        )
+        return "done", "" if state.shows_evaluation(run) else "the next start puts it back in place"
     log = state.plan.folder.log(run, "train" if training else "evaluate")
-    if own_work and (last_job_failed(folder) or _never_began(log, folder)):
+    if not displaces and (last_job_failed(folder) or _never_began(state, run, log)):
         return "failed", f"{step}; see {log}" if step else f"see {log}"
     if not training:
         return "waiting", "to be evaluated" + (f": {reason}" if reason != NEW else "")
@@ -66,9 +65,8 @@ def _running(reached: Record, step: str) -> str:
     return f"{step}, at most {timedelta(seconds=round(left))} left"
 
 
-def _never_began(log: Path, folder: RunFolder) -> bool:
+def _never_began(state: State, run: RunId, log: Path) -> bool:
     """Whether a job wrote to its log and never took the run, as in a broken environment."""
-    if folder.work.exists() or folder.record() or not log.is_file() or not log.stat().st_size:
+    if state.wanted(run) or state.folder(run).pointer().get("shown") or not log.is_file():
         return False
-    keys = folder.records.glob("train/*.json")  # a log from before them is of another run
-    return any(key.stat().st_mtime <= log.stat().st_mtime for key in keys)
+    return log.stat().st_size > 0 and log.stat().st_mtime >= last_start(state.plan)

@@ -1,4 +1,4 @@
-"""A result's basis, which is all that determines it. Its key is a hash of that."""
+"""A result's basis: the settings and the code that it is made with."""
 
 from collections.abc import Iterator
 from typing import Any, TypedDict
@@ -8,16 +8,29 @@ NEW = "not made yet"
 LATER_SOURCE = {"lookups": None}
 LATER_RECIPE = {"decay_steps": None, "adam_beta2": 0.999}
 LATER_MODEL = {"lora": None, "prefix": "bidirectional", "prompt": {"text": None, "chat": False}}
+TOKENIZER_CONFIG = "tokenizer_config"  # among a model's settings: the checksum of its chat template
 
 
 class Basis(TypedDict):
-    settings: dict[str, Any]  # a user's file is here as its checksum
+    settings: dict[str, Any]  # a user's file or folder is here as its checksum
     code: dict[str, str]  # fingerprints, as `code.of_stages` and the extensions give them
 
 
 def without_later(settings: dict[str, Any], later: dict[str, Any]) -> dict[str, Any]:
     """The settings, less those of `later` that change nothing, so that old runs keep their keys."""
     return {key: value for key, value in settings.items() if (key, value) not in later.items()}
+
+
+def without_origin(source: dict[str, Any]) -> dict[str, Any]:
+    """A source's settings, less its file or archive: a run knows its examples by their checksum."""
+    return {key: value for key, value in source.items() if key not in ("file", "archive")}
+
+
+def made_from(record: dict[str, Any], basis: Basis) -> bool:
+    """Whether a run has that basis, or had it before `tabenc accept`."""
+    if record["basis"]["settings"] != basis["settings"]:
+        return False
+    return any(one["code"] == basis["code"] for one in [record["basis"], *record["accepted"]])
 
 
 def stale_reason(old: Basis | None, new: Basis) -> str | None:

@@ -90,6 +90,17 @@ def of_model(folder: Path) -> str:
     return _of_files(file for file in files if file.exists())
 
 
+def of_tokenizer_config(folder: Path) -> str | None:
+    """The checksum of the files that give a prompt its chat template and its end token.
+
+    None for a decoder-only model's folder, whose own checksum covers them.
+    """
+    if holds_a_decoder(folder):
+        return None
+    files = (folder / name for name in PROMPT_FILES)
+    return sha256_of({file.name: sha256(file) for file in files if file.is_file()})
+
+
 def holds_a_decoder(folder: Path) -> bool:
     return (folder / CONFIG).exists() and read_json(folder / CONFIG).get("model_type") in DECODERS
 

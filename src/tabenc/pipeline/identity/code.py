@@ -22,19 +22,13 @@ class Stage(NamedTuple):
 
 # These find or copy files, or count through the values that they resolve to.
 NEUTRAL = ("config/", "core/", "data/datasets/download.py")
-_PREPARE = ("data/prepare.py", "core/table.py")
-_SYNTHETIC, _DATASETS = "data/synthetic/", "data/datasets/"
 _PAGE = ("report.html", "first_screen.html", "report.css", "report.js", "references.bib")
 STAGES = {
-    "synthetic": Stage(_PREPARE, (_DATASETS, "data/tables/", f"{_SYNTHETIC}baseline.py"), 1),
-    "file": Stage(_PREPARE, (_SYNTHETIC, _DATASETS), 1),
-    "wikisql": Stage(_PREPARE, (_SYNTHETIC, f"{_DATASETS}wtq.py"), 1),
-    "wtq": Stage(_PREPARE, (_SYNTHETIC, f"{_DATASETS}wikisql.py"), 1),
-    "shuffle": Stage((f"{_SYNTHETIC}sql.py",), (_SYNTHETIC, "data/__init__.py"), 1),
-    # A run's data counts through the stage of its source.
+    # A run's data counts by the checksum of its examples, and not by the code that made them.
     "train": Stage(("training/loop.py",), ("data/", "training/curves.py", "training/watch.py"), 1),
     "evaluate": Stage(("inference/evaluate.py",), ("data/",), 1),
     # These are cheap and have no version, so an upgrade that touches their code runs them again.
+    "generate": Stage(("data/prepare.py", "core/table.py", "pipeline/identity/examples.py")),
     "check": Stage(("tokens/reader.py",)),
     "score": Stage(("scoring/study.py",)),
     "analyse": Stage(("analysis/study.py", "config/analysis.py")),

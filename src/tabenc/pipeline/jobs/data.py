@@ -8,9 +8,9 @@ from pathlib import Path
 from tabenc.config.experiment import Experiment
 from tabenc.config.folder import Folder
 from tabenc.config.run import WORDS
-from tabenc.config.sources import Archive, Dataset, File
+from tabenc.config.sources import Dataset, File
 from tabenc.core.errors import TabencError
-from tabenc.core.files import sha256
+from tabenc.core.files import digest, sha256
 from tabenc.core.hub import DECODERS, backbone_type, weight_files, weights_checksum
 from tabenc.core.table import Example
 from tabenc.data.datasets import download as downloads
@@ -19,8 +19,9 @@ from tabenc.data.prepare import prepare
 from tabenc.data.synthetic import Generator
 from tabenc.encoding.layouts import LAYOUTS
 from tabenc.pipeline.identity.checksums import of_archive, of_examples, of_model
+from tabenc.pipeline.identity.examples import of_file, of_stream
 from tabenc.pipeline.plan import Plan
-from tabenc.pipeline.store.steps import pin, pinned
+from tabenc.pipeline.storage.steps import pin, pinned
 from tabenc.scoring.leaks import identities, met_before
 from tabenc.tokens.reader import Reader
 from tabenc.tokens.tokenizer import WORDS_IN_A_FORMAT
@@ -55,12 +56,12 @@ def backbone_checksum(folder: Folder, backbone: str, planned: str | None) -> str
 def generate(plan: Plan, experiment: str, split: str) -> None:
     source = plan.study.experiments[experiment].data.splits[split]
     out = plan.folder.examples(experiment, split)
-    archive = plan.archive(source.dataset) if isinstance(source, Dataset) else None
+    archive = plan.local_archive(source.dataset) if isinstance(source, Dataset) else None
     with plan.step("generate", experiment, split).stamping() as record:
         if dataset := plan.downloaded(source):
             (downloading := plan.step("download", dataset)).require_current()
             record["archive_sha256"] = downloading.record()["sha256"]
-            prepare(source, out, Archive(location=str(plan.folder.download(dataset))))
+            prepare(source, out, archive)
         else:
             prepare(source, out, archive)
             if isinstance(source, File):
@@ -69,7 +70,7 @@ def generate(plan: Plan, experiment: str, split: str) -> None:
             elif archive:
                 record["archive_sha256"] = plan.checksums[archive.location]
                 _require_unchanged(archive.location, record["archive_sha256"], of_archive(archive))
-        record["sha256"] = sha256(out)
+        record["checksums"] = of_file(out)._asdict()
 
 
 def _require_unchanged(path: str, planned: str, now: str) -> None:
@@ -103,6 +104,8 @@ def check(plan: Plan, name: str) -> None:
             if {f"positions {one.PE}", f"embeddings {one.E}"} & plan.defined.keys()
         }
         others = [Reader.load(*pair) for pair in product(own.values(), reading.values())]
+        streams = plan.streams(name).values()
+        record["streams"] = {digest(plan.source(one)): of_stream(one)._asdict() for one in streams}
         record["splits"] = {}
         inherited, met = met_before(plan.study, plan.folder, experiment.init_from), set[str]()
         for split, source in {"train": data.train, **data.splits}.items():

@@ -4,74 +4,78 @@ import time
 from collections.abc import Callable
 from contextlib import suppress
 
+from tabenc.config.experiment import RunId
 from tabenc.core.errors import TabencError
 from tabenc.core.files import remove
 from tabenc.data.examples import read_examples
+from tabenc.pipeline.history import require_still_wanted
 from tabenc.pipeline.jobs import gpus
-from tabenc.pipeline.jobs.specs import Evaluation
-from tabenc.pipeline.plan import PlannedTestSet
-from tabenc.pipeline.store.damage import require_model
-from tabenc.pipeline.store.lock import sole_writer
-from tabenc.pipeline.store.predictions import Predictions
-from tabenc.pipeline.store.records import Record
-from tabenc.pipeline.store.runs import made_from
+from tabenc.pipeline.jobs.select import put_in_place
+from tabenc.pipeline.jobs.weights import drop_weights_of, unkept
+from tabenc.pipeline.plan import Plan
+from tabenc.pipeline.state import State
+from tabenc.pipeline.storage.damage import require_model
+from tabenc.pipeline.storage.lock import sole_writer
+from tabenc.pipeline.storage.predictions import TestSet
 from tabenc.training.watch import Stopped, Watch
 
 BRIEF_SECONDS = 300
 
 
-def evaluate(job: Evaluation) -> None:
-    _trained_run(job)  # before asking a job that is training to hand over
-    with sole_writer(job.folder) as watch:
-        predictions = _decode_what_is_missing(job, watch, watch.check)
-        predictions.publish([test_set.wanted() for test_set in job.test_sets])
-        if not job.keeps_weights:
-            remove(job.folder.model)
+def evaluate(plan: Plan, run: RunId) -> None:
+    state = State(plan)
+    _require_trained(state, run)  # before asking a job that is training to hand over
+    with sole_writer(folder := state.folder(run)) as watch:
+        _require_trained(state := state.again(), run)
+        state = put_in_place(state, run)
+        _decode_what_is_missing(state, run, watch, watch.check)
+        state.predictions(run).show(folder, state.test_sets(run.experiment))
+        if run in unkept(plan.study):
+            drop_weights_of(state, run)
 
 
-def evaluate_ahead(job: Evaluation) -> None:
+def evaluate_ahead(plan: Plan, run: RunId) -> None:
     """Decode a brief run in the job that trained it, which has imported torch already.
 
     Whatever goes wrong here is met again, and reported, by the job that evaluates the run.
     """
-    if job.folder.record()["seconds"]["total"] < BRIEF_SECONDS:
-        with suppress(Exception), sole_writer(job.folder) as watch:
-            _decode_what_is_missing(job, watch, while_waiting=_give_up)
+    state = State(plan)
+    with suppress(Exception):
+        if state.trained(run)["seconds"]["total"] < BRIEF_SECONDS:
+            _require_trained(state, run)
+            with sole_writer(state.folder(run)) as watch:
+                _decode_what_is_missing(state.again(), run, watch, while_waiting=_give_up)
 
 
 def _give_up() -> None:
     raise Stopped("another run has taken this one's place on the GPU")
 
 
-def _trained_run(job: Evaluation) -> Record:
-    job.key.require(job.folder.path)
-    if not made_from(record := job.folder.record(), job.trained):
-        raise TabencError(f"{job.folder.path} is out of date; start the workflow again")
-    return record
+def _require_trained(state: State, run: RunId) -> None:
+    require_still_wanted(state.plan, "evaluate", run)
+    if not state.trained(run):
+        raise TabencError(f"{run} is out of date; start the workflow again")
 
 
 def _decode_what_is_missing(
-    job: Evaluation, watch: Watch, while_waiting: Callable[[], None]
-) -> Predictions:
-    run = _trained_run(job)
-    predictions = Predictions(job.folder, run)
-    predictions.secure()
-    found = predictions.find([test_set.wanted() for test_set in job.test_sets])
+    state: State, run: RunId, watch: Watch, while_waiting: Callable[[], None]
+) -> None:
+    plan, predictions = state.plan, state.predictions(run)
+    test_sets, forced = state.test_sets(run.experiment), plan.forced.has("evaluate", run)
     missing = {
         name
-        for name, entry in found.items()
-        if not entry or (job.forced and entry.get("planned") != job.planned)
+        for name, found in predictions.find(test_sets).items()
+        if not found or (forced and found[0].get("planned") != plan.time)
     }
     if missing:
-        require_model(job.folder, run)
-        with gpus.claim(job.device, job.execution.runs_per_gpu, while_waiting) as device:
-            test_sets = [test_set for test_set in job.test_sets if test_set.name in missing]
-            _decode(job, run, test_sets, watch, device)
-    return predictions
+        require_model(state.folder(run), predictions.result, state.trained(run))
+        study = plan.study
+        with gpus.claim(study.device, study.execution.runs_per_gpu, while_waiting) as device:
+            _decode(state, run, [one for one in test_sets if one.name in missing], watch, device)
 
 
 def _decode(
-    job: Evaluation, run: Record, test_sets: list[PlannedTestSet], watch: Watch, device_name: str
+    state: State, run: RunId, test_sets: list[TestSet], watch: Watch, device_name: str
 ) -> None:
     from tabenc.inference.evaluate import evaluate
     from tabenc.models import store
@@ -83,26 +87,33 @@ def _decode(
         use_deterministic_kernels,
     )
 
-    use_deterministic_kernels(job.execution.deterministic)
-    device, precision = open_device(device_name), job.execution.precision
-    if precision == "auto" and "precision" in run:
-        precision = inherit_precision(device, run["precision"])
+    plan, record, predictions = state.plan, state.trained(run), state.predictions(run)
+    execution, settings = plan.study.execution, plan.study.settings(run)
+    use_deterministic_kernels(execution.deterministic)
+    device, precision = open_device(device_name), execution.precision
+    if precision == "auto" and "precision" in record:
+        precision = inherit_precision(device, record["precision"])
     precision = resolve_precision(device, precision)
-    moved = {"backbone": job.frozen_backbone} if job.frozen_backbone else {}
-    model = store.load(job.folder.model, **moved).to(device)
-    model.run_as(job.execution.model_copy(update={"precision": precision}))
-    predictions, scratch = Predictions(job.folder, run), job.folder.work / "predictions"
+    # Such a model holds no copy of its backbone, which is where the config now says.
+    needs_backbone = settings.model.lora or settings.zero_shot
+    backbone = {"backbone": settings.model.backbone} if needs_backbone else {}
+    model = store.load(predictions.result.model, **backbone).to(device)
+    model.run_as(execution.model_copy(update={"precision": precision}))
+    scratch = state.folder(run).work / "predictions"
     for test_set in test_sets:
-        test_set.examples.require_current()
-        wanted, began = test_set.wanted(), time.monotonic()
-        out = scratch / f"{test_set.name}.jsonl"
-        evaluate(model, read_examples(*test_set.examples.outputs), out, job.beams, watch.check)
+        (
+            generating := plan.step("generate", run.experiment, f"test/{test_set.name}")
+        ).require_current()
+        assert test_set.checksums
+        out, began = scratch / f"{test_set.name}.jsonl", time.monotonic()
+        examples = read_examples(*generating.outputs)
+        evaluate(model, examples, out, settings.decoding.beams, watch.check)
         entry = {
-            "basis": wanted.decoding,
-            "weights_sha256": run["weights_sha256"],
-            "examples_sha256": wanted.examples_sha256,
-            "source": wanted.source,
-            "planned": job.planned,
+            "basis": test_set.decoding,
+            "weights_sha256": record["weights_sha256"],
+            "examples_sha256": test_set.checksums.file,
+            "questions_sha256": test_set.checksums.questions,
+            "planned": plan.time,
             "seconds": round(time.monotonic() - began, 2),
             "hardware": hardware(device),
             "precision": precision,

@@ -8,7 +8,7 @@ from tabenc.core.errors import TabencError
 from tabenc.core.files import remove
 from tabenc.pipeline.plan import Plan
 from tabenc.pipeline.state import State
-from tabenc.pipeline.store.damage import curves_damage
+from tabenc.pipeline.storage.damage import curves_damage
 
 
 def score(plan: Plan, experiment: str) -> None:
@@ -17,7 +17,7 @@ def score(plan: Plan, experiment: str) -> None:
         for split in plan.study.experiments[experiment].data.splits:
             plan.step("generate", experiment, split).require_current()
         for run in runs:
-            if not state.is_published(run):
+            if not state.shows_evaluation(run):
                 raise TabencError(f"{run} is out of date; start the workflow again")
         _score(state, plan.folder, experiment, runs)
 
@@ -26,8 +26,8 @@ def _score(state: State, folder: Folder, experiment: str, runs: list[RunId]) -> 
     from tabenc.scoring.study import score_experiment
 
     for run in runs:
-        result = state.result(run)
-        if damage := curves_damage(result.folder, result.record):
+        result = state.predictions(run).result
+        if damage := curves_damage(state.folder(run), result, state.trained(run)):
             raise TabencError(f"{run}: {damage}")
     score_experiment(state.plan.study, folder, experiment, runs, folder.scoring(experiment))
 
@@ -72,7 +72,15 @@ def report_so_far(plan: Plan) -> Path:
     from tabenc.report.page import write_report
 
     study, state = plan.study, State(plan)
-    done = [run for run in study.runs() if state.is_published(run)]
+    for name, experiment in study.experiments.items():
+        for split in experiment.data.splits:
+            there, wanted = state.data.on_disk(name, split), state.data.wanted(name, split)
+            if there and not (wanted and there.are_of_the_same_examples(wanted)):
+                raise TabencError(
+                    f"the examples of {name}/{split} have changed since the last start. "
+                    "`snakemake --until ready` prepares them, and trains nothing"
+                )
+    done = [run for run in study.runs() if state.shows_evaluation(run)]
     if not done:
         raise TabencError("no run is finished and current yet; see `tabenc status`")
     folder = Folder(plan.folder.root / "unfinished", home=plan.folder.home)

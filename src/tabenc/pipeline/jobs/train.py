@@ -8,8 +8,6 @@ import gc
 import logging
 import os
 import platform
-from collections import Counter
-from contextlib import suppress
 from datetime import UTC, datetime
 from functools import partial
 from importlib.metadata import version
@@ -17,24 +15,27 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from tabenc import __version__
-from tabenc.config.execution import Precision
+from tabenc.config.experiment import RunId
+from tabenc.config.spec import RunSpec
 from tabenc.core.errors import TabencError
-from tabenc.core.files import remove, sha256, write_json
+from tabenc.core.files import digest, remove, sha256, write_json
 from tabenc.core.hub import WEIGHTS
+from tabenc.pipeline.history import require_still_wanted
 from tabenc.pipeline.jobs import gpus
 from tabenc.pipeline.jobs.data import backbone_checksum
-from tabenc.pipeline.jobs.specs import Training
-from tabenc.pipeline.store.damage import require_model
-from tabenc.pipeline.store.lock import lease, sole_writer
-from tabenc.pipeline.store.records import FORMAT, Record
-from tabenc.pipeline.store.runs import RUN, RunFolder, made_from
+from tabenc.pipeline.jobs.precision import precision_of
+from tabenc.pipeline.jobs.select import put_in_place
+from tabenc.pipeline.plan import Plan
+from tabenc.pipeline.state import State
+from tabenc.pipeline.storage.damage import require_model
+from tabenc.pipeline.storage.lock import lease, sole_writer
+from tabenc.pipeline.storage.records import FORMAT, Record
+from tabenc.pipeline.storage.runs import METRICS, MODEL, RUN, Result
 from tabenc.training.watch import Watch
 
 if TYPE_CHECKING:
     import torch
 
-CURVES = ("metrics.jsonl", "events.out.tfevents.*")
-OF_ALL_JOBS = ("precision", "cards", "deterministic", "retried_after_nan", "accepted")
 NEVER_STARTED = {
     "status": "diverged",
     "stopped": "init_from",
@@ -47,184 +48,140 @@ NEVER_STARTED = {
 logger = logging.getLogger(__name__)
 
 
-def train(job: Training) -> None:
-    folder = job.folder
-    _require_own_folder(job)  # before asking the job of a later start to hand over
-    with sole_writer(folder) as watch:
-        _require_own_folder(job)
-        finished = folder.record()
-        if finished and folder.begun().get("planned", 0) <= finished["planned"]:
-            remove(folder.checkpoints)  # of a job that was killed just after it had finished
-        if finished and not _must_replace(job, finished):
-            logger.info("%s is trained already; to train it again, delete it", folder.path)
-            folder.publish()
-            return
+def train(plan: Plan, run: RunId) -> None:
+    require_still_wanted(plan, "train", run)  # before asking a later start's job to hand over
+    state = State(plan)
+    with sole_writer(folder := state.folder(run)) as watch:
+        require_still_wanted(plan, "train", run)
+        state = put_in_place(state, run)
+        found, finished = state.wanted(run), state.trained(run)
+        if found and finished:
+            if found.result.begun().get("planned", 0) <= finished["planned"]:
+                remove(found.result.checkpoints)  # of a job that was killed as it finished
+            # The retry of a forced job finds the run that this very start has trained.
+            if not plan.forced.has("train", run) or finished["planned"] == plan.time:
+                logger.info("%s is trained already; to train it again, delete it", folder.path)
+                return
+        made_from = _what_it_is_made_from(state, run)
+        result = found.result if found else folder.new_result(digest(made_from))
+        folder.point_to(result.key)
         # A finished run stays whole until the one that replaces it is.
-        out = folder.checkpoints if finished else folder.path
-        record = _train(job, out, watch)
-        _install_result(folder, out, record)
+        out = result.checkpoints if finished else folder.path
+        record = {"format": FORMAT, **made_from, "planned": plan.time}
+        folder.finish(result, out, _train(state, run, record, result, out, watch))
 
 
-def _require_own_folder(job: Training) -> None:
-    job.key.require(job.folder.path)
-    if (held := job.folder.contents()) and not made_from(held, job.key.basis):
-        raise TabencError(f"{job.folder.path} holds another run; start the workflow again")
+def run_spec(state: State, run: RunId) -> RunSpec:
+    """All that the training loop is told."""
+    plan, parent = state.plan, state.plan.study.parent(run)
+    experiment = plan.study.settings(run)
+    from_a_file = "train" in experiment.data.splits
+    stream = plan.streams(run.experiment).get("train")
+    return RunSpec(
+        encoding=run.encoding,
+        seed=run.seed,
+        model=experiment.model,
+        recipe=experiment.recipe,
+        train=plan.folder.examples(run.experiment, "train") if from_a_file else stream,
+        curriculum=experiment.data.curriculum,
+        validation=plan.folder.examples(run.experiment, "validation"),
+        init_from=state.predictions(parent).result.model if parent else None,
+    )
 
 
-def _must_replace(job: Training, finished: Record) -> bool:
-    if job.forced and finished["planned"] != job.planned:  # or this is a retry of the forced job
-        return True
-    return bool(job.parent) and finished["start_sha256"] != _parent(job).get("weights_sha256")
+def _what_it_is_made_from(state: State, run: RunId) -> Record:
+    """All that determines the result, and so its key."""
+    plan, examples = state.plan, {}
+    for name, checksums in state.data.of_training(run.experiment).items():
+        if name in plan.study.experiments[run.experiment].data.splits:
+            plan.step("generate", run.experiment, name).require_current()
+        if not checksums:
+            raise TabencError(
+                f"the {name} examples of {run} cannot be made; start the workflow again"
+            )
+        examples[name] = checksums.examples
+    start = _starting_weights(state, run)
+    return {"basis": plan.training(run), "examples": examples, "start_sha256": start}
 
 
-def _train(job: Training, out: Path, watch: Watch) -> Record:
-    """Train, with the curves and the model going into `out`, and return the run's record."""
-    for step in job.data.values():
-        step.require_current()
-    start, train_data = _starting_weights(job), job.data.get("train")
-    record: Record = {
-        "format": FORMAT,
-        "basis": job.key.basis,
-        "planned": job.planned,
-        "spec": job.spec.model_dump(mode="json"),
-        "sources": job.sources,
-        "archive_sha256": train_data.record().get("archive_sha256") if train_data else None,
-        "start_sha256": start,
-        "versions": _versions(job),
-    }
+def _starting_weights(state: State, run: RunId) -> str | None:
+    """Their checksum. None from scratch, and if the run that they would come from diverged."""
+    plan, model = state.plan, state.plan.study.settings(run).model
+    if parent := plan.study.parent(run):
+        if not (record := state.trained(parent)):
+            raise TabencError(f"{parent} is out of date; start the workflow again")
+        if record["status"] == "diverged":
+            return None
+        require_model(state.folder(parent), state.predictions(parent).result, record)
+        return record["weights_sha256"]
+    if model.scratch:
+        return None
+    return backbone_checksum(plan.folder, model.backbone, plan.checksums.get(model.backbone))
+
+
+def _train(
+    state: State, run: RunId, record: Record, result: Result, out: Path, watch: Watch
+) -> Record:
+    """Train, with the curves and the model going into `out`, and return the whole record."""
+    plan, spec = state.plan, run_spec(state, run)
+    execution, described = plan.study.execution, _description(plan, run, spec)
     out.mkdir(parents=True, exist_ok=True)
-    if job.parent and not start:
-        (out / CURVES[0]).write_text("")
-        return record | NEVER_STARTED
+    if spec.init_from and not record["start_sha256"]:
+        (out / METRICS).write_text("")
+        return record | described | NEVER_STARTED
 
     # One cache for all runs, so that only the first to need a program compiles it.
     os.environ.setdefault("TORCHINDUCTOR_CACHE_DIR", str(Path.home() / ".cache/tabenc/compiled"))
-    with gpus.claim(job.device, job.execution.runs_per_gpu, watch.check) as name:
+    with gpus.claim(plan.study.device, execution.runs_per_gpu, watch.check) as name:
         from tabenc.models.device import hardware, open_device, use_deterministic_kernels
         from tabenc.training.loop import Trainer
 
-        use_deterministic_kernels(job.execution.deterministic)
-        device, checkpoints = open_device(name), job.folder.checkpoints
+        use_deterministic_kernels(execution.deterministic)
+        device = open_device(name)
         # Or the first runs, on different cards, might each choose a precision of their own.
-        with lease(job.study_folder.state / "precision" / job.experiment_folder.name):
-            begun = _begin(job, start, device)
-        execution = job.execution.model_copy(update={"precision": begun["precision"]})
-        trainer = partial(Trainer, job.spec, execution, device, out, checkpoints, watch)
+        with lease(plan.folder.state / "precision" / run.experiment):
+            record = record | _of_all_its_jobs(plan, run, result.begun(), device)
+            write_json(result.checkpoints / RUN, record)
+        execution = execution.model_copy(update={"precision": record["precision"]})
+        trainer = partial(Trainer, spec, execution, device, out, result.checkpoints, watch)
         outcome = trainer().run()
-        if outcome["status"] == "diverged" and begun["retried_after_nan"] is None:
+        if outcome["status"] == "diverged" and record["retried_after_nan"] is None:
             logger.warning("the card may be at fault, so the run goes back to its last checkpoint")
-            begun["retried_after_nan"] = outcome["steps"]
-            write_json(checkpoints / RUN, begun)
+            record["retried_after_nan"] = outcome["steps"]
+            write_json(result.checkpoints / RUN, record)
             gc.collect()  # the first trainer's tensors
             outcome = trainer().run()
-        record |= outcome | {"hardware": hardware(device)}
+        record |= described | outcome | {"hardware": hardware(device)}
     if record["status"] == "finished":
-        record["weights_sha256"] = sha256(out / "model" / WEIGHTS)
-    now = datetime.now(UTC).isoformat(timespec="seconds")
-    return record | {key: begun[key] for key in OF_ALL_JOBS} | {"finished": now}
+        record["weights_sha256"] = sha256(out / MODEL / WEIGHTS)
+    return record | {"finished": datetime.now(UTC).isoformat(timespec="seconds")}
 
 
-def _begin(job: Training, start: str | None, device: "torch.device") -> Record:
-    """Record what the checkpoints are of, and delete any that began from other weights."""
+def _of_all_its_jobs(plan: Plan, run: RunId, begun: Record, device: "torch.device") -> Record:
+    """What the record says of this job and of those that made the checkpoints."""
     from tabenc.models.device import hardware
 
-    checkpoints, begun = job.folder.checkpoints, job.folder.begun()
-    if begun and begun["start_sha256"] != start:
-        for checkpoint in checkpoints.glob("step-*.pt"):
-            remove(checkpoint)
-        begun = {}
-    record = {
-        "format": FORMAT,
-        "basis": job.key.basis,
-        "planned": job.planned,
-        "start_sha256": start,
+    deterministic = plan.study.execution.deterministic
+    return {
         "accepted": begun.get("accepted", []),
-        "precision": _precision(job, begun, device),
+        "precision": precision_of(plan, run, begun, device),
         "cards": list(dict.fromkeys([*begun.get("cards", ()), hardware(device)["name"]])),
-        "deterministic": job.execution.deterministic and begun.get("deterministic", not begun),
+        "deterministic": deterministic and begun.get("deterministic", not begun),
         "retried_after_nan": begun.get("retried_after_nan"),
     }
-    write_json(checkpoints / RUN, record)
-    return record
 
 
-def _precision(job: Training, begun: Record, device: "torch.device") -> Precision:
-    """A resumed run keeps its own. A new one takes that of its experiment."""
-    from tabenc.models.device import fastest_precision, inherit_precision, resolve_precision
-
-    if own := begun.get("precision"):
-        return inherit_precision(device, own)
-    if begun and device.type == "cpu":
-        return "fp32"  # format 1 recorded none, and had no other on a CPU
-    asked, used = job.execution.precision, _precisions_so_far(job)
-    if asked == "auto":
-        return (
-            inherit_precision(device, used[0])
-            if used
-            else fastest_precision(device, *job.experiment_models)
-        )
-    if used and asked not in used and not job.forced:
-        raise TabencError(
-            f"execution.precision is {asked}, but this experiment's other runs use {used[0]}, and "
-            "a mixture would confound its factors. Set it to auto, or delete those runs"
-        )
-    return resolve_precision(device, asked)
-
-
-def _precisions_so_far(job: Training) -> list[Precision]:
-    """Those of the experiment's runs, the commonest first."""
-    used: Counter[Precision] = Counter()
-    for path in job.experiment_folder.glob("*/seed*"):
-        with suppress(TabencError):  # another run's damage is not this one's failure
-            if precision := RunFolder(path).contents().get("precision"):
-                used[precision] += 1
-    return [precision for precision, _ in used.most_common()]
-
-
-def _install_result(folder: RunFolder, out: Path, record: Record) -> None:
-    """Make the run the folder's result. A kill on the way leaves a run that can be resumed."""
-    folder.forget()
-    if record["status"] != "finished":
-        remove(folder.model)
-    if out != folder.path:
-        for pattern in ("model", *CURVES):
-            for old in folder.path.glob(pattern):
-                remove(old)
-            for new in out.glob(pattern):
-                new.rename(folder.path / new.name)
-    folder.save(record)
-    for path in (folder.checkpoints, *folder.path.glob(".partial-*")):
-        remove(path)
-
-
-def _parent(job: Training) -> Record:
-    """The record of the run that this one starts from, which must have finished."""
-    assert job.parent
-    folder, basis = job.parent
-    if not made_from(record := folder.record(), basis):
-        raise TabencError(f"{folder.path} is out of date; start the workflow again")
-    return record
-
-
-def _starting_weights(job: Training) -> str | None:
-    """Their checksum. None from scratch, and if the run that they would come from diverged."""
-    if job.parent:
-        if (parent := _parent(job))["status"] == "diverged":
-            return None
-        require_model(job.parent[0], parent)
-        return parent["weights_sha256"]
-    if job.spec.model.scratch:
-        return None
-    return backbone_checksum(job.study_folder, job.spec.model.backbone, job.backbone_sha256)
-
-
-def _versions(job: Training) -> dict[str, str]:
-    libraries = (
-        "torch",
-        "transformers",
-        "tokenizers",
-        "numpy",
-        *(["peft"] if job.spec.model.lora else []),
+def _description(plan: Plan, run: RunId, spec: RunSpec) -> Record:
+    """What the record tells a reader of the run's settings, data and libraries."""
+    data = plan.study.settings(run).data
+    stamp = (
+        plan.step("generate", run.experiment, "train").record() if "train" in data.splits else {}
     )
-    own = {"tabenc": __version__, "python": platform.python_version()}
-    return own | {name: version(name) for name in libraries}
+    libraries = ["torch", "transformers", "tokenizers", "numpy"] + ["peft"] * bool(spec.model.lora)
+    versions = {"tabenc": __version__, "python": platform.python_version()}
+    return {
+        "spec": spec.model_dump(mode="json"),
+        "sources": data.model_dump(mode="json", exclude={"test"}),
+        "archive_sha256": stamp.get("archive_sha256"),
+        "versions": versions | {name: version(name) for name in libraries},
+    }

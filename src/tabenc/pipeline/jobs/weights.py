@@ -4,10 +4,11 @@ from tabenc.config.experiment import RunId
 from tabenc.config.grid import Grid
 from tabenc.config.study import Study
 from tabenc.core.files import remove
+from tabenc.core.hub import WEIGHTS
 from tabenc.encoding.grid import BY_NAME, Encoding
 from tabenc.pipeline.plan import Plan
 from tabenc.pipeline.state import State
-from tabenc.pipeline.store.keys import KeyFile
+from tabenc.pipeline.storage.runs import MODEL
 
 
 def unkept(study: Study) -> set[RunId]:
@@ -35,20 +36,26 @@ def keep_weights_mistake(study: Study) -> str | None:
     return None
 
 
+def has_weights(state: State, run: RunId) -> bool:
+    found = state.wanted(run)
+    return bool(found and (found.result.model / WEIGHTS).exists())
+
+
 def droppable(state: State) -> list[RunId]:
     """The runs that have been tested and still have weights that are not to be kept."""
-    runs = (run for run in unkept(state.plan.study) if state.result(run).folder.model.exists())
+    runs = (run for run in unkept(state.plan.study) if has_weights(state, run))
     return sorted(run for run in runs if not state.evaluation_reason(run))
 
 
-def dropping_key(plan: Plan) -> KeyFile:
-    """The key file of the job that drops weights."""
-    settings = plan.study.execution.model_dump(mode="json", include={"keep_weights"})
-    return KeyFile(plan.folder.state / "keys/drop_weights", {"settings": settings, "code": {}})
-
-
 def drop_weights(plan: Plan) -> None:
-    dropping_key(plan).require("keep_weights")
     state = State(plan)
     for run in droppable(state):
-        remove(state.result(run).folder.model)
+        drop_weights_of(state, run)
+
+
+def drop_weights_of(state: State, run: RunId) -> None:
+    """Delete the model of the wanted result, and its copy at the top of the run's folder."""
+    result = state.predictions(run).result
+    if result.shown:
+        remove(state.folder(run).path / MODEL)
+    remove(result.model)

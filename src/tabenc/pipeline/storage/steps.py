@@ -9,9 +9,8 @@ from tabenc.config.folder import Folder
 from tabenc.core.errors import TabencError
 from tabenc.core.files import digest, sha256, visible_files, write_json
 from tabenc.pipeline.identity.basis import Basis, first_few, stale_reason
-from tabenc.pipeline.store import records
-from tabenc.pipeline.store.keys import KeyFile
-from tabenc.pipeline.store.records import Record
+from tabenc.pipeline.storage import records
+from tabenc.pipeline.storage.records import Record
 
 
 @dataclass(frozen=True)
@@ -21,10 +20,6 @@ class Step:
     basis: Basis
     outputs: tuple[Path, ...] = ()  # files and folders
     measured: tuple[Path, ...] = ()  # inputs that can come out otherwise from one basis
-
-    @property
-    def key(self) -> KeyFile:
-        return KeyFile(self.folder.state.joinpath("keys", *self.name), self.basis)
 
     def record(self) -> Record:
         """The stamp, or an empty record if there is none."""
@@ -56,7 +51,6 @@ class Step:
     @contextmanager
     def stamping(self) -> Iterator[Record]:
         """Do the step in this block, which may add to the stamp. A failure leaves no stamp."""
-        self.key.require(self)
         stamp = self.folder.stamp(*self.name)
         record = {"format": records.FORMAT, "basis": self.basis, "measured": self._measured()}
         stamp.unlink(missing_ok=True)
@@ -68,7 +62,7 @@ class Step:
     def _checksums(self, record: Record) -> dict[Path, str]:
         if "files" in record:
             return {self.folder.root / name: checksum for name, checksum in record["files"].items()}
-        return {self.outputs[0]: record["sha256"]} if "sha256" in record else {}  # format 1
+        return {self.outputs[0]: record["sha256"]} if "sha256" in record else {}  # a lone file
 
     def _measured(self) -> str:
         return digest([sha256(path) for path in self.measured if path.is_file()])

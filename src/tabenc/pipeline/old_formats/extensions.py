@@ -1,4 +1,7 @@
-"""Which statements of an extension file an item depends on. In doubt, it depends on one."""
+"""The fingerprint that formats 1 and 2 gave an item of an extension: of the statements it reaches.
+
+It tells whether an old run was trained with the item as it is now, so it must never change.
+"""
 
 import ast
 import re

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from tabenc.core import cards
 from tabenc.pipeline.plan import Plan
-from tabenc.pipeline.store import records
+from tabenc.pipeline.storage import records
 
 
 class Pace(NamedTuple):

@@ -4,9 +4,8 @@ from collections import Counter
 from collections.abc import Iterator
 
 from tabenc.config.experiment import RunId
-from tabenc.core.hub import WEIGHTS
 from tabenc.pipeline.identity.basis import NEW, first_few
-from tabenc.pipeline.jobs.weights import keep_weights_mistake, unkept
+from tabenc.pipeline.jobs.weights import has_weights, keep_weights_mistake, unkept
 from tabenc.pipeline.state import State
 
 
@@ -23,8 +22,8 @@ def _of_runs(state: State) -> Iterator[str]:
     plan = state.plan
     found = Counter((run.experiment, _of_run(state, run)) for run in plan.study.runs())
     yield from (f"{name}: {runs(count)} {text}" for (name, text), count in found.items() if text)
-    unfinished = [run for run in plan.study.runs() if not state.result(run).record]
-    replaced = {run: record for run in unfinished if (record := state.replaced(run))}
+    unfinished = [run for run in plan.study.runs() if not state.trained(run)]
+    replaced = {run: found.record for run in unfinished if (found := state.replaced(run))}
     if replaced:
         yield "The earlier runs are kept, and come back if you undo the change."
     edited = any(
@@ -32,7 +31,8 @@ def _of_runs(state: State) -> Iterator[str]:
     )
     if edited or any(_decoded_by_other_code(state, run) for run in plan.study.runs()):
         yield "If an edit of the code changes no result, `tabenc accept` keeps these runs."
-    if deleted := sum(state.was_deleted(state.own_folder(run)) for run in unfinished):
+    shown = {run: found for run in unfinished if (found := state.shown(run))}
+    if deleted := sum(state.is_deleted(run, found) for run, found in shown.items()):
         yield (
             f"{runs(deleted)} will be trained again after --delete-all-output. If you did not ask "
             f"for that, stop now and make the empty file {plan.folder.ready}"
@@ -43,17 +43,16 @@ def _decoded_by_other_code(state: State, run: RunId) -> bool:
     if state.evaluation_reason(run) in (None, NEW):
         return False
     code = state.plan.decoding(run.experiment)["code"]
-    return any(entry["basis"]["code"] != code for entry, _ in state.predictions(run).shown())
+    entries = state.predictions(run).last_asked_for().values()
+    return any(entry["basis"]["code"] != code for entry in entries)
 
 
 def _of_run(state: State, run: RunId) -> str | None:
     if reason := state.training_reason(run):
         return None if reason == NEW else f"will be trained again: {reason}"
-    folder = state.result(run).folder
     if (reason := state.evaluation_reason(run)) in (None, NEW):
-        in_store = folder.path != state.own_folder(run).path
-        return "will be taken back from the store" if in_store else None
-    if (folder.model / WEIGHTS).exists():
+        return None if state.shown(run) == state.wanted(run) else "will be put back in place"
+    if has_weights(state, run):
         return f"will be evaluated again: {reason}"
     return f"kept no weights, and {reason}; delete a run's folder to train it again"
 
@@ -71,7 +70,7 @@ def _of_weights(state: State) -> Iterator[str]:
     doomed = [
         str(run)
         for run in sorted(unkept(study))
-        if state.training_reason(run) or state.result(run).folder.model.exists()
+        if state.training_reason(run) or has_weights(state, run)
     ]
     if doomed:
         yield (

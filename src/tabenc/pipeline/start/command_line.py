@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import Any
 
 from tabenc.config.load import DEFAULT, read_yaml
-from tabenc.pipeline.plan import RUN_RULES, Forced, Plan
-from tabenc.pipeline.store.runs import EVALUATION, RUN
+from tabenc.pipeline.plan import Forced, Plan
+from tabenc.pipeline.storage.runs import EVALUATION, RUN
 
 
 def make_plan(config: dict[str, Any], files: Sequence[Path]) -> Plan:
@@ -27,8 +27,18 @@ def forced_jobs(plan: Plan, named: Collection[str], stages: Mapping[str, str]) -
     """
     forced = {stages[name] for name in named if name in stages}
     files = {os.path.relpath(name) for name in named if name not in stages}
-    for run in plan.study.runs() if files else ():
-        for rule, output in zip(RUN_RULES, (RUN, EVALUATION), strict=True):
-            if str(plan.folder.run(run) / output) in files:
-                forced.add(f"{rule} {run}")
+    if files:
+        outputs = _outputs(plan).items()
+        forced |= {job for job, paths in outputs if not files.isdisjoint(map(str, paths))}
     return Forced(forced)
+
+
+def _outputs(plan: Plan) -> dict[str, list[Path]]:
+    """The files of each job, by its name in `Forced`."""
+    outputs = {
+        " ".join(step.name): [plan.folder.stamp(*step.name), *step.outputs] for step in plan.steps()
+    }
+    for run in plan.study.runs():
+        outputs[f"train {run}"] = [plan.folder.run(run) / RUN]
+        outputs[f"evaluate {run}"] = [plan.folder.run(run) / EVALUATION]
+    return outputs

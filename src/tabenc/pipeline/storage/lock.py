@@ -15,7 +15,7 @@ from pathlib import Path
 from filelock import SoftFileLease, Timeout
 
 from tabenc.pipeline.slurm.job import JobEnd
-from tabenc.pipeline.store.runs import RunFolder
+from tabenc.pipeline.storage.runs import RunFolder
 from tabenc.training.watch import Stopped, Watch
 
 LEASE_SECONDS = 90  # with no renewal; NFS may show a file's old time for 60
@@ -41,6 +41,10 @@ def is_being_written(folder: RunFolder) -> bool:
 def last_job_failed(folder: RunFolder) -> bool:
     """Whether the last job to take the folder neither finished nor stopped when it was asked to."""
     return _unfinished(folder).exists()
+
+
+def forget_failure(folder: RunFolder) -> None:
+    _unfinished(folder).unlink(missing_ok=True)
 
 
 @contextmanager

@@ -12,11 +12,11 @@ from tabenc.config.sources import File, Synthetic
 from tabenc.core.errors import TabencError
 from tabenc.data.examples import further_columns
 from tabenc.encoding.grid import Encoding
+from tabenc.pipeline.estimates.pace import Pace, pace_of
+from tabenc.pipeline.estimates.sizes import size_of
 from tabenc.pipeline.plan import Plan
 from tabenc.pipeline.state import State
-from tabenc.pipeline.store.records import Record
-from tabenc.pipeline.workflow.pace import Pace, pace_of
-from tabenc.pipeline.workflow.sizes import size_of
+from tabenc.pipeline.storage.records import Record
 
 # On a GPU: padded tokens for each real one, and passes for a batch of real tables.
 PADDING, PASSES = 1.3, 5
@@ -74,7 +74,7 @@ def _step_seconds(
 @cache
 def _finished(state: State, name: str, variant: str) -> dict[RunId, Record]:
     like = (run for run in state.plan.study.runs(name) if run.variant == variant)
-    current = {run: state.result(run).record for run in like if not state.training_reason(run)}
+    current = {run: record for run in like if (record := state.trained(run))}
     return {run: record for run, record in current.items() if record["status"] == "finished"}
 
 

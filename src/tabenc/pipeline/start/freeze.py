@@ -24,7 +24,7 @@ class Frozen(NamedTuple):
 
     @property
     def launcher(self) -> Path:
-        """`sh LAUNCHER train LOG ARGUMENTS` runs the frozen train.py."""
+        """`sh LAUNCHER scripts/train.py LOG ARGUMENTS` runs the frozen copy of that script."""
         return self.plan.with_suffix(".sh")
 
     def write_plan(self, plan: Plan) -> None:
@@ -67,9 +67,8 @@ def _copy(files: dict[Path, Path], folder: Path, plan: Plan) -> None:
 
 
 def _launcher(library: str, plan: str, python: str) -> str:
-    scripts = f"{library}/{WORKFLOW}/scripts"
     return (
         'script="$1" log="$2"; shift 2\n'
         f'export PYTHONPATH={library}"${{PYTHONPATH:+:$PYTHONPATH}}"\n'
-        f'exec {python} -P {scripts}/"$script".py {plan} "$@" 3>&2 2>>"$log"\n'
+        f'exec {python} -P {library}/{WORKFLOW}/"$script" {plan} "$@" 3>&2 2>>"$log"\n'
     )

@@ -1,0 +1,1 @@
+"""What a study will cost: for `tabenc plan`, and for what a job asks of Slurm."""

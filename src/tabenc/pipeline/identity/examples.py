@@ -1,0 +1,44 @@
+"""The checksums of examples, by which a result knows its data, whatever code has made them."""
+
+import hashlib
+import json
+from collections.abc import Iterable
+from pathlib import Path
+from typing import NamedTuple
+
+from tabenc.config.sources import Synthetic
+from tabenc.core.files import sha256
+from tabenc.core.table import Example
+from tabenc.data.examples import iter_examples
+from tabenc.data.synthetic import Generator
+
+STREAM_SEEDS, STREAM_EXAMPLES = 2, 1000  # the sample that stands for an endless stream
+
+
+class Checksums(NamedTuple):
+    examples: str  # of all that training reads
+    questions: str  # of all that decoding reads, which leaves out the answers
+    file: str | None = None  # of its bytes, which another build of zlib may write otherwise
+
+    def are_of_the_same_examples(self, other: "Checksums") -> bool:
+        return (self.examples, self.questions) == (other.examples, other.questions)
+
+
+def of_file(path: Path) -> Checksums:
+    """Those of a prepared EXAMPLES file."""
+    return _of_examples(iter_examples(path))._replace(file=sha256(path))
+
+
+def of_stream(source: Synthetic) -> Checksums:
+    """Those of the first examples that a few seeds draw."""
+    streams = (Generator(source, seed) for seed in range(STREAM_SEEDS))
+    return _of_examples(stream[index] for stream in streams for index in range(STREAM_EXAMPLES))
+
+
+def _of_examples(examples: Iterable[Example]) -> Checksums:
+    learnt, asked = hashlib.sha256(), hashlib.sha256()
+    for one in examples:
+        given = json.dumps([one.question, one.table.header, one.table.rows]).encode()
+        learnt.update(given + json.dumps(one.answers).encode())
+        asked.update(given + json.dumps(one.id).encode())
+    return Checksums(learnt.hexdigest(), asked.hexdigest())

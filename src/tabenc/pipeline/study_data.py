@@ -1,0 +1,76 @@
+"""The checksums of the examples that a plan asks for.
+
+A start must know them before any job has run, to tell which runs are due. If the files under data/
+are out of date, it prepares the examples in a temporary folder.
+"""
+
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from tabenc.config.sources import Dataset, Synthetic
+from tabenc.core.errors import TabencError
+from tabenc.core.files import digest
+from tabenc.data.prepare import prepare
+from tabenc.pipeline.identity import examples
+from tabenc.pipeline.identity.examples import Checksums
+from tabenc.pipeline.plan import Plan
+
+
+class StudyData:
+    """What has been asked once is not computed again."""
+
+    def __init__(self, plan: Plan) -> None:
+        self.plan = plan
+        self.wanted = cache(self._wanted)
+        self.on_disk = cache(self._on_disk)
+        self.of_training = cache(self._of_training)
+        self._prepared: dict[str, Checksums] = {}  # experiments often share a source
+
+    def _wanted(self, experiment: str, split: str) -> Checksums | None:
+        """Those of a split. None if it cannot be prepared yet, as before its download."""
+        step = self.plan.step("generate", experiment, split)
+        if not step.stale_reason():
+            return self.on_disk(experiment, split)
+        with suppress(TabencError, OSError):  # the job that generates it will name any mistake
+            if (key := digest(step.basis)) not in self._prepared:
+                self._prepared[key] = self._prepare(experiment, split)
+            return self._prepared[key]
+        same_source = step.record().get("basis", {}).get("settings") == step.basis["settings"]
+        return self.on_disk(experiment, split) if same_source else None
+
+    def _on_disk(self, experiment: str, split: str) -> Checksums | None:
+        """Those of the split's file as it was last generated, if it is there and whole."""
+        step = self.plan.step("generate", experiment, split)
+        stamp, (path,) = step.record(), step.outputs
+        if not stamp or not path.is_file() or step.damaged():
+            return None
+        return Checksums(**stamp["checksums"]) if "checksums" in stamp else examples.of_file(path)
+
+    def _of_training(self, experiment: str) -> dict[str, Checksums | None]:
+        """Those of all that the experiment's runs learn from or validate on, by name."""
+        data = self.plan.study.experiments[experiment].data
+        files = [split for split in ("train", "validation") if split in data.splits]
+        found = {split: self.wanted(experiment, split) for split in files}
+        checked = self.plan.step("check", experiment).record().get("streams", {})
+        for name, stream in self.plan.streams(experiment).items():
+            known = checked.get(digest(self.plan.source(stream)))
+            found[name] = Checksums(**known) if known else self._of_stream(stream)
+        return found
+
+    def _of_stream(self, stream: Synthetic) -> Checksums | None:
+        with suppress(TabencError):  # the check will name any mistake
+            if (key := digest(self.plan.source(stream))) not in self._prepared:
+                self._prepared[key] = examples.of_stream(stream)
+            return self._prepared[key]
+        return None
+
+    def _prepare(self, experiment: str, split: str) -> Checksums:
+        source = self.plan.study.experiments[experiment].data.splits[split]
+        if dataset := self.plan.downloaded(source):
+            self.plan.step("download", dataset).require_current()
+        archive = self.plan.local_archive(source.dataset) if isinstance(source, Dataset) else None
+        with TemporaryDirectory() as scratch:
+            prepare(source, path := Path(scratch, "examples.jsonl.gz"), archive)
+            return examples.of_file(path)
