@@ -3,7 +3,7 @@
 import torch
 from transformers import BartConfig, T5Config
 
-from tabenc.models import store
+from tabenc.models import model_io
 from tabenc.tokens.tokenizer import Tokenizer
 
 WORDS = Tokenizer.load("words")
@@ -23,7 +23,7 @@ CONFIGS = {
 
 def saved(kind, folder):
     torch.manual_seed(0)
-    stock = store.BACKBONES[kind].stock(CONFIGS[kind]).eval()
+    stock = model_io.BACKBONES[kind].stock(CONFIGS[kind]).eval()
     if kind == "bart":  # so that answers end, and at several lengths
         stock.final_logits_bias[0, 2] = 2.5
     stock.save_pretrained(folder)

@@ -10,7 +10,7 @@ from transformers import AutoConfig, AutoModelForCausalLM, PreTrainedTokenizerFa
 from tabenc.config.run import Model
 from tabenc.core.table import Example, Table
 from tabenc.encoding.grid import Encoding
-from tabenc.models import store
+from tabenc.models import model_io
 
 SPECIAL = BEGIN, END, TURN = "<|begin|>", "<|end|>", "<|turn|>"
 CHAT = (
@@ -71,7 +71,7 @@ def model(folder, encoding, trained=False, zero_shot=False, **settings):
     """With `trained`, all that starts at zero is random."""
     torch.manual_seed(0)
     given = Model.check({"backbone": str(folder), "max_answer_tokens": 8} | settings, "test")
-    built = store.build(Encoding.parse(encoding), given, zero_shot).eval()
+    built = model_io.build(Encoding.parse(encoding), given, zero_shot).eval()
     for parameter in built.parameters() if trained else ():
         if parameter.requires_grad and not parameter.any():
             parameter.data.normal_(std=0.3)

@@ -25,7 +25,7 @@ from tabenc.core.table import Example, Table
 from tabenc.data.examples import write_examples
 from tabenc.data.synthetic import Generator
 from tabenc.encoding.grid import Encoding
-from tabenc.scoring.study import collect_scores, score_experiment
+from tabenc.scoring.score_runs import collect_scores, score_experiment
 
 TABLE3 = Path(__file__).parent / "analysis" / "table3.csv"
 with TABLE3.open() as rows:
@@ -204,8 +204,8 @@ def write_benchmark(folder, best, sparse="tabenc"):
 
 
 def main(root, seeds, n):
-    from tabenc.analysis.study import analyse
-    from tabenc.figures.study import draw
+    from tabenc.analysis.analyse import analyse
+    from tabenc.figures.render import draw
     from tabenc.report.page import write_report
 
     study, folder = paper_study(int(seeds), int(n)), Folder(Path(root))

@@ -15,7 +15,7 @@ from tiny import ROOT
 
 from tabenc.cli import app
 from tabenc.core.table import Table
-from tabenc.models import store
+from tabenc.models import model_io
 
 TEXT = (ROOT / "README.md").read_text() + (ROOT / "docs/first-study.md").read_text()
 BLOCKS = re.findall(r"^```(\w+)\n(.*?)^```", TEXT, re.MULTILINE | re.DOTALL)
@@ -28,7 +28,7 @@ FINDINGS = ROOT / "results/reference/check_findings.py"
 @pytest.fixture(scope="module")
 def project(tmp_path_factory):
     project = Project.make(tmp_path_factory.mktemp("readme"), tiny.config())
-    store.save(tiny.model("T0-M1-TPE-B0-E1"), project.folder / MODEL)
+    model_io.save(tiny.model("T0-M1-TPE-B0-E1"), project.folder / MODEL)
     for kind, name in (("csv", "table.csv"), ("yaml", "lookup.yaml")):
         (project.folder / name).write_text(next(text for k, text in BLOCKS if k == kind))
     return project

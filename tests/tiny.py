@@ -52,11 +52,11 @@ def model(encoding, seed=0, **settings):
     """Untrained, with a bias that is not zero."""
     import torch
 
-    from tabenc.models import store
+    from tabenc.models import model_io
 
     torch.manual_seed(seed)
     given = merge({"scratch": SIZE, "max_answer_tokens": 6}, settings)
-    built = store.build(Encoding.parse(encoding), Model.check(given, "test")).eval()
+    built = model_io.build(Encoding.parse(encoding), Model.check(given, "test")).eval()
     if built.structure.bias is not None:
         built.structure.bias.data.normal_()
     return built

@@ -98,7 +98,7 @@ def training_gib(bias: str) -> float:
     with torch.device("meta"):
         model = TableBart(BartForConditionalGeneration(BartConfig.from_dict(BART_BASE)), reader)
     with mock.patch.object(torch.optim, "AdamW"):  # its fused update needs no memory but its state
-        step = steps.Step(model.train(), Recipe())
+        step = steps.TrainingStep(model.train(), Recipe())
     with _as_on_a_gpu(), Peak() as peak:
         state = [torch.empty_like(weight) for weight in model.parameters() for _ in range(2)]
         for weight in [*model.parameters(), *state]:

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 import tabenc
 from tabenc.analysis.scores_file import read_scores
-from tabenc.scoring.stored import read_frame, write_frame
+from tabenc.scoring.scored_study import read_frame, write_frame
 
 
 def formulas_in(path):

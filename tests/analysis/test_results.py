@@ -13,10 +13,10 @@ import tiny
 from scipy import stats
 
 import tabenc as library
+from tabenc.analysis.analyse import analyse
+from tabenc.analysis.analysed_study import AnalysedStudy
 from tabenc.analysis.compare import as_text, shared_runs
 from tabenc.analysis.slices import _in_order
-from tabenc.analysis.stored import Results
-from tabenc.analysis.study import analyse
 from tabenc.config.study import Study
 from tabenc.core.errors import TabencError
 from tabenc.core.table import Example, Table
@@ -27,7 +27,7 @@ from tabenc.scoring.metrics import f1
 
 TABLE = Table(["a", "b"], [["x", "y"]])
 QUESTIONS = [
-    Example(f"q{n}", TABLE, f"question {n}?", [f"{n}", "z"], further={"Kind": kind, "seed": "s"})
+    Example(f"q{n}", TABLE, f"question {n}?", [f"{n}", "z"], metadata={"Kind": kind, "seed": "s"})
     for n, kind in enumerate(["easy", "Easy", "hard", ""] * 10)
 ]
 VALIDATION = [replace(one, question=one.question.upper(), id="v" + one.id) for one in QUESTIONS[:3]]
@@ -99,7 +99,7 @@ def test_slices_equal_a_group_by(made):
     expected = 100 * every.groupby([groups, "encoding"])["correct"].mean()
     found = results.slices.set_index(["group", "label"])["accuracy"]
     assert found.to_dict() == pytest.approx(expected.to_dict())
-    (block,) = slices(Results(*made)).blocks
+    (block,) = slices(AnalysedStudy(*made)).blocks
     assert block.header == ["Encoding", "easy (n = 20)", "hard (n = 10)", "(blank) (n = 10)"]
     assert len(results.scores) == 6 * 2
 

@@ -14,7 +14,7 @@ from tabenc.data.examples import read_examples
 from tabenc.data.synthetic import TEMPLATES
 from tabenc.scoring.metrics import METRICS
 from tabenc.scoring.scale import scaled_down
-from tabenc.scoring.stored import Scored
+from tabenc.scoring.scored_study import ScoredStudy
 
 TAPAS = RunId("007", "T0-M0-TPE-B0-E1", 0)
 
@@ -41,7 +41,7 @@ def test_diverged_and_missing_runs_are_never_scores(tmp_path):
         for seed, accuracy in [(0, 35), (3, 65)]
         for metric in ("multiset", "set")
     ]
-    statuses = Scored(study, folder).runs["status"].tolist()
+    statuses = ScoredStudy(study, folder).runs["status"].tolist()
     assert statuses == ["finished", "diverged", "missing", "finished"]
 
 
@@ -134,7 +134,7 @@ def test_a_users_metric_and_template(tmp_path, monkeypatch):
     study, folder = prepared(tmp_path, config)
     score(study, folder)
     assert pd.read_csv(folder.scores)["accuracy"].tolist() == [65]
-    templates = Scored(study, folder).outcomes("007", "in_domain")["template"]
+    templates = ScoredStudy(study, folder).outcomes("007", "in_domain")["template"]
     examples = read_examples(folder.test_set("007", "in_domain"))
     assert templates.tolist() == ["own" if e.question[-1] == "5" else "limit" for e in examples]
 
@@ -151,4 +151,4 @@ def test_predictions_for_other_examples_are_refused(tmp_path):
 def test_scores_of_another_config_are_refused(tmp_path):
     score(*prepared(tmp_path, study_of("in_domain")))
     with pytest.raises(TabencError, match="score it again"):
-        Scored(*prepared(tmp_path, study_of("in_domain", seeds=[0, 1])))
+        ScoredStudy(*prepared(tmp_path, study_of("in_domain", seeds=[0, 1])))

@@ -4,8 +4,8 @@ import pytest
 from simulated_study import SIXTEEN, mixability, real, score, simulate, synthetic, write_benchmark
 
 from tabenc.analysis import claims
-from tabenc.analysis.stored import Results
-from tabenc.analysis.study import analyse
+from tabenc.analysis.analyse import analyse
+from tabenc.analysis.analysed_study import AnalysedStudy
 from tabenc.config.study import Study
 
 GRID = {"M": ["M0", "M1"]}  # 48 encodings
@@ -17,7 +17,7 @@ def analysed(root, experiments, accuracy, **analysis):
     write_benchmark(folder, best=40)
     score(study, folder)
     analyse(study, folder)
-    return Results(study, folder)
+    return AnalysedStudy(study, folder)
 
 
 def verdicts(results):

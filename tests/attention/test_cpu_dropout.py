@@ -11,7 +11,7 @@ from tabenc.config.run import Recipe
 from tabenc.encoding.coordinates import Coordinates, Role
 from tabenc.encoding.relations import RELATIONS, relation
 from tabenc.training.passes import Part
-from tabenc.training.step import Step
+from tabenc.training.step import TrainingStep
 
 
 def question(batch, tokens):
@@ -57,7 +57,7 @@ def test_a_small_bias_beside_large_scores_counts_in_bf16():
 def test_a_steps_gradient_under_dropout_is_the_slope_of_its_loss(recomputes):
     model = tiny.model("T2-M1-TPE-B1-E1", dropout=0.3).double().train()
     model.run_as(Execution(gradient_checkpointing=recomputes))
-    step, part = Step(model, Recipe()), Part(*tiny.batch(model, tiny.EXAMPLE))
+    step, part = TrainingStep(model, Recipe()), Part(*tiny.batch(model, tiny.EXAMPLE))
     directions = [torch.randn_like(one) for one in model.parameters()]
 
     def loss_after_moving(distance, seed=0):

@@ -39,7 +39,7 @@ def test_a_file_as_people_save_it(tmp_path):
         f'\ufeff\r\n{text}"answers": [1.50], "x": 1}}\r\n\r\n'.encode()
     )
     expected = Example("7", Table(["a"], [["1.50"], [""]]), "q", ["1.50"])
-    assert read_examples(tmp_path / "e.jsonl") == [replace(expected, further={"x": "1"})]
+    assert read_examples(tmp_path / "e.jsonl") == [replace(expected, metadata={"x": "1"})]
 
 
 @pytest.mark.parametrize(

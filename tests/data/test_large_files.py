@@ -115,8 +115,8 @@ def test_a_tar_archive_counts_the_files_that_it_must_pass_over(tmp_path):
 
 def test_a_sheet_of_questions_may_have_more_cells_than_a_table(tmp_path):
     (tmp_path / "t.csv").write_text("a\n1\n")
-    further = dict.fromkeys(map("note {}".format, range(97)), "")
-    sheet = pd.DataFrame({"question": map(str, range(10_001)), "table": "t.csv", **further})
+    metadata = dict.fromkeys(map("note {}".format, range(97)), "")
+    sheet = pd.DataFrame({"question": map(str, range(10_001)), "table": "t.csv", **metadata})
     sheet.assign(answer="1").to_parquet(tmp_path / "e.parquet")
     assert len(read_examples(tmp_path / "e.parquet")) == 10_001
 

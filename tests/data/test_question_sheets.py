@@ -23,7 +23,7 @@ SHEET = pd.DataFrame(
 )
 ANSWERS = [["007"], ["Ash", "Elm, upper"], ["a|b"], []]
 EXPECTED = [
-    Example(str(number), TABLE, row.Question, answers, further={"Topic": row.Topic})
+    Example(str(number), TABLE, row.Question, answers, metadata={"Topic": row.Topic})
     for number, (row, answers) in enumerate(zip(SHEET.itertuples(), ANSWERS, strict=True), 1)
 ]
 CSV = SHEET.to_csv(index=False)
@@ -62,9 +62,9 @@ def test_a_sheet_as_people_save_it(read, tmp_path, name):
     assert referenced_files(tmp_path / name) == [tmp_path / "tables/towns.csv"]
 
 
-def test_further_columns_and_ids_survive_a_trip_through_jsonl(read):
+def test_metadata_columns_and_ids_survive_a_trip_through_jsonl(read):
     found = read(SHEET.assign(ID=list("abcd"), format="md").to_csv(index=False))
-    assert found[0] == replace(EXPECTED[0], id="a", further={"Topic": "codes", "format_": "md"})
+    assert found[0] == replace(EXPECTED[0], id="a", metadata={"Topic": "codes", "format_": "md"})
     assert read(lambda path: write_examples(path, found), "again.jsonl") == found
 
 
@@ -76,7 +76,7 @@ def test_one_workbook_may_hold_the_questions_and_their_tables(read):
     asked.append(["question", "table", "sheet", "answer"])
     asked.append(["which?", "all.xlsx", "Sheet", 9])
     assert read(book.save, "all.xlsx") == [
-        Example("1", TABLE, "which?", ["9"], further={"sheet": "Sheet"})
+        Example("1", TABLE, "which?", ["9"], metadata={"sheet": "Sheet"})
     ]
 
 
@@ -158,4 +158,4 @@ def test_a_date_that_fits_two_cells_is_refused_and_one_that_fits_none_is_kept():
 def test_in_jsonl_a_key_named_sheet_may_be_the_users_own(read, tmp_path):
     pd.DataFrame(TABLE.rows, columns=TABLE.header).to_excel(tmp_path / "t.xlsx", index=False)
     line = '{"id": "1", "table": "t.xlsx", "sheet": "mine", "question": "q", "answers": []}'
-    assert read(line, "own.jsonl") == [Example("1", TABLE, "q", [], further={"sheet": "mine"})]
+    assert read(line, "own.jsonl") == [Example("1", TABLE, "q", [], metadata={"sheet": "mine"})]

@@ -8,14 +8,14 @@ import tiny
 import torch
 from test_extension_files import forget
 
-from tabenc.analysis.study import analyse
+from tabenc.analysis.analyse import analyse
 from tabenc.core.errors import TabencError
 from tabenc.encoding.coordinates import Coordinates
 from tabenc.encoding.grid import Encoding, grid
-from tabenc.figures.study import draw
-from tabenc.models import store
+from tabenc.figures.render import draw
+from tabenc.models import model_io
 from tabenc.plugins import load
-from tabenc.scoring.study import score_experiment
+from tabenc.scoring.score_runs import score_experiment
 
 FILE = """\
 from tabenc.extend import *
@@ -111,18 +111,18 @@ def test_an_edit_reruns_its_runs_and_is_noticed_by_a_saved_model(run, tmp_path, 
 
     run(FILE)
     before, model = bases(), tiny.model(ENCODING)
-    store.save(model, tmp_path / "model")
+    model_io.save(model, tmp_path / "model")
     batch = tiny.batch(model, tiny.EXAMPLE)
-    assert torch.equal(store.load(tmp_path / "model")(*batch), model(*batch))
+    assert torch.equal(model_io.load(tmp_path / "model")(*batch), model(*batch))
     run(FILE.replace(*EDITS[item]))
     after = bases()
     assert {key for key, _ in after[0]["code"].items() ^ before[0]["code"].items()} == {item}
     assert after[1] == before[1]
     with pytest.raises(TabencError, match=f"another definition of the {item}"):
-        store.load(tmp_path / "model")
+        model_io.load(tmp_path / "model")
     forget()
     with pytest.raises(TabencError, match="uses the layout TCOL; name its file"):
-        store.load(tmp_path / "model")
+        model_io.load(tmp_path / "model")
 
 
 @pytest.mark.workflow

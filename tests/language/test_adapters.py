@@ -18,9 +18,9 @@ from tabenc.config.execution import Execution
 from tabenc.config.run import Recipe
 from tabenc.core.errors import TabencError
 from tabenc.encoding.grid import Encoding
-from tabenc.models import store
+from tabenc.models import model_io
 from tabenc.training.passes import Part
-from tabenc.training.step import Step
+from tabenc.training.step import TrainingStep
 
 LORA = {"lora": {"rank": 2}}
 
@@ -34,7 +34,7 @@ def backbone(request, tmp_path):
 def train(model, steps=3, **execution):
     model.run_as(Execution(**execution))
     torch.manual_seed(0)
-    step = Step(model.train(), Recipe(learning_rate=0.02))
+    step = TrainingStep(model.train(), Recipe(learning_rate=0.02))
     for number in range(steps):
         step([Part(*tiny.batch(model, *EXAMPLES))], number)
     return model.eval()
@@ -50,18 +50,18 @@ def test_adapters_go_where_pefts_all_linear_puts_them_and_nothing_else_learns(ba
     adapted = get_peft_model(stock, LoraConfig(target_modules="all-linear")).base_model.model
     expected = {f"backbone.{name}" for name, one in adapted.named_parameters() if one.requires_grad}
     added = {f"structure.{name}" for name in ("segment", "row", "column", "bias")}
-    assert changed == expected | added == set(store.weights(model))
+    assert changed == expected | added == set(model_io.weights(model))
 
 
 def test_the_model_holds_no_backbone_and_refuses_another(backbone, tmp_path):
     folder, saved = backbone[1], tmp_path / "model"
     model = train(decoders.model(folder, "T2-M1-TPE-B1-E1", **LORA))
-    store.save(model, saved)
+    model_io.save(model, saved)
     assert all(
         "lora_" in key or "structure." in key for key in load_file(saved / "model.safetensors")
     )
     batch = tiny.batch(model, *EXAMPLES)
-    assert torch.equal(store.load(saved)(*batch), model(*batch))
+    assert torch.equal(model_io.load(saved)(*batch), model(*batch))
 
     copy = shutil.copytree(folder, tmp_path / "copy")
     weights = bytearray((folder / "model.safetensors").read_bytes())
@@ -70,15 +70,15 @@ def test_the_model_holds_no_backbone_and_refuses_another(backbone, tmp_path):
     with pytest.raises(TabencError, match="has changed since"):
         tabenc.load(saved)
     shutil.rmtree(folder)
-    assert torch.equal(store.load(saved, backbone=str(copy))(*batch), model(*batch))
+    assert torch.equal(model_io.load(saved, backbone=str(copy))(*batch), model(*batch))
 
 
 def test_a_model_without_adapters_needs_no_backbone(llama, tmp_path):
     folder = shutil.copytree(llama, tmp_path / "backbone")
     model = train(decoders.model(folder, "TMD-M1-RPE-B1-E1", prompt={"chat": True}))
-    store.save(model, tmp_path / "model")
+    model_io.save(model, tmp_path / "model")
     shutil.rmtree(folder)
-    loaded = store.load(tmp_path / "model")
+    loaded = model_io.load(tmp_path / "model")
     assert torch.equal(loaded(*tiny.batch(loaded, *EXAMPLES)), model(*tiny.batch(model, *EXAMPLES)))
     with pytest.raises(TabencError, match="holds its whole backbone"):
         tabenc.load(tmp_path / "model", backbone=llama)
@@ -91,8 +91,10 @@ def test_code_that_a_backbone_names_is_never_run(llama, tmp_path):
     for name in ("config.json", "tokenizer_config.json"):
         code = {"auto_map": classes | {"AutoTokenizer": ["theirs.Theirs"] * 2}}
         (folder / name).write_text(json.dumps(json.loads((folder / name).read_text()) | code))
-    store.save(decoders.model(folder, "TAPAS", prompt={"chat": True}, **LORA), tmp_path / "model")
-    assert type(store.load(tmp_path / "model").backbone).__name__ == "LlamaForCausalLM"
+    model_io.save(
+        decoders.model(folder, "TAPAS", prompt={"chat": True}, **LORA), tmp_path / "model"
+    )
+    assert type(model_io.load(tmp_path / "model").backbone).__name__ == "LlamaForCausalLM"
 
 
 @pytest.mark.parametrize("prefix", ["bidirectional", "causal"])
@@ -122,7 +124,7 @@ def test_gradient_checkpointing_keeps_fewer_tensors_and_learns_the_same(backbone
 
         with torch.autograd.graph.saved_tensors_hooks(count, lambda tensor: tensor):
             train(model, 2, gradient_checkpointing=wanted, attention="dense")
-        found.append(store.weights(model))
+        found.append(model_io.weights(model))
     assert kept[1] < kept[0] / 2
     torch.testing.assert_close(*found)
 
@@ -130,7 +132,7 @@ def test_gradient_checkpointing_keeps_fewer_tensors_and_learns_the_same(backbone
 def test_in_bf16_frozen_layers_take_half_the_memory_and_change_no_number(backbone):
     halved, whole = (decoders.model(backbone[1], "T2-M1-TPE-B1-E1", **LORA) for _ in range(2))
     whole.run_as = lambda _: setattr(whole, "precision", "bf16")
-    found = [store.weights(train(model, 2, precision="bf16")) for model in (halved, whole)]
+    found = [model_io.weights(train(model, 2, precision="bf16")) for model in (halved, whole)]
     assert any(one.dtype == torch.bfloat16 for one in halved.parameters())
     assert {one.dtype for one in found[0].values()} == {torch.float32}
     if "T5" not in type(halved.backbone).__name__:  # it rounds to its weights' type in more places

@@ -11,17 +11,17 @@ import tiny
 import torch
 
 import tabenc as library
-from tabenc.analysis.study import analyse
+from tabenc.analysis.analyse import analyse
 from tabenc.config.study import Study
 from tabenc.core.errors import TabencError
 from tabenc.data.examples import read_examples
-from tabenc.figures.study import draw
-from tabenc.models import store
+from tabenc.figures.render import draw
+from tabenc.models import model_io
 from tabenc.pipeline.commands.estimate import describe
 from tabenc.pipeline.jobs.weights import unkept
 from tabenc.report.page import write_report
 from tabenc.scoring.scale import scaled_down
-from tabenc.scoring.study import collect_scores, score_experiment
+from tabenc.scoring.score_runs import collect_scores, score_experiment
 from tabenc.training.watch import Stopped, Watch
 
 FORMATS = {"T": ["TMD", "TCSV"], "M": "M0", "PE": "TPE", "B": "B0", "E": "E0"}
@@ -77,7 +77,7 @@ def study(llama, tmp_path_factory):
 
 def test_a_model_zero_shot_writes_what_the_stock_model_does(study, tmp_path):
     stock, run = decoders.saved("llama", tmp_path), study.study.runs("a")[0]
-    reader = store.load(study.folder.run(run) / "model").reader
+    reader = model_io.load(study.folder.run(run) / "model").reader
     examples = read_examples(study.folder.test_set("a", "in_domain"))
     predictions = tiny.lines(study.folder.predictions(run, "in_domain"))
     for example, found in zip(examples, predictions, strict=True):
@@ -200,8 +200,8 @@ def test_a_trained_run_can_be_tested_zero_shot_on_other_data(tmp_path):
     runs = plan.study.runs("a")[0], plan.study.runs("b")[0]
     for run in runs:
         tiny.train(plan, run)
-    first, second = (store.load(plan.folder.run(run) / "model") for run in runs)
-    torch.testing.assert_close(store.weights(first), store.weights(second), rtol=0, atol=0)
+    first, second = (model_io.load(plan.folder.run(run) / "model") for run in runs)
+    torch.testing.assert_close(model_io.weights(first), model_io.weights(second), rtol=0, atol=0)
     assert not second.zero_shot
     child = tiny.experiment(recipe={"steps": 0}, init_from="a")
     child["data"]["test"] = {"in_domain": {"synthetic": "in_domain", "n": 1}}

@@ -15,7 +15,7 @@ from tabenc.config.run import Model
 from tabenc.core.errors import TabencError
 from tabenc.core.table import Example, Table
 from tabenc.encoding.grid import Encoding
-from tabenc.models import store
+from tabenc.models import model_io
 
 EXAMPLES = [
     Example(
@@ -34,7 +34,9 @@ def backbone(request, tmp_path_factory):
 
 def build(folder, encoding, zeroed=False):
     torch.manual_seed(0)
-    model = store.build(Encoding.parse(encoding), Model(backbone=str(folder), max_answer_tokens=8))
+    model = model_io.build(
+        Encoding.parse(encoding), Model(backbone=str(folder), max_answer_tokens=8)
+    )
     for parameter in model.structure.parameters():
         parameter.data.zero_() if zeroed else parameter.data.normal_()
     return model.eval()
@@ -78,13 +80,13 @@ def test_beam_search_finds_what_generate_finds(backbone, beams):
 def test_a_saved_model_works_after_it_is_moved_and_its_backbone_deleted(backbone, tmp_path):
     shutil.copytree(backbone[1], tmp_path / "backbone")
     model = build(tmp_path / "backbone", "T2-M5-CPE-B1-E1")
-    store.save(model, tmp_path / "saved")
+    model_io.save(model, tmp_path / "saved")
     shutil.rmtree(tmp_path / "backbone")
     moved = (tmp_path / "saved").rename(tmp_path / "moved")
     files = {path.name for path in moved.iterdir()}
     assert files == {"config.json", "model.safetensors", "tokenizer.json"}
     batch = tiny.batch(model, *EXAMPLES)
-    assert torch.equal(store.load(moved)(*batch), model(*batch))
+    assert torch.equal(model_io.load(moved)(*batch), model(*batch))
     with pytest.raises(ValueError, match="tabenc"):
         transformers.AutoModel.from_pretrained(moved)
 
@@ -101,25 +103,25 @@ def test_a_saved_model_works_after_it_is_moved_and_its_backbone_deleted(backbone
     ],
 )
 def test_a_folder_that_is_not_what_it_says_is_refused(tmp_path, change, message):
-    store.save(tiny.model("T2-M1-TPE-B1-E1"), tmp_path / "model")
+    model_io.save(tiny.model("T2-M1-TPE-B1-E1"), tmp_path / "model")
     config = tmp_path / "model" / "config.json"
     config.write_text(json.dumps(json.loads(config.read_text()) | change))
     with pytest.raises(TabencError, match=message):
-        store.load(tmp_path / "model")
+        model_io.load(tmp_path / "model")
 
 
 def test_whoever_may_read_a_saved_config_may_read_its_weights(tmp_path):
     usual = os.umask(0o022)
     try:
-        store.save(tiny.model("TAPAS"), tmp_path / "model")
+        model_io.save(tiny.model("TAPAS"), tmp_path / "model")
     finally:
         os.umask(usual)
     assert {path.stat().st_mode & 0o777 for path in (tmp_path / "model").iterdir()} == {0o644}
 
 
 def test_damaged_weights_are_refused(tmp_path):
-    store.save(tiny.model("TAPAS"), tmp_path / "model")
+    model_io.save(tiny.model("TAPAS"), tmp_path / "model")
     weights = tmp_path / "model" / "model.safetensors"
     weights.write_bytes(weights.read_bytes()[:-100])
     with pytest.raises(TabencError, match="is damaged"):
-        store.load(tmp_path / "model")
+        model_io.load(tmp_path / "model")

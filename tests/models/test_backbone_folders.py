@@ -9,12 +9,12 @@ from tabenc.config.run import Model
 from tabenc.core.errors import TabencError
 from tabenc.core.table import Example, Table
 from tabenc.encoding.grid import PUBLISHED
-from tabenc.models import store
+from tabenc.models import model_io
 from tabenc.tokens.reader import Reader
 
 
 def built(folder):
-    return store.build(PUBLISHED["TAPEX"], Model(backbone=str(folder)))
+    return model_io.build(PUBLISHED["TAPEX"], Model(backbone=str(folder)))
 
 
 def test_a_special_token_may_lack_an_embedding_and_a_word_may_not(tmp_path):

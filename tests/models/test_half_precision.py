@@ -21,7 +21,7 @@ from tabenc.models.device import arithmetic, open_device
 from tabenc.models.predict import predict_all
 from tabenc.tokens.reader import pad_targets
 from tabenc.training.passes import Part
-from tabenc.training.step import Step
+from tabenc.training.step import TrainingStep
 
 SIZE = {"width": 64, "heads": 2, "encoder_layers": 2, "decoder_layers": 2, "feed_forward": 64}
 EXAMPLES = list(Generator(Synthetic(synthetic="train", rows=[4, 6], columns=[3, 6], n=4)))
@@ -51,7 +51,7 @@ def assert_close_to_float64(model, device):
     expected = cross_entropy(exact(tokens, labels).flatten(0, 1), labels.flatten())
     expected.backward()
 
-    step = Step(model.to(device).train(), Recipe(label_smoothing=0, max_grad_norm=1e9))
+    step = TrainingStep(model.to(device).train(), Recipe(label_smoothing=0, max_grad_norm=1e9))
     step.optimizer = mock.Mock()  # which leaves the gradients in place
     step([Part(tokens, labels)], 0)
     assert step.loss_sum.item() == pytest.approx(expected.item(), rel=5e-3)
@@ -91,7 +91,7 @@ def test_answers_that_were_learnt_by_heart_are_decoded(device, beams):
         for n in range(1, 4)
     ]
     model = tiny.model("T2-M1-TPE-B1-E1", scratch=SIZE, max_answer_tokens=16).to(device)
-    step = Step(model, Recipe(steps=60, learning_rate=5e-3, label_smoothing=0))
+    step = TrainingStep(model, Recipe(steps=60, learning_rate=5e-3, label_smoothing=0))
     for number in range(60):
         step([Part(*tiny.batch(model, *examples))], number)
     inputs = [model.reader.input(example) for example in examples]
@@ -120,7 +120,7 @@ def test_no_step_may_take_cudnns_attention(monkeypatch):
     model, allowed = tiny.model("T0-M0-TPE-B0-E0", max_answer_tokens=16), []
     layer = model.encoder_layers()[0]
     layer.register_forward_hook(lambda *_: allowed.append(torch.backends.cuda.cudnn_sdp_enabled()))
-    Step(model, Recipe())([padded(model)], 0)
+    TrainingStep(model, Recipe())([padded(model)], 0)
     assert allowed == [False] and torch.backends.cuda.cudnn_sdp_enabled()
 
 

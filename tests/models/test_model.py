@@ -51,11 +51,11 @@ def test_the_bias_learns_just_the_relations_that_its_mask_allows(mask, kernel):
 
 def test_the_bias_starts_at_zero_and_heads_can_share_it():
     from tabenc.config.run import Model
-    from tabenc.models import store
+    from tabenc.models import model_io
 
     for per_head, heads in ((True, 2), (False, 1)):
         settings = Model(scratch=tiny.SIZE, bias_per_head=per_head)
-        model = store.build(replace(BASE, B="B1"), settings)
+        model = model_io.build(replace(BASE, B="B1"), settings)
         assert torch.equal(model.structure.bias, torch.zeros(2, heads, 13))
         assert logits(model, EXAMPLE).isfinite().all()
 

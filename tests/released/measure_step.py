@@ -10,6 +10,7 @@ import resource
 import subprocess
 import sys
 import time
+from importlib.util import find_spec
 from itertools import count
 from pathlib import Path
 from statistics import median
@@ -27,9 +28,14 @@ def work(encoding):
 
     from tabenc.config.execution import Execution
     from tabenc.config.spec import RunSpec
-    from tabenc.models.store import Encoding, build
     from tabenc.training.batches import Batches
-    from tabenc.training.tuned import step_for
+
+    if find_spec("tabenc.training.cuda_graphs"):
+        from tabenc.models.model_io import Encoding, build
+        from tabenc.training.cuda_graphs import step_for
+    else:  # the release that this one is compared with
+        from tabenc.models.store import Encoding, build
+        from tabenc.training.tuned import step_for
 
     torch.set_num_threads(1)
     torch.manual_seed(0)

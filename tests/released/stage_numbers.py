@@ -28,11 +28,11 @@ from tabenc.config.spec import RunSpec
 from tabenc.data.prepare import prepare
 from tabenc.data.synthetic import Generator
 from tabenc.encoding.grid import Encoding
-from tabenc.models import store
+from tabenc.models import model_io
 from tabenc.models.predict import predict_all
 from tabenc.models.pretrained import BACKBONES
 from tabenc.training.batches import Batches
-from tabenc.training.tuned import step_for
+from tabenc.training.cuda_graphs import step_for
 
 RECORDED = Path(__file__).with_name("numbers.json")
 ARCHIVES = {"wikisql": "wikisql/data.tar.bz2", "wtq": "wtq/WikiTableQuestions.zip"}
@@ -66,7 +66,7 @@ def own_file(**settings):
 
 def new_model(encoding, kind=None, *options):
     if kind is None:
-        return store.build(Encoding.parse(encoding), SETTINGS)
+        return model_io.build(Encoding.parse(encoding), SETTINGS)
     with tempfile.TemporaryDirectory() as folder:
         if kind in backbones.CONFIGS:
             backbones.saved(kind, folder := Path(folder))
@@ -76,7 +76,7 @@ def new_model(encoding, kind=None, *options):
         settings = Model(
             backbone=str(folder), tokenizer="words", dropout=0, max_answer_tokens=6, **given
         )
-        return store.build(Encoding.parse(encoding), settings)
+        return model_io.build(Encoding.parse(encoding), settings)
 
 
 def fixed_model(case):
@@ -108,7 +108,7 @@ def losses(case):
 def initial_spreads():
     """The standard deviation of each large matrix of a new model."""
     torch.manual_seed(0)
-    weights = store.build(Encoding.parse("TAPAS"), SETTINGS).named_parameters()
+    weights = model_io.build(Encoding.parse("TAPAS"), SETTINGS).named_parameters()
     return {name: round(one.std().item(), 4) for name, one in weights if one.numel() >= 1024}
 
 

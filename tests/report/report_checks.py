@@ -11,9 +11,9 @@ from itertools import combinations
 import pytest
 from simulated_study import score
 
-from tabenc.analysis.study import analyse
+from tabenc.analysis.analyse import analyse
 from tabenc.figures import catalogue
-from tabenc.figures import study as figures
+from tabenc.figures import render as figures
 from tabenc.report.page import write_report
 
 WORD = re.compile(r'<word xMin="(.*?)" yMin="(.*?)" xMax="(.*?)" yMax="(.*?)">(.*?)</word>')

@@ -3,8 +3,8 @@
 import pytest
 from simulated_study import NEIGHBOURS, real, score, simulate, synthetic
 
-from tabenc.analysis.stored import Results
-from tabenc.analysis.study import analyse
+from tabenc.analysis.analyse import analyse
+from tabenc.analysis.analysed_study import AnalysedStudy
 from tabenc.config.study import Study
 from tabenc.figures import effects, generalisation
 
@@ -24,7 +24,7 @@ def results(tmp_path_factory):
     folder = simulate(tmp_path_factory.mktemp("matched"), study, planted)
     score(study, folder)
     analyse(study, folder)
-    return Results(study, folder)
+    return AnalysedStudy(study, folder)
 
 
 def test_table_8_shows_the_planted_effect_of_the_bias(results):

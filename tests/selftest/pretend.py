@@ -31,4 +31,11 @@ def reads_the_file(subject):
 
 
 def a_pace(subject):
-    return {"pace": {"a_pass": 0.5, "a_token": 0, "a_biased_pair": 0, "precision": "bf16"}}
+    return {
+        "pace": {
+            "seconds_per_pass": 0.5,
+            "seconds_per_token": 0,
+            "seconds_per_biased_pair": 0,
+            "precision": "bf16",
+        }
+    }

@@ -14,7 +14,7 @@ from tabenc.models.backbones import decoder
 from tabenc.selftest import fast_paths, gradients, language, machine, memory, runs, speed, subject
 from tabenc.selftest.checks import CHECKS
 from tabenc.selftest.runner import outcome
-from tabenc.training import step, tuned
+from tabenc.training import cuda_graphs, step
 from tabenc.training.loop import Trainer
 
 TINY = {"vocab_size": 1300, "d_model": 32, "encoder_layers": 2, "decoder_layers": 1}
@@ -51,7 +51,7 @@ def a_lock_that_keeps_no_one_out(patch):
 
 
 def a_forgotten_optimiser(patch):
-    patch.setattr(step.Step, "load_state_dict", lambda *_: None)
+    patch.setattr(step.TrainingStep, "load_state_dict", lambda *_: None)
 
 
 def other_dropout_after_resuming(patch):
@@ -63,7 +63,7 @@ def a_lost_pass(patch):
 
 
 def gradients_counted_twice(patch):
-    patch.setattr(step.Step, "make_room", lambda self: False)
+    patch.setattr(step.TrainingStep, "make_room", lambda self: False)
 
 
 def a_dense_mask_that_hides_nothing(patch):
@@ -157,13 +157,13 @@ def test_a_sound_model_learns(cpu):
 
 
 def stale_inputs(patch):
-    learn = tuned.GraphedStep._learn
+    learn = cuda_graphs.GraphedStep._learn
 
     def replay_the_old(self, part):
         shape = (*part.tokens.shape[1:], part.labels.shape[1])
         return learn(self, self.graphs[shape][1] if shape in self.graphs else part)
 
-    patch.setattr(tuned.GraphedStep, "_learn", replay_the_old)
+    patch.setattr(cuda_graphs.GraphedStep, "_learn", replay_the_old)
 
 
 def frozen_dropout(patch):
@@ -174,12 +174,14 @@ def frozen_dropout(patch):
 
 
 def frozen_rate(patch):
-    call = step.Step.__call__
-    patch.setattr(tuned.GraphedStep, "__call__", lambda self, parts, n: call(self, parts, n % 100))
+    call = step.TrainingStep.__call__
+    patch.setattr(
+        cuda_graphs.GraphedStep, "__call__", lambda self, parts, n: call(self, parts, n % 100)
+    )
 
 
 def graphs_of_dropped_gradients(patch):
-    patch.setattr(tuned.GraphedStep, "make_room", step.Step.make_room)
+    patch.setattr(cuda_graphs.GraphedStep, "make_room", step.TrainingStep.make_room)
 
 
 @pytest.mark.workflow
@@ -233,4 +235,9 @@ def test_the_timings_run(cpu, monkeypatch):
     assert set(speed.long_attention(cpu)["speedups"]) == set(speed.ATTENTION_TARGETS)
     assert speed.short_attention(cpu)["speedup"] > 0
     assert set(speed.training_step(cpu)["ms"]) == {"stock", "stock-tuned", "tabenc"}
-    assert set(speed.pace(cpu)["pace"]) == {"a_pass", "a_token", "a_biased_pair", "precision"}
+    assert set(speed.pace(cpu)["pace"]) == {
+        "seconds_per_pass",
+        "seconds_per_token",
+        "seconds_per_biased_pair",
+        "precision",
+    }

@@ -27,7 +27,7 @@ from tabenc.pipeline.workflow import costs
 from tabenc.selftest import job, runner
 from tabenc.selftest.checks import CHECKS, Check
 from tabenc.selftest.subject import Subject
-from tabenc.training import tuned
+from tabenc.training import cuda_graphs
 
 CARD, FIRST = "Pretend 100", Check("driver", pretend.a_card, short=True)
 ABSENT = ["snakemake", "pytest", "seaborn", "pingouin", "pooch", "openpyxl"]
@@ -87,12 +87,12 @@ def test_a_crash_or_a_hang_fails_one_check_and_the_file_is_written_meanwhile(tmp
 
 def chosen(monkeypatch, **settings):
     """Whether a long run on that card replays graphs and compiles, and takes the Triton kernels."""
-    monkeypatch.setattr(tuned, "Step", lambda *_: (False, False))
-    monkeypatch.setattr(tuned, "GraphedStep", lambda _, __, compiled: (True, compiled))
+    monkeypatch.setattr(cuda_graphs, "TrainingStep", lambda *_: (False, False))
+    monkeypatch.setattr(cuda_graphs, "GraphedStep", lambda _, __, compiled: (True, compiled))
     model = mock.Mock(device=torch.device("cuda"), parameters=lambda: [torch.empty(10**7, 0)])
-    monkeypatch.setattr(tuned, "WORTH_COMPILING", 0)
+    monkeypatch.setattr(cuda_graphs, "WORTH_COMPILING", 0)
     sparse = choose.triton_by_default.__wrapped__("cuda")
-    return *tuned.step_for(model, Recipe(), Execution(**settings)), sparse
+    return *cuda_graphs.step_for(model, Recipe(), Execution(**settings)), sparse
 
 
 def test_a_fast_path_is_the_default_while_it_passes_and_is_faster(run, monkeypatch):
@@ -196,18 +196,23 @@ def planned(tmp_path, *jobs, **execution):
 
 def test_the_plan_counts_padding_and_the_bias(tmp_path):
     def seconds(encoding, **pace):
-        free = {"a_pass": 0, "a_token": 0, "a_biased_pair": 0, "precision": "bf16"}
+        free = {
+            "seconds_per_pass": 0,
+            "seconds_per_token": 0,
+            "seconds_per_biased_pair": 0,
+            "precision": "bf16",
+        }
         cards.remember(CARD, {}, free | pace, 0)
         config = tiny.config(encodings=[encoding], recipe={"steps": 10**6, "validate_every": 10**6})
         plan = Plan.make(config | {"device": "gpu"}, Path("tiny.yaml"), Folder(tmp_path / "study"))
         return costs.cost(State(plan), *plan.study.runs()).train_seconds
 
-    assert seconds("T0-M1-TPE-B1-E1", a_biased_pair=1) > 1000 * seconds(
-        "T0-M1-TPE-B0-E1", a_biased_pair=1
+    assert seconds("T0-M1-TPE-B1-E1", seconds_per_biased_pair=1) > 1000 * seconds(
+        "T0-M1-TPE-B0-E1", seconds_per_biased_pair=1
     )
-    padded = seconds("TAPAS", a_token=1000)
+    padded = seconds("TAPAS", seconds_per_token=1000)
     with mock.patch.object(costs, "PADDING", 1):
-        assert padded > 1.1 * seconds("TAPAS", a_token=1000)
+        assert padded > 1.1 * seconds("TAPAS", seconds_per_token=1000)
 
 
 def test_the_plan_takes_the_cards_pace_and_counts_checkpoints(run, tmp_path):

@@ -12,7 +12,7 @@ import torch
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_map_only
 
-from tabenc.training import loop, tuned
+from tabenc.training import cuda_graphs, loop
 from tabenc.training.batches import Batches
 
 WAITS = {torch.Tag.data_dependent_output, torch.Tag.dynamic_output_shape}
@@ -103,8 +103,8 @@ def graphs_on_a_cpu():
 
 def step_for(model, recipe, execution):
     if execution.cuda_graphs is not True:
-        return tuned.Step(model, recipe)
-    return tuned.GraphedStep(model, recipe, compiled=execution.compile is True)
+        return cuda_graphs.TrainingStep(model, recipe)
+    return cuda_graphs.GraphedStep(model, recipe, compiled=execution.compile is True)
 
 
 class Bucketed(Batches):

@@ -24,7 +24,7 @@ from tabenc.models.predict import predict_all
 from tabenc.models.structure import Structure
 from tabenc.training import loop
 from tabenc.training.passes import Part
-from tabenc.training.step import Step
+from tabenc.training.step import TrainingStep
 from tabenc.training.watch import Stopped, Watch
 
 EXAMPLES = list(Generator(Synthetic(synthetic="train", rows=[2, 5], columns=[2, 4], n=7)))
@@ -64,7 +64,7 @@ def after_steps(model, step):
 def test_a_step_is_split_and_repeated_and_the_size_is_remembered(room_for, graphs):
     whole = tiny.model("T2-M1-TPE-B1-E1").double().train()
     model, recipe = copy.deepcopy(whole), Recipe(learning_rate=0.01)
-    expected, failures = after_steps(whole, Step(whole, recipe)), room_for(150)
+    expected, failures = after_steps(whole, TrainingStep(whole, recipe)), room_for(150)
     with recorded_graphs.on_a_cpu():
         step = recorded_graphs.step_for(model, recipe, Execution(cuda_graphs=graphs, compile=False))
         found = after_steps(model, step)
@@ -75,7 +75,7 @@ def test_a_step_is_split_and_repeated_and_the_size_is_remembered(room_for, graph
 @pytest.mark.parametrize("text", ["CUDA error: out of memory", "CUBLAS_STATUS_ALLOC_FAILED when"])
 def test_the_driver_and_cublas_may_run_out_too_and_other_errors_are_raised(room_for, text):
     model = tiny.model("T2-M1-TPE-B1-E1")
-    inputs, step = list(map(model.reader.input, EXAMPLES)), Step(model.train(), Recipe())
+    inputs, step = list(map(model.reader.input, EXAMPLES)), TrainingStep(model.train(), Recipe())
     room_for(150, RuntimeError("an illegal memory access"))
     for work in (lambda: after_steps(model, step), lambda: predict_all(model, inputs, 1)):
         with pytest.raises(RuntimeError, match="illegal"):

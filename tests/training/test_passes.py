@@ -14,8 +14,8 @@ from tabenc.config.spec import RunSpec
 from tabenc.data.prepare import prepare
 from tabenc.tokens.reader import IGNORED
 from tabenc.training.batches import Batches
+from tabenc.training.cuda_graphs import MOST_GRAPHS
 from tabenc.training.passes import PASS_TOKENS, least_padding
-from tabenc.training.tuned import MOST_GRAPHS
 
 ARCHIVES = {"wikisql": "wikisql/data.tar.bz2", "wtq": "wtq/WikiTableQuestions.zip"}
 

@@ -12,14 +12,14 @@ from tabenc.config.sources import Synthetic
 from tabenc.config.spec import Lesson, RunSpec
 from tabenc.core.errors import TabencError
 from tabenc.core.files import read_json, remove, sha256
-from tabenc.models import store
+from tabenc.models import model_io
 from tabenc.pipeline.commands.status import statuses
 from tabenc.pipeline.state import State
 from tabenc.pipeline.store.steps import pin
 from tabenc.training.batches import Batches
 from tabenc.training.examples import Epochs
 from tabenc.training.passes import bucket
-from tabenc.training.step import Step, learning_rate
+from tabenc.training.step import TrainingStep, learning_rate
 from tabenc.training.validation import Validation
 
 
@@ -84,7 +84,7 @@ def test_steps_equal_a_plain_loop_over_whole_batches(batch_tokens):
     source = batches("T2-M1-TPE-B1-E1", **settings)
     source.batch_tokens = batch_tokens
     assert (len(source[0].parts) > 1) == (batch_tokens == 200)
-    step = Step(model, source.spec.recipe)
+    step = TrainingStep(model, source.spec.recipe)
 
     named = dict(plain.named_parameters())
     spared = [
@@ -111,7 +111,7 @@ def test_steps_equal_a_plain_loop_over_whole_batches(batch_tokens):
 
 def test_a_rate_that_stays_flat_before_it_falls():
     recipe = Recipe(steps=20, warmup_steps=4, decay_steps=6, learning_rate=1, adam_beta2=0.98)
-    optimizer = Step(tiny.model("TAPAS"), recipe).optimizer
+    optimizer = TrainingStep(tiny.model("TAPAS"), recipe).optimizer
     assert optimizer.param_groups[0]["betas"] == (0.9, 0.98)
     stock = get_wsd_schedule(optimizer, 4, 6, 20, decay_type="linear").lr_lambdas[0]
     assert [learning_rate(recipe, step) for step in range(20)] == pytest.approx(
@@ -123,14 +123,16 @@ def test_the_best_checkpoint_is_kept_and_patience_stops_the_run(tmp_path, monkey
     script, seen = iter([10, 30, 20, 30, 25, 99]), []
 
     def accuracy(self, on_batch):
-        seen.append(copy.deepcopy(store.weights(self.model)))
+        seen.append(copy.deepcopy(model_io.weights(self.model)))
         return next(script)
 
     monkeypatch.setattr(Validation, "accuracy", accuracy)
     _, folder, record = trained(tmp_path, recipe={"validate_every": 2, "patience": 3})
     facts = [record[key] for key in ("stopped", "steps", "best_step", "best_accuracy")]
     assert facts == ["patience", 10, 4, 30]
-    torch.testing.assert_close(store.weights(store.load(folder / "model")), seen[1], rtol=0, atol=0)
+    torch.testing.assert_close(
+        model_io.weights(model_io.load(folder / "model")), seen[1], rtol=0, atol=0
+    )
 
 
 def test_a_run_records_how_it_was_made(tmp_path):
@@ -165,13 +167,13 @@ def test_a_run_can_start_from_another_experiments_weights(tmp_path, monkeypatch)
     parent, child = plan.study.runs()
     for job, run in [(tiny.train, parent), (tiny.evaluate, parent), (tiny.train, child)]:
         job(plan, run)
-    first, second = (store.load(plan.folder.run(run) / "model") for run in (parent, child))
-    torch.testing.assert_close(store.weights(first), store.weights(second))
+    first, second = (model_io.load(plan.folder.run(run) / "model") for run in (parent, child))
+    torch.testing.assert_close(model_io.weights(first), model_io.weights(second))
 
     # The parent comes out otherwise from the same settings, as it can on a GPU.
     assert State(plan).training_reason(child) is None
     remove(plan.folder.run(parent))
-    monkeypatch.setattr(Step, "__call__", lambda *_: None)
+    monkeypatch.setattr(TrainingStep, "__call__", lambda *_: None)
     tiny.train(plan, parent)
     assert "other weights" in State(plan).training_reason(child)
     tiny.train(plan, child)

@@ -15,8 +15,8 @@ from tabenc.config.execution import Execution
 from tabenc.config.run import Model, Recipe
 from tabenc.config.sources import Synthetic
 from tabenc.config.spec import RunSpec
+from tabenc.training.cuda_graphs import GraphedStep
 from tabenc.training.passes import Part
-from tabenc.training.tuned import GraphedStep
 from tabenc.training.watch import Stopped, Watch
 
 RECIPE = Recipe(steps=12, batch_size=2, learning_rate=0.01, warmup_steps=4)

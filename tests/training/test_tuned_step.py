@@ -12,7 +12,7 @@ from tabenc.config.sources import Synthetic
 from tabenc.config.spec import RunSpec
 from tabenc.pipeline.commands.single import PAPER
 from tabenc.training.batches import Batches
-from tabenc.training.tuned import GraphedStep, step_for
+from tabenc.training.cuda_graphs import GraphedStep, step_for
 from tabenc.training.watch import Stopped, Watch
 
 pytestmark = pytest.mark.gpu

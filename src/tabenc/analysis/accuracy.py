@@ -8,7 +8,7 @@ import pandas as pd
 
 from tabenc.analysis import roles
 from tabenc.analysis.intervals import accuracy_of
-from tabenc.scoring.stored import MODEL, Scored, stack, where
+from tabenc.scoring.scored_study import MODEL, ScoredStudy, stack, where
 
 INTERVAL = ["value", "low", "high", "resampled", "units"]
 ESTIMATE = [*MODEL, "seeds", *INTERVAL, "n"]
@@ -20,7 +20,7 @@ SIZE_BINS = np.array([1, 4, 6, 8, 12, 16, 24, 32, 64, 128, 256])
 MAX_SIZES = 12
 
 
-def with_all(scored: Scored) -> pd.DataFrame:
+def with_all(scored: ScoredStudy) -> pd.DataFrame:
     """The scores, and for each run that has its three parts, their mean as one more test set."""
     frames = [scored.scores]
     for name, experiment in scored.study.experiments.items():

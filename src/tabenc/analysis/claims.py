@@ -8,12 +8,12 @@ import numpy as np
 import pandas as pd
 
 from tabenc.analysis import roles
+from tabenc.analysis.analysed_study import AnalysedStudy, Place
 from tabenc.analysis.anova import RESIDUAL, p_of_gap
 from tabenc.analysis.contrasts import B_BY_M, E_BY_PE, FIT
 from tabenc.analysis.intervals import ALPHA, ENOUGH_UNITS
-from tabenc.analysis.stored import Place, Results
 from tabenc.encoding.grid import BY_NAME, FACTORS
-from tabenc.scoring.stored import where
+from tabenc.scoring.scored_study import where
 
 SUPPORTED, CONTRADICTED = "supported", "contradicted"
 UNDECIDED, NOT_TESTED = "undecided", "not tested"
@@ -50,7 +50,7 @@ class Claim(NamedTuple):
     text: str
     section: str
     rule: str
-    judge: Callable[[Results], Verdict]
+    judge: Callable[[AnalysedStudy], Verdict]
     figure: str  # the stems of what shows its evidence
     table: str = ""
     rows: Sequence[str] = ()  # of that table
@@ -75,7 +75,7 @@ def no_difference(rows: pd.DataFrame, margin: float, spread: float) -> str:
 
 
 def _contrast(
-    results: Results, data: Sequence[str], names: Sequence[str], equal: bool = False
+    results: AnalysedStudy, data: Sequence[str], names: Sequence[str], equal: bool = False
 ) -> Verdict:
     if not (places := results.in_role(*data)):
         return Verdict(NOT_TESTED, f"Needs runs tested on {_data(data)}.")
@@ -98,14 +98,14 @@ def _contrast(
     return Verdict(NOT_TESTED, f"Needs runs that can estimate {names[0]} on {_data(data)}.")
 
 
-def _of_the_papers_levels(results: Results) -> Iterator[Place]:
+def _of_the_papers_levels(results: AnalysedStudy) -> Iterator[Place]:
     """The synthetic test sets whose ANOVA has no format and no RPE, which the paper lacks."""
     for place in results.in_role(*roles.SYNTHETIC):
         if not where(results.runs, experiment=place[0])[["T", "PE"]].isin(BY_NAME).any(axis=None):
             yield place
 
 
-def _interaction(results: Results, term: str) -> Verdict:
+def _interaction(results: AnalysedStudy, term: str) -> Verdict:
     for place in _of_the_papers_levels(results):
         for row in where(results.at("anova", place), term=term).dropna(subset="p").itertuples():
             evidence = f"η² = {row.eta2:.3f}, Holm {_p(row.p_holm)}."
@@ -113,7 +113,7 @@ def _interaction(results: Results, term: str) -> Verdict:
     return Verdict(NOT_TESTED, f"Needs {term} in analysis.terms, and enough runs to test it.")
 
 
-def _largest(results: Results, factor: str) -> Verdict:
+def _largest(results: AnalysedStudy, factor: str) -> Verdict:
     for place in _of_the_papers_levels(results):
         table = results.at("anova", place).set_index("term")
         effects = table.reindex(FACTORS)
@@ -131,7 +131,7 @@ def _largest(results: Results, factor: str) -> Verdict:
     return Verdict(NOT_TESTED, "Needs a test of all five main effects on synthetic data.")
 
 
-def _mixability(results: Results) -> Verdict:
+def _mixability(results: AnalysedStudy) -> Verdict:
     for name in results.sizes():
         experiment = results.study.experiments[name]
         if getattr(experiment.data.train, "similarity", None) != 1:
@@ -146,7 +146,7 @@ def _mixability(results: Results) -> Verdict:
     return Verdict(NOT_TESTED, "Needs TAPAS with and without M1, trained at S = 1, tested lower.")
 
 
-def _agreement(results: Results) -> Verdict:
+def _agreement(results: AnalysedStudy) -> Verdict:
     for row in where(results["correlation"], over="encodings").itertuples():
         verdict = SUPPORTED if row.low > STRONG else CONTRADICTED if row.high < STRONG else None
         if not all(results.learnt(results.in_role(r)[0][0]) for r in ("structure", "wikisql")):
@@ -156,7 +156,7 @@ def _agreement(results: Results) -> Verdict:
     return Verdict(NOT_TESTED, "Needs 4 encodings tested on both the structure set and WikiSQL.")
 
 
-def _speedup(results: Results) -> Verdict:
+def _speedup(results: AnalysedStudy) -> Verdict:
     if (timings := results.benchmarks()) is not None:
         ours = where(timings, kernel="sparse", mask="M3", tokens=16384)
         found = ours.groupby("pass")["speedup"].min().dropna()
@@ -221,7 +221,9 @@ def _figure(contrast: str) -> str:
     return "figure5_differences" if of_tokens_or_bias else "figure2_differences"
 
 
-def _of_a_term(text: str, rule: str, judge: Callable[[Results, str], Verdict], term: str) -> Claim:
+def _of_a_term(
+    text: str, rule: str, judge: Callable[[AnalysedStudy, str], Verdict], term: str
+) -> Claim:
     return Claim(
         text,
         "5.1",
@@ -272,7 +274,7 @@ CLAIMS = [
 ]
 
 
-def verdicts(results: Results) -> pd.DataFrame:
+def verdicts(results: AnalysedStudy) -> pd.DataFrame:
     rows = []
     all_unlike = not results.sizes() and not results.scores.empty
     for claim in CLAIMS:

@@ -84,8 +84,8 @@ def _add_intervals(
 
 
 def _asked(path: Path) -> list[Example]:
-    """The examples, without the user's further columns, which no model sees."""
-    return [replace(example, further=None) for example in read_examples(path)]
+    """The examples, without the user's metadata columns, which no model sees."""
+    return [replace(example, metadata=None) for example in read_examples(path)]
 
 
 def as_text(runs: pd.DataFrame, first: Path, second: Path) -> str:

@@ -10,7 +10,7 @@ from statsmodels.stats.weightstats import CompareMeans
 from tabenc.analysis import roles
 from tabenc.analysis.intervals import ALPHA, ENOUGH_UNITS, NO_SPREAD, Estimate, difference_of
 from tabenc.config.experiment import Experiment
-from tabenc.scoring.stored import Scored
+from tabenc.scoring.scored_study import ScoredStudy
 
 POWER = 0.8
 POOLED = 5  # the leading encodings, whose seeds show the luck of training
@@ -21,7 +21,9 @@ COLUMNS = [
 ]
 
 
-def leader(scored: Scored, experiment: str, test_set: str, ranking: pd.DataFrame) -> pd.DataFrame:
+def leader(
+    scored: ScoredStudy, experiment: str, test_set: str, ranking: pd.DataFrame
+) -> pd.DataFrame:
     """One row: the first of `ranking` against the shortcut, and against the next encoding."""
     settings = scored.study.experiments[experiment]
     sets = [scored.outcomes(experiment, part) for part in roles.parts(settings, test_set)]

@@ -10,7 +10,7 @@ from tabenc.analysis.contrasts import paired
 from tabenc.analysis.intervals import Estimate, difference_of, holm
 from tabenc.config.experiment import RunId
 from tabenc.encoding.grid import PUBLISHED, Encoding
-from tabenc.scoring.stored import MODEL, Scored
+from tabenc.scoring.scored_study import MODEL, ScoredStudy
 
 NEW = {
     "The paper's, with M0": Encoding.parse("T2-M0-TPE-B1-E1"),
@@ -29,7 +29,9 @@ TAPAS_PAIR = {"TAPAS": PUBLISHED["TAPAS"], "TAPAS + M1": replace(PUBLISHED["TAPA
 COLUMNS = ["model", *MODEL, "seeds", "without_m1", "with_m1", *Estimate._fields, "p_holm"]
 
 
-def gains(scored: Scored, scores: pd.DataFrame, experiment: str, test_set: str) -> pd.DataFrame:
+def gains(
+    scored: ScoredStudy, scores: pd.DataFrame, experiment: str, test_set: str
+) -> pd.DataFrame:
     """With M1 minus without, on the seeds that both have. `scores` are of that one test set."""
     grid = scores.pivot(index="seed", columns="label", values="accuracy")
     rows = []
@@ -55,7 +57,7 @@ def gains(scored: Scored, scores: pd.DataFrame, experiment: str, test_set: str) 
 
 
 def _by_examples(
-    scored: Scored, experiment: str, test_set: str, labels: list[str], seed: int
+    scored: ScoredStudy, experiment: str, test_set: str, labels: list[str], seed: int
 ) -> Estimate:
     parts = roles.parts(scored.study.experiments[experiment], test_set)
     outcomes = [scored.outcomes(experiment, part) for part in parts]

@@ -12,7 +12,7 @@ import pandas as pd
 from tabenc.core.errors import TabencError
 from tabenc.core.files import sha256
 from tabenc.encoding.grid import FACTORS, PUBLISHED
-from tabenc.scoring.stored import read_frame
+from tabenc.scoring.scored_study import METADATA_KEY, read_frame
 
 OF_A_RUN = ["experiment", "encoding", *FACTORS, "seed", "variant"]
 
@@ -90,8 +90,8 @@ class StudyResults:
             self._examples(experiment, test_set),
             self.verdicts(experiment, test_set),
         )
-        asked = pd.DataFrame(examples, columns=[key for key in examples[0] if key != "further"])
-        further = pd.DataFrame([example["further"] for example in examples])
+        asked = pd.DataFrame(examples, columns=[key for key in examples[0] if key != METADATA_KEY])
+        metadata = pd.DataFrame([example[METADATA_KEY] for example in examples])
         scored = list(zip(outcomes["label"].tolist(), outcomes["seed"].tolist(), strict=True))
         frames = []
         for run in runs.to_dict("records"):
@@ -114,8 +114,8 @@ class StudyResults:
             if "shortcut" in outcomes:
                 verdicts["shortcut_correct"] = outcomes["shortcut"]
             frame = pd.DataFrame(run, asked.index).join(asked).assign(**verdicts).join(given)
-            taken = {name: f"{name}_" for name in further if name in frame}
-            frames.append(frame.join(further.rename(columns=taken)))
+            taken = {name: f"{name}_" for name in metadata if name in frame}
+            frames.append(frame.join(metadata.rename(columns=taken)))
         return frames
 
     def _examples(self, experiment: str, test_set: str) -> list[dict[str, Any]]:
@@ -126,7 +126,7 @@ class StudyResults:
 
         found = iter_examples(self.home / f"data/{experiment}/test/{test_set}.jsonl.gz")
         return [
-            {"id": one.id, "question": one.question, "answers": one.answers, "further": {}}
+            {"id": one.id, "question": one.question, "answers": one.answers, METADATA_KEY: {}}
             for one in found
         ]
 

@@ -7,22 +7,22 @@ import pandas as pd
 
 from tabenc.analysis.accuracy import INTERVAL
 from tabenc.analysis.intervals import accuracy_of
-from tabenc.data.examples import further_value
-from tabenc.scoring.stored import Scored
+from tabenc.data.examples import metadata_value
+from tabenc.scoring.scored_study import METADATA_KEY, ScoredStudy
 
 COLUMNS = ["slice", "group", "label", "seeds", "n", *INTERVAL, "shortcut"]
 BLANK = "(blank)"
 
 
 def slices(
-    scored: Scored, experiment: str, test_set: str, outcomes: dict[str, np.ndarray]
+    scored: ScoredStudy, experiment: str, test_set: str, outcomes: dict[str, np.ndarray]
 ) -> pd.DataFrame:
     """A row for each value and encoding, by the first metric. A set may lack the column."""
     rows = []
     if scored.study.analysis.slices:
         examples = scored.examples(experiment, test_set)
     for column in scored.study.analysis.slices:
-        values = [further_value(example["further"], column) for example in examples]
+        values = [metadata_value(example[METADATA_KEY], column) for example in examples]
         if all(value is None for value in values):
             continue
         # `Easy` and `easy` are one value, under the spelling that comes first.

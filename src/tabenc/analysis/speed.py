@@ -3,10 +3,10 @@
 import pandas as pd
 
 from tabenc.analysis.roles import SPEED
-from tabenc.scoring.stored import FINISHED, MODEL, Scored, where
+from tabenc.scoring.scored_study import FINISHED, MODEL, ScoredStudy, where
 
 
-def steps_to_threshold(scored: Scored, experiment: str) -> pd.DataFrame:
+def steps_to_threshold(scored: ScoredStudy, experiment: str) -> pd.DataFrame:
     """A row for each finished run. `reached_at` is empty if it never got there.
 
     Leaving those runs out would make the worst encodings look fast, so the response counts them

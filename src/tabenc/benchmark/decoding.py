@@ -11,7 +11,7 @@ from tabenc.config.sources import Synthetic
 from tabenc.config.spec import RunSpec
 from tabenc.data.synthetic import Generator
 from tabenc.encoding.grid import Encoding
-from tabenc.models import store
+from tabenc.models import model_io
 from tabenc.models.predict import predict_all
 from tabenc.tokens.reader import Reader
 
@@ -24,7 +24,7 @@ def decode_ms(spec: RunSpec, device: torch.device) -> float:
     reader = Reader.load(encoding, spec.model)
     examples = list(Generator(Synthetic(synthetic="validation", n=EXAMPLES)))
     longest = max(len(reader.target(example)) for example in examples)
-    model = store.build(encoding, spec.model.model_copy(update={"max_answer_tokens": longest}))
+    model = model_io.build(encoding, spec.model.model_copy(update={"max_answer_tokens": longest}))
     inputs = [reader.input(one) for one in examples[: ON_CPU if device.type == "cpu" else None]]
 
     def never_end(_: object, __: object, logits: Tensor) -> None:

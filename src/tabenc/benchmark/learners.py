@@ -12,13 +12,13 @@ from tabenc.config.execution import Execution
 from tabenc.config.spec import RunSpec
 from tabenc.core.hub import weight_files
 from tabenc.encoding.grid import Encoding
-from tabenc.models import store
+from tabenc.models import model_io
 from tabenc.models.device import fastest_precision
 from tabenc.models.pretrained import BACKBONES, config_of
 from tabenc.tokens.reader import Reader, pad_targets
 from tabenc.training.batches import Batches
+from tabenc.training.cuda_graphs import step_for
 from tabenc.training.examples import TrainingExamples
-from tabenc.training.tuned import step_for
 
 PADDED = 512, 128  # the lengths of the input and the answer in the paper's code
 Learner = Callable[[], Tensor]  # takes a step, and returns the sum of the losses so far
@@ -31,7 +31,7 @@ def take(learner: Learner, steps: int) -> float:
 
 def own(spec: RunSpec, device: torch.device, execution: Execution) -> Learner:
     """The step of a study, with the making of its batches."""
-    model = store.build(Encoding.parse(spec.encoding), spec.model).to(device).train()
+    model = model_io.build(Encoding.parse(spec.encoding), spec.model).to(device).train()
     model.run_as(execution.model_copy(update={"precision": fastest_precision(device, spec.model)}))
     step, numbers = step_for(model, spec.recipe, execution), count()
     batches = Batches(spec, model, device.type == "cuda").starting_at(0)

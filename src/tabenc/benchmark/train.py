@@ -19,7 +19,7 @@ from tabenc.config.sources import Synthetic
 from tabenc.config.spec import RunSpec
 from tabenc.core.hub import DECODERS, backbone_type
 from tabenc.encoding.grid import PUBLISHED, Encoding
-from tabenc.models import store
+from tabenc.models import model_io
 from tabenc.models.device import fastest_precision, hardware, open_device
 from tabenc.tokens.reader import pad_targets
 from tabenc.training.examples import TrainingExamples
@@ -125,7 +125,7 @@ def _quartiles(samples: list[float]) -> list[float]:
 def _error_against_stock(spec: RunSpec, device: torch.device, decoder_only: bool) -> float:
     """With the additions at zero, M0 and TPE must give the stock model's logits."""
     settings = spec.model.model_copy(update={"prefix": "causal"} if decoder_only else {})
-    ours = store.build(PUBLISHED["TAPAS"], settings).to(device).eval()
+    ours = model_io.build(PUBLISHED["TAPAS"], settings).to(device).eval()
     for parameter in ours.structure.parameters():
         parameter.zero_()
     examples = TrainingExamples(spec).of_step(0)

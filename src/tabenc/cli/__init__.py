@@ -5,7 +5,7 @@ import sys
 
 import typer
 
-from tabenc.cli import analysis, bench, data, init, model, study
+from tabenc.cli import analysis, bench, data, init, model, pipeline
 from tabenc.core.errors import exit_on_error
 
 app = typer.Typer(
@@ -15,7 +15,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for group in (data, model, analysis, init, study, bench):
+for group in (data, model, analysis, init, pipeline, bench):
     app.add_typer(group.app)
 
 

@@ -36,7 +36,7 @@ def anova(
     from tabenc.analysis import anova as variance
     from tabenc.analysis.scores_file import read_scores
     from tabenc.config.analysis import parse_terms
-    from tabenc.scoring import stored
+    from tabenc.scoring import scored_study
 
     named = {name.strip().lower(): name.strip() for name in (factors or "").split(",")}
     selection = {"experiment": experiment, "test_set": test_set, "metric": metric}
@@ -51,7 +51,7 @@ def anova(
     for term, note in zip(table["term"], table["note"], strict=True):
         if note:
             log.warning("%s: %s", term, note)
-    print(stored.as_csv(table[variance.COLUMNS], digits=10), end="")
+    print(scored_study.as_csv(table[variance.COLUMNS], digits=10), end="")
 
 
 @app.command()
@@ -65,7 +65,7 @@ def compare(
     Example: tabenc compare results/short results/long
     """
     from tabenc.analysis.compare import as_text, shared_runs
-    from tabenc.scoring import stored
+    from tabenc.scoring import scored_study
 
     first, second = (
         "results" / one if not one.exists() and ("results" / one).is_dir() else one
@@ -73,6 +73,6 @@ def compare(
     )
     runs = shared_runs(first, second)
     if as_csv:
-        print(stored.as_csv(runs, digits=10), end="")
+        print(scored_study.as_csv(runs, digits=10), end="")
     else:
         print(as_text(runs, first, second))

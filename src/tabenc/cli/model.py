@@ -143,11 +143,11 @@ def evaluate(
 
     from tabenc.config.execution import Execution
     from tabenc.inference.evaluate import evaluate
-    from tabenc.models import store
+    from tabenc.models import model_io
     from tabenc.models.device import open_device
 
     given = {"max_tokens": max_tokens, "overflow": overflow, "backbone": backbone}
-    loaded = store.load(model, **{key: value for key, value in given.items() if value})
+    loaded = model_io.load(model, **{key: value for key, value in given.items() if value})
     loaded.run_as(Execution(attention=attention))
     evaluate(loaded.to(open_device(device)), read, out, beams)
 

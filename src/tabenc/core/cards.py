@@ -11,6 +11,12 @@ from tabenc.core.files import DamagedError, digest, read_json, sha256, write_jso
 FORMAT = 1
 FastPath = Literal["graphs", "compiler", "sparse", "sparse when short"]
 Card = dict[str, Any]  # its `name`, `fast_paths` and `pace`
+# A record that an earlier release wrote has these keys in its `pace`.
+OLD_PACE_KEYS = {
+    "a_pass": "seconds_per_pass",
+    "a_token": "seconds_per_token",
+    "a_biased_pair": "seconds_per_biased_pair",
+}
 
 
 def _folder() -> Path:
@@ -26,15 +32,18 @@ def _file(name: str) -> Path:
 @cache
 def _fast_code() -> list[str]:
     package = Path(__file__).parents[1]
-    files = [package / "training/tuned.py", *sorted(package.glob("attention/triton/*.py"))]
+    files = [package / "training/cuda_graphs.py", *sorted(package.glob("attention/triton/*.py"))]
     return list(map(sha256, files))
 
 
 def _read(path: Path) -> Card:
     try:
-        return read_json(path)
+        card = read_json(path)
     except (OSError, DamagedError):
         return {}
+    if pace := card.get("pace"):
+        card["pace"] = {OLD_PACE_KEYS.get(key, key): value for key, value in pace.items()}
+    return card
 
 
 def tested(name: str) -> Card:

@@ -18,4 +18,4 @@ class Example:
     question: str
     answers: list[str]
     canon: list[str] | None = None  # WikiTableQuestions' canonical form of each answer
-    further: dict[str, str] | None = None  # the user's own columns
+    metadata: dict[str, str] | None = None  # the user's own columns

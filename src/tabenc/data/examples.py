@@ -72,7 +72,7 @@ def _records(path: Path) -> Iterator[tuple[str, dict[str, Any]]]:
     return questions.records(path) if _is_sheet(path) else jsonl.records(path, KEYS)
 
 
-def _further(record: dict[str, Any]) -> dict[str, str]:
+def _metadata(record: dict[str, Any]) -> dict[str, str]:
     """The user's own keys, each as text."""
     own = (
         (key, "" if value is None else value) for key, value in record.items() if key not in KNOWN
@@ -80,15 +80,15 @@ def _further(record: dict[str, Any]) -> dict[str, str]:
     return {k: v if isinstance(v, str) else json.dumps(v, ensure_ascii=False) for k, v in own}
 
 
-def further_value(further: Mapping[str, str], column: str) -> str | None:
+def metadata_value(metadata: Mapping[str, str], column: str) -> str | None:
     """An example's value in one of the user's columns, whose name may be in any letter case."""
     names = column.strip().casefold(), column.strip().casefold() + "_"
-    return next((value.strip() for key, value in further.items() if key.casefold() in names), None)
+    return next((value.strip() for key, value in metadata.items() if key.casefold() in names), None)
 
 
-def further_columns(path: Path) -> list[dict[str, str]]:
+def metadata_columns(path: Path) -> list[dict[str, str]]:
     """Those of each example. No table is read."""
-    return [_further(record) for _, record in _records(path)]
+    return [_metadata(record) for _, record in _records(path)]
 
 
 def _example(record: dict[str, Any], table: Table, place: str) -> Example:
@@ -99,7 +99,7 @@ def _example(record: dict[str, Any], table: Table, place: str) -> Example:
     canon = None if record.get("canon") is None else jsonl.texts(record, "canon", place)
     if canon is not None and len(canon) != len(answers):
         raise TabencError(f"{place}: canon must have one value for each of the answers")
-    return Example(record["id"], table, question, answers, canon, _further(record) or None)
+    return Example(record["id"], table, question, answers, canon, _metadata(record) or None)
 
 
 def write_examples(path: Path, examples: Iterable[Example]) -> None:
@@ -115,7 +115,7 @@ def _record(example: Example) -> dict[str, Any]:
         "answers": example.answers,
     }
     canon = {} if example.canon is None else {"canon": example.canon}
-    return record | canon | (example.further or {})
+    return record | canon | (example.metadata or {})
 
 
 def referenced_files(path: Path) -> list[Path]:

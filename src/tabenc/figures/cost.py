@@ -5,18 +5,18 @@ from collections.abc import Iterator
 import pandas as pd
 
 from tabenc.analysis import roles
-from tabenc.analysis.stored import Results
+from tabenc.analysis.analysed_study import AnalysedStudy
 from tabenc.config.run import WORDS
 from tabenc.encoding.layouts import LAYOUTS
 from tabenc.figures.drawn import Block, Drawn, Needs, by_place, number, with_shortcut
-from tabenc.scoring.stored import stack, where
+from tabenc.scoring.scored_study import stack, where
 from tabenc.tokens.tokenizer import WORDS_IN_A_FORMAT
 
 HEADER = ["T", "Runs", "Tokens", "Against the fewest", "Accuracy", "Worst run", "Best run"]
 SHARES = {"shortened": "Lost rows (%)", "unread_answers": "Unread (%)"}
 
 
-def token_cost(results: Results) -> Drawn:
+def token_cost(results: AnalysedStudy) -> Drawn:
     frames = []
     for name, test_set in results.places(list(results.sizes())):
         runs = where(results.scores, experiment=name, test_set=test_set)
@@ -57,7 +57,7 @@ def token_cost(results: Results) -> Drawn:
     return Drawn(data, blocks=blocks, warning=" ".join(_warnings(results, data)))
 
 
-def _warnings(results: Results, data: pd.DataFrame) -> Iterator[str]:
+def _warnings(results: AnalysedStudy, data: pd.DataFrame) -> Iterator[str]:
     if data["shortened"].any():
         yield "Where tables lost rows to fit max_tokens, a gap may come from that and not from T."
     for name, own in data.groupby("experiment"):

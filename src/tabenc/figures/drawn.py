@@ -10,10 +10,10 @@ from typing import Any, NamedTuple
 import pandas as pd
 from matplotlib.figure import Figure
 
+from tabenc.analysis.analysed_study import AnalysedStudy, Place
 from tabenc.analysis.claims import CLAIMS
-from tabenc.analysis.stored import Place, Results
 from tabenc.encoding.grid import possible
-from tabenc.scoring.stored import stack
+from tabenc.scoring.scored_study import stack
 
 NONE = "–"
 IMPROVING = "†"
@@ -50,7 +50,7 @@ class Drawn:
     experiments: list[str] | None = None  # those it draws on, if `data` does not name them
 
 
-def gather(results: Results, name: str, places: Sequence[Place], needs: str) -> pd.DataFrame:
+def gather(results: AnalysedStudy, name: str, places: Sequence[Place], needs: str) -> pd.DataFrame:
     """A statistic's rows for these test sets."""
     rows = stack([results.at(name, place) for place in places])
     if rows.empty:
@@ -62,7 +62,7 @@ def by_place(rows: pd.DataFrame) -> list[tuple[Place, pd.DataFrame]]:
     return list(rows.groupby(["experiment", "test_set"], sort=False))
 
 
-def confounding(results: Results, rows: pd.DataFrame, mean: str) -> str:
+def confounding(results: AnalysedStudy, rows: pd.DataFrame, mean: str) -> str:
     """The warning that a `mean` over these encodings needs, unless they make a full grid."""
     warning = ""
     for name, own in rows.groupby("experiment"):
@@ -80,7 +80,7 @@ def anchor(stem: str, place: Place, row: str) -> str:
     return re.sub(r"[^\w.:]+", "-", "--".join([stem, *place, row]))
 
 
-def with_cited(results: Results, places: Sequence[Place], stem: str) -> list[Place]:
+def with_cited(results: AnalysedStudy, places: Sequence[Place], stem: str) -> list[Place]:
     """These test sets, and those of the verdicts that link to that item."""
     citing = [claim.text for claim in CLAIMS if stem in (claim.figure, claim.table)]
     verdicts = results["claims"].dropna(subset="test_set")
@@ -88,7 +88,7 @@ def with_cited(results: Results, places: Sequence[Place], stem: str) -> list[Pla
     return list(dict.fromkeys([*places, *cited.itertuples(index=False, name=None)]))
 
 
-def with_shortcut(results: Results, place: Place, label: str | None = None) -> str:
+def with_shortcut(results: AnalysedStudy, place: Place, label: str | None = None) -> str:
     """The heading for a test set's accuracies, which names what they must beat."""
     shortcut, baseline = results.shortcut(place), results.baseline(place)
     also = "" if baseline in (None, shortcut) else f"; ignore-LIMIT: {baseline:.1f}"

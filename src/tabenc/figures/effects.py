@@ -8,9 +8,9 @@ import pandas as pd
 import seaborn as sns
 from matplotlib.ticker import MaxNLocator
 
+from tabenc.analysis.analysed_study import AnalysedStudy
 from tabenc.analysis.contrasts import FIT
 from tabenc.analysis.intervals import ALPHA
-from tabenc.analysis.stored import Results
 from tabenc.figures import style
 from tabenc.figures.drawn import (
     NONE,
@@ -29,22 +29,24 @@ from tabenc.figures.drawn import (
     with_cited,
     with_shortcut,
 )
-from tabenc.scoring.stored import stack, where
+from tabenc.scoring.scored_study import stack, where
 
 PAIRS = "encodings that differ in one factor alone"
 
 
-def figure2_differences(results: Results) -> Drawn:
+def figure2_differences(results: AnalysedStudy) -> Drawn:
     return _differences(
         results, lambda factor: factor not in ("T", "B", "M:B", "PE:E"), "M, PE or E", 2
     )
 
 
-def figure5_differences(results: Results) -> Drawn:
+def figure5_differences(results: AnalysedStudy) -> Drawn:
     return _differences(results, lambda factor: factor in ("T", "B", "M:B"), "T or B", 5)
 
 
-def _differences(results: Results, wanted: Callable[[str], bool], names: str, which: int) -> Drawn:
+def _differences(
+    results: AnalysedStudy, wanted: Callable[[str], bool], names: str, which: int
+) -> Drawn:
     needs = f"encodings that differ in {names} alone"
     places = with_cited(results, results.key_places(), f"figure{which}_differences")
     means = gather(results, "contrasts", places, needs)
@@ -95,7 +97,7 @@ def _differences(results: Results, wanted: Callable[[str], bool], names: str, wh
     return Drawn(stack(data), figure, note=note.strip(), alt=alt)
 
 
-def contrasts(results: Results) -> Drawn:
+def contrasts(results: AnalysedStudy) -> Drawn:
     data = gather(results, "contrasts", results.places(list(results.sizes())), PAIRS)
     # The headlines come first, so that a shortened table keeps them.
     places = with_cited(results, [*results.headlines(), *results.key_places()], "contrasts")
@@ -123,7 +125,7 @@ def contrasts(results: Results) -> Drawn:
     return Drawn(data, blocks=blocks)
 
 
-def figure7_positions_embeddings(results: Results) -> Drawn:
+def figure7_positions_embeddings(results: AnalysedStudy) -> Drawn:
     needs = "CPE and TPE with both E0 and E1, in one experiment"
     places = with_cited(results, results.key_places(), "figure7_positions_embeddings")
     every = gather(results, "accuracies", places, needs)
@@ -178,7 +180,7 @@ def _matched(rows: pd.DataFrame, crossed: list[str], columns: list[str]) -> pd.D
     return rows[rows.groupby(others)[crossed[0]].transform("size") == 2 ** len(crossed)]
 
 
-def table8_bias_mask(results: Results) -> Drawn:
+def table8_bias_mask(results: AnalysedStudy) -> Drawn:
     for name, test_set in results.in_role("structure"):
         every = where(results.scores, experiment=name, test_set=test_set)
         every = where(every[every["B"].isin(["B0", "B1"])], metric=results.metric(name))

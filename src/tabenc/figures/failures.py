@@ -5,7 +5,7 @@ from typing import Any
 
 import pandas as pd
 
-from tabenc.analysis.stored import Results
+from tabenc.analysis.analysed_study import AnalysedStudy
 from tabenc.figures.drawn import (
     A_RUN,
     Block,
@@ -18,12 +18,12 @@ from tabenc.figures.drawn import (
     spaced,
     with_shortcut,
 )
-from tabenc.scoring.stored import FINISHED, where
+from tabenc.scoring.scored_study import FINISHED, where
 
 LONGEST = 300  # characters of a question or an answer
 
 
-def limit_baseline(results: Results) -> Drawn:
+def limit_baseline(results: AnalysedStudy) -> Drawn:
     data = results["accuracies"].dropna(subset="limit_baseline")
     if data.empty:
         raise Needs("a compositional test set")
@@ -42,7 +42,7 @@ def limit_baseline(results: Results) -> Drawn:
     return Drawn(data, blocks=[Block("", header, rows, labels=2)], note=note)
 
 
-def shuffles(results: Results) -> Drawn:
+def shuffles(results: AnalysedStudy) -> Drawn:
     data = results["shuffles"]
     if data.empty:
         raise Needs("a test set with shuffle: rows or columns, beside the same one without")
@@ -64,7 +64,7 @@ def shuffles(results: Results) -> Drawn:
     return Drawn(data, blocks=blocks)
 
 
-def sample_errors(results: Results) -> Drawn:
+def sample_errors(results: AnalysedStudy) -> Drawn:
     if not results.sizes():
         raise Needs(A_RUN)
     if not (errors := results.errors()):
@@ -102,7 +102,7 @@ def _clip(text: str) -> str:
     return text if len(text) <= LONGEST else text[:LONGEST] + "…"
 
 
-def shortened(results: Results) -> Drawn:
+def shortened(results: AnalysedStudy) -> Drawn:
     if results.scores.empty:
         raise Needs(A_RUN)
     records: list[dict[str, Any]] = []

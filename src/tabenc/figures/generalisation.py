@@ -11,8 +11,8 @@ from matplotlib.patches import Rectangle
 
 from tabenc.analysis import roles
 from tabenc.analysis.accuracy import BEST, SHORTCUT
+from tabenc.analysis.analysed_study import AnalysedStudy, Place
 from tabenc.analysis.models import TAPAS_PAIR
-from tabenc.analysis.stored import Place, Results
 from tabenc.config.sources import Synthetic
 from tabenc.data.synthetic.settings import resolve
 from tabenc.encoding.grid import FACTORS
@@ -30,10 +30,10 @@ from tabenc.figures.drawn import (
     spaced,
     with_shortcut,
 )
-from tabenc.scoring.stored import stack, where
+from tabenc.scoring.scored_study import stack, where
 
 
-def figure4_mixability(results: Results) -> Drawn:
+def figure4_mixability(results: AnalysedStudy) -> Drawn:
     every = results["mixability"]
     complete = [
         (str(name), str(variant))
@@ -93,7 +93,7 @@ def _frame(axes: Axes, across: np.ndarray, down: np.ndarray) -> None:
             axes.add_patch(Rectangle(corner, *sides, fill=False, ec="#D55E00", lw=2, clip_on=False))
 
 
-def figure6_agreement(results: Results) -> Drawn:
+def figure6_agreement(results: AnalysedStudy) -> Drawn:
     data = results["agreement"]
     if data.empty:
         raise Needs(
@@ -138,7 +138,7 @@ def figure6_agreement(results: Results) -> Drawn:
     )
 
 
-def templates(results: Results) -> Drawn:
+def templates(results: AnalysedStudy) -> Drawn:
     needs = "a test set of SQL queries from the synthetic templates"
     data = where(gather(results, "breakdown", results.key_places(), needs), facet="template")
     if data.empty:
@@ -151,7 +151,7 @@ def templates(results: Results) -> Drawn:
     return _finish(results, figure, data)
 
 
-def table_sizes(results: Results) -> Drawn:
+def table_sizes(results: AnalysedStudy) -> Drawn:
     places = []
     for name in results.main_experiments():
         experiment = results.study.experiments[name]
@@ -168,7 +168,9 @@ def table_sizes(results: Results) -> Drawn:
     return _finish(results, figure, data)
 
 
-def _series(results: Results, axes: Axes, place: Place, rows: pd.DataFrame, joined: bool) -> None:
+def _series(
+    results: AnalysedStudy, axes: Axes, place: Place, rows: pd.DataFrame, joined: bool
+) -> None:
     best, colours = where(rows, series=BEST), style.palette(results)
     at = np.arange(len(best), dtype=float)
     masks = results.ordered("M", set(rows["series"]) - {BEST, SHORTCUT})
@@ -197,7 +199,7 @@ def _slant_if_crowded(axes: Axes) -> None:
             label.set(rotation=30, ha="right", rotation_mode="anchor")
 
 
-def _finish(results: Results, figure: Figure, data: pd.DataFrame) -> Drawn:
+def _finish(results: AnalysedStudy, figure: Figure, data: pd.DataFrame) -> Drawn:
     colours = style.palette(results)
     masks = results.ordered("M", set(data["series"]) - {BEST, SHORTCUT})
     star = style.key(BEST, style.INK, "*")

@@ -12,7 +12,7 @@ from matplotlib.patches import Patch
 from matplotlib.ticker import LogLocator, NullLocator, StrMethodFormatter
 
 from tabenc.analysis import roles
-from tabenc.analysis.stored import BENCHMARK, Place, Results
+from tabenc.analysis.analysed_study import BENCHMARK, AnalysedStudy, Place
 from tabenc.config.run import WORDS
 from tabenc.core.table import Table
 from tabenc.encoding.coordinates import Role
@@ -21,7 +21,7 @@ from tabenc.encoding.masks import MASKS, allowed
 from tabenc.encoding.positions import POSITIONS
 from tabenc.figures import style
 from tabenc.figures.drawn import A_RUN, Drawn, Needs
-from tabenc.scoring.stored import stack, where
+from tabenc.scoring.scored_study import stack, where
 from tabenc.tokens.sequence import lay_out
 from tabenc.tokens.tokenizer import Tokenizer
 
@@ -30,7 +30,7 @@ SHADES = {Role.GLOBAL: "#DDDDDD", Role.TEXT: "#FFFFFF"}
 MARKER = "#EEEEBB"
 
 
-def figure3_lengths_speedup(results: Results) -> Drawn:
+def figure3_lengths_speedup(results: AnalysedStudy) -> Drawn:
     every, timings = results.table("lengths"), results.benchmarks()
     places = _length_places(results)
     lengths = stack([where(every, experiment=name, test_set=test) for name, test in places])
@@ -62,7 +62,7 @@ def figure3_lengths_speedup(results: Results) -> Drawn:
     return Drawn(stack(data), figure, note=" ".join(notes), alt=alt)
 
 
-def _length_places(results: Results) -> list[Place]:
+def _length_places(results: AnalysedStudy) -> list[Place]:
     """One test set of each kind of data, WTQ first, and no more than can be told apart."""
     kinds = ("wtq", "wikisql", "in_domain", "structure")
     places = [place for kind in kinds for place in results.in_role(kind)[:1]]
@@ -71,7 +71,7 @@ def _length_places(results: Results) -> list[Place]:
     return places[:4]
 
 
-def _lengths(results: Results, axes: Axes, lengths: pd.DataFrame) -> pd.DataFrame:
+def _lengths(results: AnalysedStudy, axes: Axes, lengths: pd.DataFrame) -> pd.DataFrame:
     colours, curves, keys = style.palette(results), [], []
     groups = lengths.groupby(["experiment", "test_set", "tokenizer"], sort=False)
     for ((name, test_set, tokenizer), rows), line in zip(groups, cycle(LINES)):
@@ -102,7 +102,7 @@ def _lengths(results: Results, axes: Axes, lengths: pd.DataFrame) -> pd.DataFram
     return stack(curves)
 
 
-def _speedups(results: Results, axes: Axes, timings: pd.DataFrame) -> None:
+def _speedups(results: AnalysedStudy, axes: Axes, timings: pd.DataFrame) -> None:
     """This project's kernel for each mask, and its peers on the paper's mask, M3."""
     colours, lines = style.palette(results), cycle(zip(LINES[1:], "^svDP", strict=True))
     masks = sorted(timings["mask"].dropna().unique())
@@ -131,7 +131,7 @@ def _doubling(axes: Axes) -> None:
     axes.xaxis.set_minor_locator(NullLocator())
 
 
-def figure8_masks(results: Results) -> Drawn:
+def figure8_masks(results: AnalysedStudy) -> Drawn:
     tokenizer = Tokenizer.load(WORDS)
     table = Table(["C1", "C2", "C3"], [["1", "2", "3"], ["4", "5", "6"], ["7", "8", "9"]])
     layout = lay_out(tokenizer, "T2", table, "SELECT C1 FROM w")
@@ -158,7 +158,7 @@ def figure8_masks(results: Results) -> Drawn:
     return Drawn(stack(data), figure, note=note, alt=alt)
 
 
-def figure9_tokens(results: Results) -> Drawn:
+def figure9_tokens(results: AnalysedStudy) -> Drawn:
     tokenizer = Tokenizer.load(WORDS)
     table = Table(["C1", "C2"], [["17", "4"], ["52", "9"]])
     frames, levels = [], results.levels()

@@ -12,7 +12,7 @@ from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter, MaxNLocator
 
-from tabenc.analysis.stored import Results
+from tabenc.analysis.analysed_study import AnalysedStudy
 from tabenc.figures import style
 from tabenc.figures.drawn import (
     A_RUN,
@@ -24,14 +24,16 @@ from tabenc.figures.drawn import (
     spaced,
     with_shortcut,
 )
-from tabenc.scoring.stored import FINISHED, MODEL, RUN, stack, where
+from tabenc.scoring.scored_study import FINISHED, MODEL, RUN, stack, where
 
 TRAINING = "runs that were trained"
 MEAN = "a level's curve"
 NAMED = 6  # points in a panel
 
 
-def _by_factor(results: Results, label: str) -> tuple[Figure, Iterator[tuple[Axes, str, str]]]:
+def _by_factor(
+    results: AnalysedStudy, label: str
+) -> tuple[Figure, Iterator[tuple[Axes, str, str]]]:
     """A panel for each factor that varies in each main experiment."""
     cases = []
     for name in results.main_experiments():
@@ -70,7 +72,7 @@ def _legend_below(axes: Axes, across: int) -> None:
     )
 
 
-def learning_curves(results: Results) -> Drawn:
+def learning_curves(results: AnalysedStudy) -> Drawn:
     figure, panels = _by_factor(results, "Validation accuracy (%)")
     finished = where(results.runs, status=FINISHED)
     finished = finished[finished["experiment"].isin(results.main_experiments())]
@@ -112,7 +114,7 @@ def learning_curves(results: Results) -> Drawn:
     )
 
 
-def steps_to_threshold(results: Results) -> Drawn:
+def steps_to_threshold(results: AnalysedStudy) -> Drawn:
     figure, panels = _by_factor(results, "Runs that have reached it (%)")
     data = results["speed"][results["speed"]["experiment"].isin(results.main_experiments())]
     colours, threshold = style.palette(results), results.study.analysis.threshold
@@ -144,7 +146,7 @@ def steps_to_threshold(results: Results) -> Drawn:
     )
 
 
-def compute(results: Results) -> Drawn:
+def compute(results: AnalysedStudy) -> Drawn:
     if not (places := results.headlines()):
         raise Needs(A_RUN)
     if not results.runs["steps_taken"].any():

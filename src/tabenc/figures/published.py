@@ -5,9 +5,9 @@ from itertools import product
 import pandas as pd
 
 from tabenc.analysis import roles
+from tabenc.analysis.analysed_study import AnalysedStudy
 from tabenc.analysis.claims import NOT_TESTED
 from tabenc.analysis.models import NEW
-from tabenc.analysis.stored import Results
 from tabenc.encoding.grid import FACTORS, PUBLISHED
 from tabenc.figures.drawn import (
     NONE,
@@ -24,13 +24,13 @@ from tabenc.figures.drawn import (
     p_value,
     with_shortcut,
 )
-from tabenc.scoring.stored import FINISHED, where
+from tabenc.scoring.scored_study import FINISHED, where
 
 MODELS = PUBLISHED | NEW
 ACROSS = 3
 
 
-def table6_models(results: Results) -> Drawn:
+def table6_models(results: AnalysedStudy) -> Drawn:
     finished = where(results.runs, status=FINISHED)["encoding"].value_counts()
     data = pd.DataFrame(
         {"model": model, **encoding.levels, "finished_runs": finished.get(str(encoding), 0)}
@@ -40,7 +40,7 @@ def table6_models(results: Results) -> Drawn:
     return Drawn(data, blocks=[Block("", header, data.astype(str).to_numpy().tolist(), labels=6)])
 
 
-def table4_models(results: Results) -> Drawn:
+def table4_models(results: AnalysedStudy) -> Drawn:
     names = {str(encoding): model for model, encoding in MODELS.items()}
     needs = f"a run of one of these: {', '.join(f'{e} ({m})' for e, m in names.items())}"
     data = gather(results, "accuracies", list(map(results.headline, results.sizes())), needs)
@@ -64,7 +64,7 @@ def table4_models(results: Results) -> Drawn:
     return Drawn(data, blocks=blocks)
 
 
-def table7_m1(results: Results) -> Drawn:
+def table7_m1(results: AnalysedStudy) -> Drawn:
     needs = "a published model with and without M1, such as T0-M0-TPE-B0-E1 and T0-M1-TPE-B0-E1"
     places = results.places(list(results.sizes()))
     data = gather(results, "m1", [place for place in places if place[1] != roles.ALL], needs)
@@ -93,7 +93,7 @@ def table7_m1(results: Results) -> Drawn:
     return Drawn(data, blocks=blocks, note=note * bool(data["low"].isna().any()))
 
 
-def claims(results: Results) -> Drawn:
+def claims(results: AnalysedStudy) -> Drawn:
     data = results["claims"]
     rows = [
         [

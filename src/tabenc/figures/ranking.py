@@ -7,8 +7,8 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from tabenc.analysis.analysed_study import AnalysedStudy, Place
 from tabenc.analysis.models import NEW
-from tabenc.analysis.stored import Place, Results
 from tabenc.encoding.grid import FACTORS, PUBLISHED, possible
 from tabenc.figures import style
 from tabenc.figures.drawn import (
@@ -25,14 +25,14 @@ from tabenc.figures.drawn import (
     spaced,
     with_shortcut,
 )
-from tabenc.scoring.stored import DIVERGED, where
+from tabenc.scoring.scored_study import DIVERGED, where
 
 SHOWN = 20
 ACROSS = 3  # test sets in one block of a table
 NAMES = {str(e): "the paper's" for e in NEW.values()} | {str(e): n for n, e in PUBLISHED.items()}
 
 
-def leading_places(results: Results) -> list[Place]:
+def leading_places(results: AnalysedStudy) -> list[Place]:
     """Each main experiment's first test set, and its headline if that is another."""
     experiments = results.study.experiments
     places = [
@@ -43,7 +43,7 @@ def leading_places(results: Results) -> list[Place]:
     return list(dict.fromkeys(places))
 
 
-def ranking(results: Results) -> Drawn:
+def ranking(results: AnalysedStudy) -> Drawn:
     data = gather(results, "accuracies", leading_places(results), A_RUN)
     groups, colours = by_place(data), style.palette(results)
     heights = [0.15 * min(SHOWN, len(rows)) + 0.8 for _, rows in groups]
@@ -71,7 +71,7 @@ def ranking(results: Results) -> Drawn:
     return Drawn(data, figure, note=resampled(data), alt=_extremes(results, data))
 
 
-def _extremes(results: Results, data: pd.DataFrame) -> str:
+def _extremes(results: AnalysedStudy, data: pd.DataFrame) -> str:
     return " ".join(
         f"On {with_shortcut(results, place)}, accuracy runs from {number(rows['value'].iloc[-1])} "
         f"for {spaced(rows['label'].iloc[-1])} to {number(rows['value'].iloc[0])} "
@@ -80,7 +80,7 @@ def _extremes(results: Results, data: pd.DataFrame) -> str:
     )
 
 
-def accuracies(results: Results) -> Drawn:
+def accuracies(results: AnalysedStudy) -> Drawn:
     data = gather(results, "accuracies", results.places(list(results.sizes())), A_RUN)
     blocks = []
     for name in results.sizes():
@@ -109,7 +109,7 @@ class Grid(NamedTuple):
     marks: dict[tuple[int, int], str]
 
 
-def _grids(results: Results, data: pd.DataFrame) -> Iterator[Grid]:
+def _grids(results: AnalysedStudy, data: pd.DataFrame) -> Iterator[Grid]:
     for place, scored in by_place(data):
         runs = where(results.runs, experiment=place[0])
         levels = results.levels(place[0]) | {"T": results.levels()["T"][::-1]}
@@ -128,7 +128,7 @@ def _grids(results: Results, data: pd.DataFrame) -> Iterator[Grid]:
         yield Grid(place, down, rows, columns, values, marks)
 
 
-def table3_grid(results: Results) -> Drawn:
+def table3_grid(results: AnalysedStudy) -> Drawn:
     data = gather(results, "accuracies", leading_places(results), A_RUN)
     grids = list(_grids(results, data))
     swept = data["variant"].any()
@@ -149,7 +149,7 @@ def table3_grid(results: Results) -> Drawn:
     return Drawn(data, figure, alt=_extremes(results, data))
 
 
-def table3_values(results: Results) -> Drawn:
+def table3_values(results: AnalysedStudy) -> Drawn:
     data = gather(results, "accuracies", leading_places(results), A_RUN)
     blocks = [
         Block(

@@ -4,19 +4,19 @@ from collections.abc import Iterable
 
 import pandas as pd
 
-from tabenc.analysis.stored import Results
+from tabenc.analysis.analysed_study import AnalysedStudy
 from tabenc.config.experiment import Experiment
 from tabenc.encoding.grid import FACTORS
 from tabenc.figures.drawn import IMPROVING
 from tabenc.scoring.scale import scaled_down
-from tabenc.scoring.stored import DIVERGED, FINISHED, MISSING, where
+from tabenc.scoring.scored_study import DIVERGED, FINISHED, MISSING, where
 
 
 def count(n: int, noun: str) -> str:
     return f"{n:,} {noun}{'s' * (n != 1)}"
 
 
-def facts(results: Results, name: str) -> list[str]:
+def facts(results: AnalysedStudy, name: str) -> list[str]:
     """An experiment's model, steps and seeds, and its sweep and budget if it has them."""
     experiment, runs = results.study.experiments[name], where(results.runs, experiment=name)
     variants = [experiment.at(variant) for variant in experiment.variants]
@@ -68,7 +68,7 @@ def largest_share(scores: pd.DataFrame, column: str) -> str:
     return f"{max(share, 0.001):.1%}" if share > 0 else ""
 
 
-def notice(results: Results, experiments: Iterable[str]) -> str:
+def notice(results: AnalysedStudy, experiments: Iterable[str]) -> str:
     """What stands under a figure or table made from these experiments."""
     parts = []
     for name in dict.fromkeys(experiments):

@@ -1,7 +1,7 @@
 """The models beside the rules that do not do the task."""
 
 from tabenc.analysis import roles
-from tabenc.analysis.stored import Results
+from tabenc.analysis.analysed_study import AnalysedStudy
 from tabenc.figures.drawn import (
     A_RUN,
     Block,
@@ -13,10 +13,10 @@ from tabenc.figures.drawn import (
     number,
     with_shortcut,
 )
-from tabenc.scoring.stored import where
+from tabenc.scoring.scored_study import where
 
 
-def shortcuts(results: Results) -> Drawn:
+def shortcuts(results: AnalysedStudy) -> Drawn:
     if not results.sizes():
         raise Needs(A_RUN)
     data = where(results.table("shortcuts"), split="test")
@@ -33,7 +33,7 @@ def shortcuts(results: Results) -> Drawn:
     return Drawn(data, blocks=[Block("", header, rows)])
 
 
-def hard_examples(results: Results) -> Drawn:
+def hard_examples(results: AnalysedStudy) -> Drawn:
     every = gather(results, "accuracies", results.places(list(results.sizes())), A_RUN)
     blocks = []
     for name in results.sizes():

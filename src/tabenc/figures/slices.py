@@ -1,12 +1,12 @@
 """The table of accuracy by the user's own columns."""
 
-from tabenc.analysis.stored import Results
+from tabenc.analysis.analysed_study import AnalysedStudy
 from tabenc.figures.drawn import Block, Drawn, Needs, by_place, estimate, number, spaced
 
 ACROSS = 3  # values in one block
 
 
-def slices(results: Results) -> Drawn:
+def slices(results: AnalysedStudy) -> Drawn:
     if (data := results["slices"]).empty:
         raise Needs(
             "a column of your test examples in analysis.slices. If it is there, the examples "

@@ -14,7 +14,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
-from tabenc.analysis.stored import Results
+from tabenc.analysis.analysed_study import AnalysedStudy
 
 WIDTH = 6.5  # inches: a letter page between margins of an inch
 SMALLEST = 7  # points
@@ -72,7 +72,7 @@ RC: dict[Any, Any] = {
 }
 
 
-def palette(results: Results) -> dict[str, str]:
+def palette(results: AnalysedStudy) -> dict[str, str]:
     """One colour for each level of the study. A user's masks and swept levels take spare ones."""
     levels = [level for found in results.levels().values() for level in found]
     own = [level for level in dict.fromkeys(levels) if level not in COLOURS]

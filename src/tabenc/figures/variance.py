@@ -8,9 +8,9 @@ import seaborn as sns
 from matplotlib.patches import Patch
 
 from tabenc.analysis import roles
+from tabenc.analysis.analysed_study import AnalysedStudy
 from tabenc.analysis.anova import RESIDUAL
 from tabenc.analysis.intervals import ALPHA
-from tabenc.analysis.stored import Results
 from tabenc.figures import style
 from tabenc.figures.drawn import (
     NONE,
@@ -26,7 +26,7 @@ from tabenc.figures.drawn import (
     with_cited,
 )
 from tabenc.figures.ranking import leading_places
-from tabenc.scoring.stored import where
+from tabenc.scoring.scored_study import where
 
 ACROSS = 6
 VARIETY = (
@@ -39,7 +39,7 @@ def term_name(term: str) -> str:
     return term.replace(":", " × ")
 
 
-def table2_anova(results: Results) -> Drawn:
+def table2_anova(results: AnalysedStudy) -> Drawn:
     data = gather(results, "anova", results.places(results.main_experiments()), VARIETY)
     if data["eta2"].isna().all():
         raise Needs(VARIETY)
@@ -66,14 +66,14 @@ def table2_anova(results: Results) -> Drawn:
     return Drawn(data, blocks=blocks, note=_notes(data))
 
 
-def _leading(results: Results) -> pd.DataFrame:
+def _leading(results: AnalysedStudy) -> pd.DataFrame:
     places = with_cited(results, leading_places(results), "effect_sizes")
     if (shown := gather(results, "anova", places, VARIETY))["eta2"].isna().all():
         raise Needs(VARIETY)
     return shown
 
 
-def variance_shares(results: Results) -> Drawn:
+def variance_shares(results: AnalysedStudy) -> Drawn:
     data = _leading(results).dropna(subset="eta2")
     data = data[data["term"] != RESIDUAL]
     shades = {"Holm p ≤ 0.05": "#0072B2", "may be chance": "#B8C2CC"}
@@ -100,7 +100,7 @@ def variance_shares(results: Results) -> Drawn:
     return Drawn(data, figure, alt=" ".join(alt))
 
 
-def effect_sizes(results: Results) -> Drawn:
+def effect_sizes(results: AnalysedStudy) -> Drawn:
     shown = _leading(results)
     blocks = [
         _in_full(results.label(place), table)._replace(
@@ -112,7 +112,7 @@ def effect_sizes(results: Results) -> Drawn:
     return Drawn(data, blocks=blocks, note=_notes(shown))
 
 
-def speed_anova(results: Results) -> Drawn:
+def speed_anova(results: AnalysedStudy) -> Drawn:
     threshold = results.study.analysis.threshold
     data = where(results["anova"], test_set=roles.VALIDATION)
     data = data[data["experiment"].isin(results.main_experiments())]
@@ -161,7 +161,7 @@ def _notes(data: pd.DataFrame) -> str:
     return " ".join(sentences)
 
 
-def residuals(results: Results) -> Drawn:
+def residuals(results: AnalysedStudy) -> Drawn:
     data = gather(results, "residuals", leading_places(results), RESIDUALS)
     groups, colours = by_place(data), style.palette(results)
     figure, panels = style.panels(2 * len(groups), 2, 1.8, sharex="col", sharey=True)
@@ -179,7 +179,7 @@ def residuals(results: Results) -> Drawn:
     return Drawn(data, figure, alt=f"The residuals run from {reach} points.")
 
 
-def diagnostics(results: Results) -> Drawn:
+def diagnostics(results: AnalysedStudy) -> Drawn:
     data = results["diagnostics"]
     if data.empty:
         raise Needs(RESIDUALS)

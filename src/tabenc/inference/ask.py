@@ -9,7 +9,7 @@ from tabenc.config.execution import Device, Execution
 from tabenc.core.errors import TabencError
 from tabenc.core.table import Example, Table
 from tabenc.data.tables import as_table
-from tabenc.models import store
+from tabenc.models import model_io
 from tabenc.models.device import open_device
 from tabenc.models.model import NotFiniteError
 from tabenc.models.predict import predict_all
@@ -24,7 +24,7 @@ class Model:
         self, folder: Path, device: Device, attention: str, settings: dict[str, Any]
     ) -> None:
         execution = Execution.check({"attention": attention}, "tabenc.load")
-        self._model = store.load(folder, **settings).to(open_device(device))
+        self._model = model_io.load(folder, **settings).to(open_device(device))
         self._model.run_as(execution)
         self.encoding = str(self._model.reader.encoding)
 

@@ -5,16 +5,16 @@ from typing import Any
 
 import pandas as pd
 
+from tabenc.analysis.analysed_study import AnalysedStudy, Place
 from tabenc.analysis.intervals import ENOUGH_UNITS
 from tabenc.analysis.leader import MOST_SEEDS
-from tabenc.analysis.stored import Place, Results
 from tabenc.figures.drawn import number, spaced
 from tabenc.figures.scale import count
 from tabenc.report.terms import in_words, set_in_words
-from tabenc.scoring.stored import DIVERGED, where
+from tabenc.scoring.scored_study import DIVERGED, where
 
 
-def advice(results: Results, place: Place) -> dict[str, Any]:
+def advice(results: AnalysedStudy, place: Place) -> dict[str, Any]:
     """The leader's `name` and its `meaning`, how far it `leads`, and the `certainty` of that."""
     ranking = results.at("accuracies", place)
     best, found = ranking.iloc[0], results.at("leaders", place).iloc[0]
@@ -68,7 +68,9 @@ def _certainty(found: pd.Series) -> str:
     return text + ", and a larger test set" * bool(found["too_few_examples"]) + "."
 
 
-def _doubts(results: Results, place: Place, two: pd.DataFrame, found: pd.Series) -> Iterator[str]:
+def _doubts(
+    results: AnalysedStudy, place: Place, two: pd.DataFrame, found: pd.Series
+) -> Iterator[str]:
     if found["lead_low"] <= 0:
         yield "On this test set it is not clearly above the shortcut."
     if improving := [spaced(label) for label in two.loc[two["still_improving"], "label"]]:

@@ -6,9 +6,9 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import NamedTuple
 
+from tabenc.analysis.analysed_study import AnalysedStudy
 from tabenc.analysis.contrasts import FIT
 from tabenc.analysis.intervals import ENOUGH_UNITS
-from tabenc.analysis.stored import Results
 from tabenc.config.experiment import Experiment
 from tabenc.config.run import WORDS, Recipe
 from tabenc.config.sources import Dataset, Source
@@ -17,7 +17,7 @@ from tabenc.figures.formats import latex
 from tabenc.figures.scale import count, either, largest_share, model_in_words
 from tabenc.report import terms
 from tabenc.scoring.scale import scaled_down
-from tabenc.scoring.stored import DIVERGED, MISSING, where
+from tabenc.scoring.scored_study import DIVERGED, MISSING, where
 
 BIBLIOGRAPHY = Path(__file__).with_name("references.bib")
 OF_BACKBONES = {
@@ -41,7 +41,7 @@ class Methods(NamedTuple):
     bibtex: str
 
 
-def methods(results: Results) -> Methods:
+def methods(results: AnalysedStudy) -> Methods:
     pieces = [list(_experiment(results, name)) for name in results.study.experiments]
     pieces.append(list(_statistics(results)))
     entries = {
@@ -75,7 +75,7 @@ def _listed(items: Iterable[str], comma: str = ",") -> str:
     return f"{f'{comma} '.join(first)}{comma * (comma == ';')} and {last}" if first else last
 
 
-def _experiment(results: Results, name: str) -> Text:
+def _experiment(results: AnalysedStudy, name: str) -> Text:
     experiment, runs = results.study.experiments[name], where(results.runs, experiment=name)
     variants = [experiment.at(variant) for variant in experiment.variants]
     encodings, seeds = count(runs["encoding"].nunique(), "encoding"), runs["seed"].nunique()
@@ -110,7 +110,7 @@ def _experiment(results: Results, name: str) -> Text:
     yield from _reservations(results, name)
 
 
-def _model(results: Results, name: str, variants: list[Experiment]) -> Text:
+def _model(results: AnalysedStudy, name: str, variants: list[Experiment]) -> Text:
     runs, models = where(results.runs, experiment=name), [one.model for one in variants]
     yield f"We started from {model_in_words(variants)}"
     if not variants[0].init_from:
@@ -182,7 +182,7 @@ def _credit(source: Source) -> Text:
         yield Cite(OF_DATASETS[source.dataset])
 
 
-def _reservations(results: Results, name: str) -> Text:
+def _reservations(results: AnalysedStudy, name: str) -> Text:
     runs, experiments = where(results.runs, experiment=name), results.study.experiments
     if len(known := runs.dropna(subset="hardware")):
         yield f"The runs were trained on {either(known['hardware'])}"
@@ -205,7 +205,7 @@ def _reservations(results: Results, name: str) -> Text:
     )
 
 
-def _statistics(results: Results) -> Text:
+def _statistics(results: AnalysedStudy) -> Text:
     yield "An accuracy's 95% interval over examples is the adjusted Wald interval"
     yield Cite("agresti1998")
     if results.runs["seed"].nunique() > 1:

@@ -11,8 +11,8 @@ from xml.etree import ElementTree
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from markupsafe import Markup, escape
 
+from tabenc.analysis.analysed_study import AnalysedStudy
 from tabenc.analysis.claims import NOT_TESTED, RULES
-from tabenc.analysis.stored import Results
 from tabenc.config.folder import Folder
 from tabenc.config.sources import File
 from tabenc.config.study import Study
@@ -35,7 +35,7 @@ TYPES = {
 
 
 def write_report(study: Study, folder: Folder) -> None:
-    results = Results(study, folder)
+    results = AnalysedStudy(study, folder)
     index = read_json(catalogue.index(folder))
     if index["format"] != catalogue.FORMAT:
         raise TabencError(f"{folder.figures} was drawn by another version of tabenc; draw it again")
@@ -95,7 +95,7 @@ def _sections(folder: Folder, entries: verdicts.Index) -> dict[str, list[dict[st
     return sections
 
 
-def _lacking(results: Results, entries: verdicts.Index) -> dict[str, Any]:
+def _lacking(results: AnalysedStudy, entries: verdicts.Index) -> dict[str, Any]:
     """How many claims and items the study cannot give, and what each needs.
 
     A study of the user's own files is not told about the paper's data sets.

@@ -6,14 +6,14 @@ import pandas as pd
 
 from tabenc.analysis import roles
 from tabenc.analysis.accuracy import with_all
-from tabenc.analysis.stored import Results
+from tabenc.analysis.analysed_study import AnalysedStudy
 from tabenc.encoding.grid import FACTORS
 from tabenc.figures.drawn import number
 from tabenc.figures.ranking import NAMES
-from tabenc.scoring.stored import FINISHED, RUN, where
+from tabenc.scoring.scored_study import FINISHED, RUN, where
 
 
-def run_table(results: Results) -> dict[str, Any]:
+def run_table(results: AnalysedStudy) -> dict[str, Any]:
     """A row for each score, and one for each run that has none. Empty columns are left out.
 
     Each row comes with its encoding's published name, if any, for the filter.
@@ -59,7 +59,7 @@ def run_table(results: Results) -> dict[str, Any]:
     return {"header": header, "rows": list(zip(known_as, zip(*cells, strict=True), strict=True))}
 
 
-def _with_all(results: Results) -> pd.DataFrame:
+def _with_all(results: AnalysedStudy) -> pd.DataFrame:
     """The scores, with each run's on ALL beside the mean of its parts' shortcuts."""
     scores = with_all(results)
     means = scores["test_set"] == roles.ALL

@@ -5,9 +5,9 @@ from typing import Any
 import pandas as pd
 
 from tabenc.analysis import roles
+from tabenc.analysis.analysed_study import AnalysedStudy, Place
 from tabenc.analysis.intervals import ALPHA
 from tabenc.analysis.leader import is_untrained
-from tabenc.analysis.stored import Place, Results
 from tabenc.figures import scale
 from tabenc.figures.drawn import bounds, p_value, spaced
 from tabenc.figures.ranking import NAMES
@@ -15,13 +15,13 @@ from tabenc.figures.variance import term_name
 from tabenc.report import terms
 from tabenc.report.advice import advice
 from tabenc.scoring.scale import scaled_down
-from tabenc.scoring.stored import DIVERGED, MISSING, where
+from tabenc.scoring.scored_study import DIVERGED, MISSING, where
 
 SHOWN = 5
 Rows = list[dict[str, Any]]
 
 
-def experiments(results: Results) -> Rows:
+def experiments(results: AnalysedStudy) -> Rows:
     rows = []
     for name, experiment in results.study.experiments.items():
         runs = where(results.runs, experiment=name)
@@ -37,7 +37,7 @@ def experiments(results: Results) -> Rows:
     return rows
 
 
-def absent(results: Results) -> dict[str, Any]:
+def absent(results: AnalysedStudy) -> dict[str, Any]:
     """What a reader must know before trusting any number."""
 
     def listed(runs: pd.DataFrame) -> list[str]:
@@ -57,7 +57,7 @@ def absent(results: Results) -> dict[str, Any]:
     }
 
 
-def mixtures(results: Results) -> Rows:
+def mixtures(results: AnalysedStudy) -> Rows:
     """The experiments whose runs differ in precision or in hardware, with the runs of each kind."""
     rows = []
     for name in results.study.experiments:
@@ -72,7 +72,7 @@ def mixtures(results: Results) -> Rows:
     return rows
 
 
-def unlearnt(results: Results) -> Rows:
+def unlearnt(results: AnalysedStudy) -> Rows:
     """The experiments in which no encoding has learnt, with the figures that show it."""
     rows = []
     for name in results.sizes():
@@ -85,13 +85,13 @@ def unlearnt(results: Results) -> Rows:
     return rows
 
 
-def _headlines_that_count(results: Results) -> list[Place]:
+def _headlines_that_count(results: AnalysedStudy) -> list[Place]:
     """Where nothing was learnt, no encoding is the best and no factor matters."""
     main = [place for place in results.headlines() if results.learnt(place[0])]
     return main or [results.headline(name) for name in results.sizes() if results.learnt(name)]
 
 
-def leaders(results: Results) -> Rows:
+def leaders(results: AnalysedStudy) -> Rows:
     cards = []
     for place in _headlines_that_count(results):
         ranking = results.at("accuracies", place)
@@ -114,7 +114,7 @@ def leaders(results: Results) -> Rows:
     return cards
 
 
-def factors(results: Results) -> Rows:
+def factors(results: AnalysedStudy) -> Rows:
     cards = []
     for place in _headlines_that_count(results):
         table = results.at("anova", place).dropna(subset="eta2")
@@ -131,7 +131,7 @@ def factors(results: Results) -> Rows:
     return cards
 
 
-def key(results: Results) -> dict[str, Any]:
+def key(results: AnalysedStudy) -> dict[str, Any]:
     """The meaning of each level, test set and metric that the study has."""
     experiments = results.study.experiments
     metrics = dict.fromkeys(name for one in experiments.values() for name in one.metrics)

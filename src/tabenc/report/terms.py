@@ -5,11 +5,11 @@ from collections import Counter
 from collections.abc import Iterable
 
 from tabenc.analysis import roles
-from tabenc.analysis.stored import Place, Results
+from tabenc.analysis.analysed_study import AnalysedStudy, Place
 from tabenc.config.sources import Dataset, File, Source, Synthetic
 from tabenc.data.synthetic.settings import resolve
 from tabenc.encoding.grid import FACTORS, PUBLISHED, Encoding
-from tabenc.scoring.stored import where
+from tabenc.scoring.scored_study import where
 
 FACTOR_NAMES = {
     "T": "special tokens or format",
@@ -118,7 +118,7 @@ def in_words(encoding: str) -> str:
     return f"{'; '.join(first)}; and {last}"
 
 
-def used_levels(results: Results, experiment: str | None = None) -> dict[str, Explained]:
+def used_levels(results: AnalysedStudy, experiment: str | None = None) -> dict[str, Explained]:
     """For each factor, the levels that are run."""
     runs = results.runs
     runs = runs[runs["experiment"] == experiment] if experiment else runs
@@ -130,7 +130,7 @@ def used_levels(results: Results, experiment: str | None = None) -> dict[str, Ex
     }
 
 
-def set_in_words(results: Results, place: Place) -> str:
+def set_in_words(results: AnalysedStudy, place: Place) -> str:
     experiment = results.study.experiments[place[0]]
     if place[1] == roles.ALL:
         return "the mean of {}, {} and {}".format(*roles.parts_of_all(experiment))

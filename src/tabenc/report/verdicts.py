@@ -4,14 +4,14 @@ from typing import Any
 
 import pandas as pd
 
+from tabenc.analysis.analysed_study import AnalysedStudy
 from tabenc.analysis.claims import CLAIMS, NOT_TESTED
-from tabenc.analysis.stored import Results
 from tabenc.figures.drawn import anchor
 
 Index = dict[str, dict[str, Any]]  # the figures stage's entry for each stem
 
 
-def tested(results: Results, index: Index) -> list[dict[str, Any]]:
+def tested(results: AnalysedStudy, index: Index) -> list[dict[str, Any]]:
     claims, rows = {claim.text: claim for claim in CLAIMS}, []
     drawn = {stem for stem, entry in index.items() if not entry["needs"]}
     verdicts = results["claims"]

@@ -21,6 +21,7 @@ from tabenc.data.synthetic import Generator, limit_baseline, template_of
 from tabenc.data.synthetic.baseline import limits_after_where
 from tabenc.scoring.leaks import identities
 from tabenc.scoring.metrics import METRICS, Metric, multiset, pair
+from tabenc.scoring.scored_study import METADATA_KEY
 from tabenc.scoring.shortcuts import Shortcuts, rules_for
 
 STREAM_SAMPLE = 2000  # examples that stand for a stream with no end
@@ -92,7 +93,7 @@ class TestSet:
         """What later stages may want of each example."""
         for one, leaked in zip(self.examples, self.leaked, strict=True):
             asked = {"id": one.id, "question": one.question, "answers": one.answers}
-            yield asked | {"leaked": leaked, "further": one.further or {}}
+            yield asked | {"leaked": leaked, METADATA_KEY: one.metadata or {}}
 
     def predictions(self, run: RunId) -> list[Prediction]:
         """In the order of the examples, which must be those that the run was tested on."""

@@ -9,8 +9,8 @@ from tabenc.models.device import has_passed
 from tabenc.selftest.speed import require_kernels, seconds_each
 from tabenc.selftest.subject import Facts, SkippedError, Subject, loss_of, require
 from tabenc.training.batches import Batches
-from tabenc.training.step import Step
-from tabenc.training.tuned import GraphedStep
+from tabenc.training.cuda_graphs import GraphedStep
+from tabenc.training.step import TrainingStep
 
 ENCODING, STEPS, REPEATS = "T2-M3-TPE-B1-E1", 24, 6
 
@@ -48,7 +48,11 @@ def _compare(
     for graphed in (False, True):
         model = subject.model(ENCODING, dropout)
         model.kernel = kernel if graphed else "dense"
-        step = GraphedStep(model, spec.recipe, compiled) if graphed else Step(model, spec.recipe)
+        step = (
+            GraphedStep(model, spec.recipe, compiled)
+            if graphed
+            else TrainingStep(model, spec.recipe)
+        )
         source = Batches(spec, model, True, batch_tokens)
         batches = [source[number].parts for number in range(STEPS)]
         losses[graphed] = torch.tensor([loss_of(step, parts, 0) for parts in batches])

@@ -15,7 +15,7 @@ from tabenc.config.sources import Synthetic
 from tabenc.config.spec import RunSpec
 from tabenc.core.files import atomic
 from tabenc.encoding.grid import Encoding
-from tabenc.models import store
+from tabenc.models import model_io
 from tabenc.models.device import arithmetic, resolve_precision
 from tabenc.models.model import TableModel
 from tabenc.selftest.gradients import TOLERANCE
@@ -23,10 +23,10 @@ from tabenc.selftest.subject import Facts, Subject, loss_of, require
 from tabenc.tokens.reader import IGNORED
 from tabenc.tokens.tokenizer import Tokenizer
 from tabenc.training.batches import Batches
+from tabenc.training.cuda_graphs import GraphedStep
 from tabenc.training.examples import TrainingExamples
 from tabenc.training.passes import Part
-from tabenc.training.step import Step
-from tabenc.training.tuned import GraphedStep
+from tabenc.training.step import TrainingStep
 
 LLAMA = {
     **{"hidden_size": 256, "intermediate_size": 512, "num_hidden_layers": 2},
@@ -71,7 +71,11 @@ def steps(subject: Subject, kernel: Kernel = "dense", graphs: bool = False) -> F
             asked = Execution(attention="dense", precision="fp32") if plain else None
             model = _model(subject, spec, asked or Execution(attention=kernel))
             graphed = graphs and not plain
-            step = GraphedStep(model, spec.recipe, False) if graphed else Step(model, spec.recipe)
+            step = (
+                GraphedStep(model, spec.recipe, False)
+                if graphed
+                else TrainingStep(model, spec.recipe)
+            )
             parts = Batches(spec, model, subject.on_gpu)[0].parts
             gradients.append(_gradient(model, parts[0]))
             losses.append(torch.tensor([loss_of(step, parts, 0) for _ in range(STEPS)]))
@@ -115,7 +119,7 @@ def _spec(subject: Subject, encoding: str, **settings: Any) -> RunSpec:
 def _model(subject: Subject, spec: RunSpec, execution: Execution | None = None) -> Any:
     torch.manual_seed(0)
     model, execution = (
-        store.build(Encoding.parse(spec.encoding), spec.model),
+        model_io.build(Encoding.parse(spec.encoding), spec.model),
         execution or Execution(),
     )
     precision = resolve_precision(subject.device, execution.precision)

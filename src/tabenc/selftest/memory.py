@@ -14,9 +14,9 @@ from tabenc.models.model import TableModel
 from tabenc.models.predict import predict_all
 from tabenc.selftest.gradients import TOLERANCE
 from tabenc.selftest.subject import Facts, Subject, full_part, loss_of, require
+from tabenc.training.cuda_graphs import GraphedStep, step_for
 from tabenc.training.passes import Part, least_padding
-from tabenc.training.step import Step
-from tabenc.training.tuned import GraphedStep, step_for
+from tabenc.training.step import TrainingStep
 
 ENCODING = "T2-M1-TPE-B1-E1"
 LARGEST = 24, 1024, 128  # examples, their tokens and their answers' in a batch of WikiSQL or WTQ
@@ -44,7 +44,7 @@ def largest_batch(subject: Subject) -> Facts:
     return {"training_gib": training, "peak_gib": peak, "most_tokens_a_pass": step.most_tokens}
 
 
-class _GradientOnly(Step):
+class _GradientOnly(TrainingStep):
     gradient: Tensor
 
     def _change_weights(self) -> None:
@@ -76,13 +76,13 @@ def recovery_with_graphs(subject: Subject) -> Facts:
     large = full_part(16, 512, 16) if subject.on_gpu else full_part(8, 64, 4)
     recipe = subject.spec(ENCODING).recipe
 
-    def losses(step: Step) -> Tensor:
+    def losses(step: TrainingStep) -> Tensor:
         parts = [small] * 3 + [large] * 3 + [small] * 2
         return torch.tensor([loss_of(step, [part], number) for number, part in enumerate(parts)])
 
     if subject.on_gpu:
         torch.cuda.reset_peak_memory_stats()
-    expected = losses(Step(subject.model(ENCODING, dropout=0), recipe))
+    expected = losses(TrainingStep(subject.model(ENCODING, dropout=0), recipe))
     step = GraphedStep(subject.model(ENCODING, dropout=0), recipe, compiled=False)
     with _less_memory() if subject.on_gpu else _pretended_limit(step.model, large.size // 2):
         gap = ((losses(step) - expected).abs().max() / (expected[0] - expected[-1]).abs()).item()

@@ -12,9 +12,9 @@ from tabenc.benchmark.learners import own, stock, take
 from tabenc.config.execution import Execution
 from tabenc.models.device import resolve_precision
 from tabenc.selftest.subject import Facts, SkippedError, Subject, full_part
+from tabenc.training.cuda_graphs import step_for
 from tabenc.training.passes import Part
-from tabenc.training.step import Step
-from tabenc.training.tuned import step_for
+from tabenc.training.step import TrainingStep
 
 STEP_TARGET = 8
 ATTENTION_TARGETS = {"M3 forward": 25, "M3 backward": 16, "M1 forward": 5, "M1 backward": 5}
@@ -29,7 +29,7 @@ def _seconds(call: Callable[[], object]) -> float:
     return time.perf_counter() - began
 
 
-def seconds_each(step: Step, batches: list[list[Part]]) -> float:
+def seconds_each(step: TrainingStep, batches: list[list[Part]]) -> float:
     """The time of a step on batches that are ready, once each shape has had its graph made."""
 
     def take_all() -> float:
@@ -50,11 +50,11 @@ def pace(subject: Subject) -> Facts:
         return seconds_each(step, [[full_part(EXAMPLES, tokens, 16)]] * 3)
 
     short, long, biased = (step_seconds(*x) for x in (("B0", SHORT), ("B0", LONG), ("B1", LONG)))
-    a_token = max(long - short, 0) / (EXAMPLES * (LONG - SHORT))
+    seconds_per_token = max(long - short, 0) / (EXAMPLES * (LONG - SHORT))
     found = {
-        "a_pass": max(short - a_token * EXAMPLES * SHORT, 0),
-        "a_token": a_token,
-        "a_biased_pair": max(biased - long, 0) / (EXAMPLES * LONG**2),
+        "seconds_per_pass": max(short - seconds_per_token * EXAMPLES * SHORT, 0),
+        "seconds_per_token": seconds_per_token,
+        "seconds_per_biased_pair": max(biased - long, 0) / (EXAMPLES * LONG**2),
         "precision": resolve_precision(subject.device, "auto"),
     }
     return {"pace": found}

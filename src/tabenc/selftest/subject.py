@@ -15,12 +15,12 @@ from tabenc.config.spec import RunSpec
 from tabenc.core.errors import TabencError
 from tabenc.core.files import atomic
 from tabenc.encoding.grid import Encoding
-from tabenc.models import store
+from tabenc.models import model_io
 from tabenc.models.device import open_device
 from tabenc.models.model import TableModel
 from tabenc.tokens.tokenizer import Tokenizer
 from tabenc.training.passes import Part
-from tabenc.training.step import Step
+from tabenc.training.step import TrainingStep
 
 Facts = dict[str, Any]  # what a check that passes has measured
 BART_BASE = {
@@ -72,7 +72,7 @@ class Subject:
         """Ready to train. Every call gives the same weights."""
         settings = self.spec(encoding, dropout).model
         torch.manual_seed(0)
-        return store.build(Encoding.parse(encoding), settings).to(self.device).train()
+        return model_io.build(Encoding.parse(encoding), settings).to(self.device).train()
 
     def _backbone(self) -> Path:
         if not (folder := self.scratch / "backbone").exists():
@@ -94,7 +94,7 @@ def full_part(examples: int, tokens: int, answer_tokens: int) -> Part:
     return Part(torch.stack([ids[:, :tokens], positions, *coordinates]), ids[:, tokens:].clone())
 
 
-def loss_of(step: Step, parts: list[Part], number: int) -> float:
+def loss_of(step: TrainingStep, parts: list[Part], number: int) -> float:
     """The loss of one step, which is taken as that of this number."""
     step.loss_sum.zero_()
     step(parts, number)

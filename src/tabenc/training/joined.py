@@ -10,14 +10,14 @@ from torch import Tensor, nn
 from torch.nn.utils import parameters_to_vector, vector_to_parameters
 
 from tabenc.training.passes import Part
-from tabenc.training.step import Step
+from tabenc.training.step import TrainingStep
 
 MOST_JOINED = 2**21  # parameters
 MOMENTS = "exp_avg", "exp_avg_sq"
 
 
-class JoinedStep(Step):
-    """Checkpoints are those of `Step`."""
+class JoinedStep(TrainingStep):
+    """Checkpoints are those of `TrainingStep`."""
 
     def _optimizer_of(self, decayed: list[Tensor], spared: list[Tensor]) -> torch.optim.AdamW:
         self.groups = decayed, spared

@@ -15,15 +15,15 @@ from tqdm import tqdm
 from tabenc.config.execution import Execution
 from tabenc.config.spec import RunSpec
 from tabenc.encoding.grid import Encoding
-from tabenc.models import store
+from tabenc.models import model_io
 from tabenc.models.device import hardware
 from tabenc.models.model import MOST_TOKENS_HELD, NotFiniteError
 from tabenc.models.predict import NoRoomError
 from tabenc.training import checkpoints
 from tabenc.training.batches import Batch, Batches
+from tabenc.training.cuda_graphs import step_for
 from tabenc.training.curves import Curves
 from tabenc.training.step import ExampleTooLargeError, learning_rate
-from tabenc.training.tuned import step_for
 from tabenc.training.validation import Validation
 from tabenc.training.watch import Stopped, Watch
 
@@ -64,9 +64,9 @@ class Trainer:
         self.clock = self.saved_at = time.monotonic()
 
         torch.manual_seed(spec.seed)
-        self.model = store.build(Encoding.parse(spec.encoding), spec.model, spec.zero_shot)
+        self.model = model_io.build(Encoding.parse(spec.encoding), spec.model, spec.zero_shot)
         if spec.init_from:
-            store.start_from(self.model, spec.init_from)
+            model_io.start_from(self.model, spec.init_from)
         self.model.run_as(execution)
         self.model.to(device).train()
         torch.manual_seed(spec.seed)  # dropout does not depend on how many weights were drawn
@@ -97,8 +97,8 @@ class Trainer:
         except NotFiniteError:
             logger.warning("the loss was no longer finite by step %d", self.progress.step)
             return self._outcome("diverged", "nan")
-        store.restore(self.model, self.best, self.folder)
-        store.save(self.model, self.folder / "model")
+        model_io.restore(self.model, self.best, self.folder)
+        model_io.save(self.model, self.folder / "model")
         return self._outcome("finished", stopped)
 
     def _loop(self) -> str:
@@ -154,7 +154,7 @@ class Trainer:
         if progress.best_accuracy is None or accuracy > progress.best_accuracy:
             progress.best_step, progress.best_accuracy = progress.step, accuracy
             progress.validations_since_best = 0
-            self.best = {k: v.to("cpu", copy=True) for k, v in store.weights(self.model).items()}
+            self.best = {k: v.to("cpu", copy=True) for k, v in model_io.weights(self.model).items()}
         self._record(validation_accuracy=accuracy)
         logger.info("step %d: validation accuracy %.1f%%", progress.step, accuracy)
 
@@ -187,7 +187,7 @@ class Trainer:
         self._seconds()
         state = {
             "progress": asdict(self.progress),
-            "weights": store.weights(self.model),
+            "weights": model_io.weights(self.model),
             "best": self.best,
             "optimizer": self.step.state_dict(),
             "fits": [self.card, self.step.most_tokens, self.model.most_tokens_held],
@@ -199,7 +199,7 @@ class Trainer:
 
     def _resume(self, saved: dict[str, Any]) -> None:
         self.progress, self.best = Progress(**saved["progress"]), saved["best"]
-        store.restore(self.model, saved["weights"], self.work)
+        model_io.restore(self.model, saved["weights"], self.work)
         self.step.load_state_dict(saved["optimizer"])
         card, *sizes = saved.get("fits", [None])
         if card == self.card:

@@ -33,7 +33,7 @@ def learning_rate(recipe: Recipe, step: int) -> float:
     return recipe.learning_rate * min(recipe.steps - step, falling) / falling
 
 
-class Step:
+class TrainingStep:
     def __init__(self, model: TableModel, recipe: Recipe) -> None:
         self.model = model
         self.recipe = recipe

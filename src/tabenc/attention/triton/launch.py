@@ -83,7 +83,7 @@ class Launcher:
             self.compiled[grid](*arguments, self.variant)
 
 
-class Step(NamedTuple):
+class PartKernels(NamedTuple):
     """The kernels for one part of a mask, in one direction."""
 
     variant: Variant
@@ -114,7 +114,7 @@ def steps(
     dropout: bool,
     dtype: torch.dtype,
     _device: torch.device,
-) -> list[Step]:
+) -> list[PartKernels]:
     padded = max(16, 1 << (width - 1).bit_length())
     kernels, spare = (forward, padded + 16) if direction == "forward" else (backward, 3 * padded)
     all_hubs = split.hubs[Role.TEXT]
@@ -149,5 +149,5 @@ def steps(
         attend = Launcher(kernels.attend, variant, **options)
         merge, summarise = Launcher(kernels.merge, variant), Launcher(backward.summarise, variant)
         most_spares = MOST_SPARES if last and not short and not all_hubs else 0
-        result.append(Step(variant, most_spares, attend, merge, summarise))
+        result.append(PartKernels(variant, most_spares, attend, merge, summarise))
     return result

@@ -110,7 +110,7 @@ def _tokens_first(tensor: Tensor) -> Tensor:
 
 def _steps(
     direction: str, query: Tensor, bias: Tensor | None, mask: str, dropout: float
-) -> list[launch.Step]:
+) -> list[launch.PartKernels]:
     _, heads, tokens, width = query.shape
     kind = (
         tokens <= launch.SHORT,
@@ -133,7 +133,7 @@ def _terms(
     return table, stride, words, threshold(dropout), gain(dropout), scale
 
 
-def _spare(step: launch.Step, log_total: Tensor) -> Tensor:
+def _spare(step: launch.PartKernels, log_total: Tensor) -> Tensor:
     """Room for the shares of the hubs' results or, where there are none, a stand-in."""
     batch, heads, tokens = log_total.shape
     rows = batch * heads * step.spares(tokens) * step.variant.own

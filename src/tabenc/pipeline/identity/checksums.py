@@ -11,7 +11,7 @@ from tabenc.core.files import read_json, sha256, sha256_of, visible_files
 from tabenc.core.hub import CHAT_TEMPLATE, CONFIG, DECODERS, TOKENIZER, TOKENIZER_CONFIG, WEIGHTS
 from tabenc.data import synthetic
 from tabenc.data.datasets.download import verify
-from tabenc.data.examples import further_columns, further_value, referenced_files
+from tabenc.data.examples import metadata_columns, metadata_value, referenced_files
 from tabenc.scoring.metrics import METRICS
 
 MOST_VALUES = 50
@@ -45,14 +45,14 @@ def _require_slices(study: Study) -> None:
         return
     tests = (test for one in study.experiments.values() for test in one.data.test.values())
     files = dict.fromkeys(test.file for test in tests if isinstance(test, File))
-    examples = [further for file in files for further in further_columns(file)]
+    examples = [metadata for file in files for metadata in metadata_columns(file)]
     for column in study.analysis.slices:
-        values = {further_value(further, column) for further in examples} - {None}
+        values = {metadata_value(metadata, column) for metadata in examples} - {None}
         if not values:
-            known = ", ".join(dict.fromkeys(key for further in examples for key in further))
+            known = ", ".join(dict.fromkeys(key for metadata in examples for key in metadata))
             raise TabencError(
                 f"analysis.slices: no file of test examples has a column {column!r}; "
-                f"their further columns are: {known or 'none'}"
+                f"their metadata columns are: {known or 'none'}"
             )
         if len(values) > MOST_VALUES:
             raise TabencError(

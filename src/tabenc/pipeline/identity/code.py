@@ -36,9 +36,9 @@ STAGES = {
     "evaluate": Stage(("inference/evaluate.py",), ("data/",), 1),
     # These are cheap and have no version, so an upgrade that touches their code runs them again.
     "check": Stage(("tokens/reader.py",)),
-    "score": Stage(("scoring/study.py",)),
-    "analyse": Stage(("analysis/study.py", "config/analysis.py")),
-    "figures": Stage(("figures/study.py",)),
+    "score": Stage(("scoring/score_runs.py",)),
+    "analyse": Stage(("analysis/analyse.py", "config/analysis.py")),
+    "figures": Stage(("figures/render.py",)),
     "report": Stage(("report/page.py", *(f"report/{name}" for name in _PAGE))),
 }
 

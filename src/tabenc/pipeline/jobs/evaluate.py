@@ -74,7 +74,7 @@ def _decode(
     job: Evaluation, run: Record, test_sets: list[PlannedTestSet], watch: Watch, device_name: str
 ) -> None:
     from tabenc.inference.evaluate import evaluate
-    from tabenc.models import store
+    from tabenc.models import model_io
     from tabenc.models.device import (
         hardware,
         inherit_precision,
@@ -89,7 +89,7 @@ def _decode(
         precision = inherit_precision(device, run["precision"])
     precision = resolve_precision(device, precision)
     moved = {"backbone": job.frozen_backbone} if job.frozen_backbone else {}
-    model = store.load(job.folder.model, **moved).to(device)
+    model = model_io.load(job.folder.model, **moved).to(device)
     model.run_as(job.execution.model_copy(update={"precision": precision}))
     predictions, scratch = Predictions(job.folder, run), job.folder.work / "predictions"
     for test_set in test_sets:

@@ -23,7 +23,7 @@ def score(plan: Plan, experiment: str) -> None:
 
 
 def _score(state: State, folder: Folder, experiment: str, runs: list[RunId]) -> None:
-    from tabenc.scoring.study import score_experiment
+    from tabenc.scoring.score_runs import score_experiment
 
     for run in runs:
         result = state.result(run)
@@ -40,15 +40,15 @@ def analyse(plan: Plan) -> None:
 
 
 def _analyse(plan: Plan, folder: Folder) -> None:
-    from tabenc.analysis.study import analyse
-    from tabenc.scoring.study import collect_scores
+    from tabenc.analysis.analyse import analyse
+    from tabenc.scoring.score_runs import collect_scores
 
     collect_scores(plan.study, folder)
     analyse(plan.study, folder)
 
 
 def figures(plan: Plan) -> None:
-    from tabenc.figures.study import draw
+    from tabenc.figures.render import draw
 
     with plan.step("figures").stamping():
         plan.step("analyse").require_current()
@@ -68,7 +68,7 @@ def report_so_far(plan: Plan) -> Path:
 
     It lies apart from the final one and only reads the study's files, so the workflow may run.
     """
-    from tabenc.figures.study import draw
+    from tabenc.figures.render import draw
     from tabenc.report.page import write_report
 
     study, state = plan.study, State(plan)

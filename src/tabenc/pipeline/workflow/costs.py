@@ -10,7 +10,7 @@ from statistics import mean
 from tabenc.config.experiment import RunId
 from tabenc.config.sources import File, Synthetic
 from tabenc.core.errors import TabencError
-from tabenc.data.examples import further_columns
+from tabenc.data.examples import metadata_columns
 from tabenc.encoding.grid import Encoding
 from tabenc.pipeline.plan import Plan
 from tabenc.pipeline.state import State
@@ -65,9 +65,9 @@ def _step_seconds(
     tokens = _tokens(state.plan, name, markers) * (PADDING if on_gpu else 1)
     passes = min(PASSES, batch) if on_gpu and "train" in experiment.data.splits else 1
     return (
-        passes * pace.a_pass
-        + batch * tokens * pace.a_token * size.work
-        + batch * tokens**2 * pace.a_biased_pair * size.heads * biased
+        passes * pace.seconds_per_pass
+        + batch * tokens * pace.seconds_per_token * size.work
+        + batch * tokens**2 * pace.seconds_per_biased_pair * size.heads * biased
     )
 
 
@@ -155,4 +155,4 @@ def _count(plan: Plan, name: str, split: str) -> int:
 
 @cache
 def _questions_in(file: Path, checksum: str) -> int:
-    return len(further_columns(file))
+    return len(metadata_columns(file))

@@ -10,9 +10,9 @@ from tabenc.pipeline.store import records
 class Pace(NamedTuple):
     """The seconds that bart-base takes to learn from a batch, in three parts."""
 
-    a_pass: float
-    a_token: float  # of the inputs, with their padding
-    a_biased_pair: float  # what B1 adds for each pair of an input's tokens
+    seconds_per_pass: float
+    seconds_per_token: float  # of the inputs, with their padding
+    seconds_per_biased_pair: float  # what B1 adds for each pair of an input's tokens
     source: str
 
 
@@ -32,5 +32,10 @@ def pace_of(plan: Plan) -> Pace:
     card = cards.tested(name) if name else cards.last_tested()
     if (pace := card.get("pace")) and execution.precision in ("auto", pace["precision"]):
         source = f"the self-test's pace on {card['name']}, in {pace['precision']}"
-        return Pace(pace["a_pass"], pace["a_token"], pace["a_biased_pair"], source)
+        return Pace(
+            pace["seconds_per_pass"],
+            pace["seconds_per_token"],
+            pace["seconds_per_biased_pair"],
+            source,
+        )
     return WITHOUT_BF16 if execution.precision == "fp32" else WITH_BF16

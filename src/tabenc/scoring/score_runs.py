@@ -19,8 +19,8 @@ from tabenc.scoring.answers import Seen, TestSet
 from tabenc.scoring.improving import still_improving
 from tabenc.scoring.leaks import met_before
 from tabenc.scoring.metrics import METRICS
+from tabenc.scoring.scored_study import FINISHED, FORMAT, MISSING, RUN, ScoredStudy, write_frame
 from tabenc.scoring.shortcuts import Shortcuts
-from tabenc.scoring.stored import FINISHED, FORMAT, MISSING, RUN, Scored, write_frame
 
 RUN_FORMAT = 2  # the newest run.json that this stage reads
 NAMES = ["experiment", "encoding", *FACTORS, "seed"]
@@ -121,7 +121,7 @@ def score_experiment(
 
 def collect_scores(study: Study, folder: Folder) -> None:
     """Write scores.csv: a row for each finished run, test set and metric."""
-    scored = Scored(study, folder)
+    scored = ScoredStudy(study, folder)
     scores = scored.marked(scored.scores.drop(columns="label"))
     write_frame(folder.scores, scores[[*scores.columns.drop(ADDED), *ADDED]])
 

@@ -18,7 +18,7 @@ from tabenc.models.device import has_passed
 from tabenc.models.model import TableModel
 from tabenc.training.joined import MOST_JOINED, JoinedStep
 from tabenc.training.passes import Part
-from tabenc.training.step import Step
+from tabenc.training.step import TrainingStep
 
 # Only a long run of a large model earns back the time that compiling takes.
 WORTH_COMPILING = 2 * 10**12  # parameters × steps
@@ -27,14 +27,14 @@ MOST_GRAPHS = 128  # later shapes are rare ones
 MOST_PROGRAMS = 64  # of one function. Past torch's own limit of 8, layers would go uncompiled
 
 
-def step_for(model: TableModel, recipe: Recipe, execution: Execution) -> Step:
+def step_for(model: TableModel, recipe: Recipe, execution: Execution) -> TrainingStep:
     """The step that the settings ask for. `auto` takes what has passed this card's self-test."""
     device, asked = model.device, execution.cuda_graphs
     size = sum(parameter.numel() for parameter in model.parameters())
     if device.type == "cpu" and model.reader.settings.scratch and size <= MOST_JOINED:
         return JoinedStep(model, recipe)
     if device.type != "cuda" or not (has_passed(device, "graphs") if asked == "auto" else asked):
-        return Step(model, recipe)
+        return TrainingStep(model, recipe)
     compiled = execution.compile
     if compiled == "auto":
         worth_it = recipe.steps * size >= WORTH_COMPILING
@@ -44,7 +44,7 @@ def step_for(model: TableModel, recipe: Recipe, execution: Execution) -> Step:
     return GraphedStep(model, recipe, compiled)
 
 
-class GraphedStep(Step):
+class GraphedStep(TrainingStep):
     """Its gradients are made once, outside any graph, and every graph adds to them in place."""
 
     def __init__(self, model: TableModel, recipe: Recipe, compiled: bool) -> None:

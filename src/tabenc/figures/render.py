@@ -8,7 +8,7 @@ import matplotlib.style
 import pandas as pd
 from matplotlib.figure import Figure
 
-from tabenc.analysis.stored import Results
+from tabenc.analysis.analysed_study import AnalysedStudy
 from tabenc.config.folder import Folder
 from tabenc.config.study import Study
 from tabenc.core.files import atomic, write_json, write_text
@@ -32,10 +32,10 @@ from tabenc.figures import (
 )
 from tabenc.figures.catalogue import Item
 from tabenc.figures.drawn import Block, Drawn, Needs, Strong
-from tabenc.scoring.stored import write_frame
+from tabenc.scoring.scored_study import write_frame
 
 # Each function is named after the stem of its item.
-DRAWERS: dict[str, Callable[[Results], Drawn]] = {
+DRAWERS: dict[str, Callable[[AnalysedStudy], Drawn]] = {
     function.__name__: function
     for function in (
         *(ranking.ranking, ranking.table3_grid, ranking.table3_values, ranking.accuracies),
@@ -57,14 +57,14 @@ UNDATED: dict[str, dict[str, None]] = {".svg": {"Date": None}, ".pdf": {"Creatio
 
 
 def draw(study: Study, folder: Folder) -> None:
-    results = Results(study, folder)
+    results = AnalysedStudy(study, folder)
     # From the defaults, so that a user's matplotlibrc cannot break a layout.
     with matplotlib.style.context(["default", style.RC]):
         entries = {item.stem: _write(results, item) for item in catalogue.ITEMS}
     write_json(catalogue.index(folder), {"format": catalogue.FORMAT, "items": entries})
 
 
-def render(results: Results, item: Item) -> tuple[Drawn, str, str]:
+def render(results: AnalysedStudy, item: Item) -> tuple[Drawn, str, str]:
     """The item; what it needs, if it cannot be drawn; and what was trained for it."""
     try:
         drawn, needs = DRAWERS[item.stem](results), ""
@@ -87,7 +87,7 @@ def render(results: Results, item: Item) -> tuple[Drawn, str, str]:
     return drawn, needs, notice
 
 
-def _write(results: Results, item: Item) -> dict[str, Any]:
+def _write(results: AnalysedStudy, item: Item) -> dict[str, Any]:
     """Write the item's files, and return its entry in the index."""
     folder = results.folder
     drawn, needs, notice = render(results, item)

@@ -18,6 +18,7 @@ from tabenc.core.formulas import guarded, unguarded
 from tabenc.encoding.grid import BY_NAME, LEVELS
 from tabenc.scoring.scale import scaled_down
 
+METADATA_KEY = "further"  # holds the metadata of an example in examples/<test set>.jsonl
 FORMAT = 2
 FINISHED, DIVERGED, MISSING = "finished", "diverged", "missing"
 # These hold names, and an experiment may well be named 007 or NA.
@@ -74,7 +75,7 @@ def where(frame: pd.DataFrame, **values: object) -> pd.DataFrame:
     return frame[keep]
 
 
-class Scored:
+class ScoredStudy:
     """The scored experiments of a study. Each table is read when it is first used."""
 
     def __init__(self, study: Study, folder: Folder) -> None:
@@ -144,7 +145,7 @@ class Scored:
         return [error for file in files for error in json.loads(file.read_bytes())]
 
     def examples(self, experiment: str, test_set: str) -> list[dict[str, Any]]:
-        """Each one's `id`, `question`, `answers`, `leaked` and `further` columns."""
+        """Each one's `id`, `question`, `answers`, `leaked` and, under METADATA_KEY, metadata."""
         with (self._roots[experiment] / "examples" / f"{test_set}.jsonl").open("rb") as lines:
             return list(map(json.loads, lines))
 

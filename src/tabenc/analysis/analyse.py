@@ -17,14 +17,14 @@ from tabenc.analysis import (
     roles,
     slices,
 )
+from tabenc.analysis.analysed_study import AnalysedStudy, LikeThePapers
 from tabenc.analysis.claims import verdicts
 from tabenc.analysis.intervals import holm
 from tabenc.analysis.speed import steps_to_threshold
-from tabenc.analysis.stored import LikeThePapers, Results
 from tabenc.config.experiment import RunId
 from tabenc.config.folder import Folder
 from tabenc.config.study import Study
-from tabenc.scoring.stored import MODEL, Scored, stack, where, write_frame
+from tabenc.scoring.scored_study import MODEL, ScoredStudy, stack, where, write_frame
 
 PLACE = ["experiment", "test_set"]
 # Every file is written, with its columns, even if no run has finished.
@@ -47,7 +47,7 @@ Tables = Iterator[tuple[str, pd.DataFrame]]
 
 
 def analyse(study: Study, folder: Folder) -> None:
-    scored = Scored(study, folder)
+    scored = ScoredStudy(study, folder)
     scores = accuracy.with_all(scored)
     frames = {name: [pd.DataFrame(columns=columns)] for name, columns in COLUMNS.items()}
 
@@ -78,7 +78,7 @@ def _write(folder: Folder, tables: Mapping[str, pd.DataFrame]) -> None:
         write_frame(folder.statistics / f"{name}.csv", table)
 
 
-def _test_set(scored: Scored, scores: pd.DataFrame, experiment: str, test_set: str) -> Tables:
+def _test_set(scored: ScoredStudy, scores: pd.DataFrame, experiment: str, test_set: str) -> Tables:
     settings, factors = scored.study.experiments[experiment], scored.factors(experiment)
     for metric, runs in where(scores, test_set=test_set).groupby("metric", sort=False):
         yield from _variance(scored, runs, experiment, str(metric), "accuracy")
@@ -127,7 +127,7 @@ def _budget(study: Study, experiment: str) -> contrasts.Budget | None:
 
 
 def _variance(
-    scored: Scored, runs: pd.DataFrame, experiment: str, metric: str, response: str
+    scored: ScoredStudy, runs: pd.DataFrame, experiment: str, metric: str, response: str
 ) -> Tables:
     factors, terms = scored.factors(experiment), scored.study.terms(experiment)
     table = anova.anova(runs, response, terms, factors)
@@ -137,7 +137,7 @@ def _variance(
         yield "residuals", found[1].assign(metric=metric)
 
 
-def _agreement(results: Results) -> dict[str, pd.DataFrame]:
+def _agreement(results: AnalysedStudy) -> dict[str, pd.DataFrame]:
     """Between the largest experiment that has a structure set and the largest on WikiSQL."""
     places = [*results.in_role("structure")[:1], *results.in_role("wikisql")[:1]]
     levels = pd.DataFrame(columns=agreement.COLUMNS)

@@ -6,14 +6,14 @@ import pandas as pd
 
 from tabenc.analysis import roles
 from tabenc.config.sources import is_made_up
-from tabenc.scoring.stored import FINISHED, RUN, Scored, read_frame, where
+from tabenc.scoring.scored_study import FINISHED, RUN, ScoredStudy, read_frame, where
 
 FACTORIAL = 8  # encodings; a smaller experiment is a side study
 BENCHMARK = ["hardware", "dtype", "batch_size", "bias", "dropout"]
 Place = tuple[str, str]  # an experiment and one of its test sets
 
 
-class Results(Scored):
+class AnalysedStudy(ScoredStudy):
     """A study's scores and statistics: `results["contrasts"]` is statistics/contrasts.csv."""
 
     _read: dict[str, pd.DataFrame] | None = None
@@ -129,7 +129,7 @@ class Results(Scored):
         return rows[names != "tabenc"] if (names == "tabenc-sparse").any() else rows
 
 
-class LikeThePapers(Results):
+class LikeThePapers(AnalysedStudy):
     """The experiments that the paper's claims are about: encoder-decoders that were trained."""
 
     def sizes(self) -> dict[str, int]:
