@@ -47,12 +47,12 @@ test-floors:
 	$(PYTHON) tools/floors.py > $(FLOORS)/floors.txt
 	$(FLOORS)/bin/pip install --quiet --no-compile --constraint $(FLOORS)/floors.txt --editable . build hypothesis jsonschema polars pytest
 	$(FLOORS)/bin/python -m compileall -qq -j 0 -x /tests/ $(FLOORS)/lib || true
-	$(FLOORS)/bin/pytest tests/test_floors.py tests/test_install.py \
+	$(FLOORS)/bin/pytest tests/tools/test_floors.py tests/cli/test_help.py tests/install/test_install.py \
 		tests/analysis/test_anova.py tests/analysis/test_contrasts.py tests/analysis/test_results.py \
 		tests/attention/test_blockwise.py \
 		tests/data/test_question_sheets.py tests/data/test_releases.py \
 		tests/data/test_table_files.py tests/data/test_table_kinds.py \
-		tests/language/test_adapters.py tests/language/test_formats.py \
+		tests/models/test_adapters.py tests/tokens/test_formats.py \
 		tests/models/test_against_stock.py tests/models/test_packing.py \
 		tests/report/test_small_report.py \
 		tests/study/test_lock.py \

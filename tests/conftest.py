@@ -48,6 +48,15 @@ def public_data():
 
 
 @pytest.fixture(scope="session")
+def llama(tmp_path_factory):
+    """The folder of a tiny Llama."""
+    import decoders
+
+    decoders.saved("llama", folder := tmp_path_factory.mktemp("llama"))
+    return folder
+
+
+@pytest.fixture(scope="session")
 def tabenc():
     """Run the command as a user does; check that it succeeds, or fails without a traceback."""
 

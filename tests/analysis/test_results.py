@@ -22,8 +22,6 @@ from tabenc.core.errors import TabencError
 from tabenc.core.table import Example, Table
 from tabenc.data.examples import write_examples
 from tabenc.figures.slices import slices
-from tabenc.scoring.leaks import identities
-from tabenc.scoring.metrics import f1
 
 TABLE = Table(["a", "b"], [["x", "y"]])
 QUESTIONS = [
@@ -127,28 +125,12 @@ def test_leaks_are_counted_in_the_scores_and_before_training(made, tmp_path, cap
         tiny.plan(tmp_path / "study", config | {"analysis": {"slices": ["topic"]}})
 
 
-@pytest.mark.parametrize(
-    ("answers", "prediction", "score"),
-    [(["a", "b"], ["B"], 2 / 3), (["1", "1"], ["1.0", "2"], 0.5), ([], [], 1), ([], ["a"], 0)],
-)
-def test_f1(answers, prediction, score):
-    assert f1(Example("", TABLE, "", answers), prediction) == pytest.approx(score)
-
-
 def test_f1_can_be_the_first_metric(tmp_path):
     results = library.results(make(tmp_path, "a", 0, ["f1"])[1].root)
     assert results.scores["accuracy"].tolist() == [40, 50] * 3
     # The commonest answer has one of the two values of every other question.
     assert results.scores["shortcut"].iloc[0] == pytest.approx(100 * (1 + 39 / 2) / 40)
     assert set(results.scores["hard_n"]) == {39}
-
-
-def test_a_shuffle_hides_no_leak():
-    one = Example("", Table(["a", "b"], [["1", "2"], ["3", "4"]]), "q", [])
-    shuffled = replace(one, table=Table(["b", "a"], [["4", "3"], ["2", "1"]]))
-    other = replace(one, table=Table(["a", "b"], [["2", "1"], ["3", "4"]]))
-    first, second, third = identities([one, shuffled, other])
-    assert first == second != third
 
 
 def test_two_studies_side_by_side(made, tmp_path, tabenc):

@@ -190,7 +190,7 @@ def test_the_short_self_test_passes(node, tmp_path, monkeypatch):
 def test_a_whole_study_reaches_its_report(node, hub_cache, tmp_path):
     experiments = {kind: experiment(kind) for kind in MODELS}
     project = Project.make(tmp_path, {"device": "gpu", "experiments": experiments})
-    stand_ins = [tiny.ROOT / "tests" / name for name in ("gpu/node", "gpu", "training")]
+    stand_ins = [tiny.ROOT / "tests" / name for name in ("gpu/node", "gpu", "helpers")]
     project.env |= {
         "PATH": f"{stand_ins[0]}:{os.environ['PATH']}",
         "PYTHONPATH": ":".join(map(str, [project.env["PYTHONPATH"], *stand_ins])),

@@ -57,8 +57,8 @@ def folder(tmp_path_factory):
     study = Study.check(config, "test")
     runs = study.runs()
     folder = simulate(tmp_path_factory.mktemp("small"), study, diverged=runs[:2], examples=examples)
-    here = Path(__file__).parent
-    script = f"import sys; sys.path[:0] = {[str(here), str(here.parent)]}{STAGES}"
+    helpers = Path(__file__).parents[1] / "helpers"
+    script = f"import sys; sys.path.insert(0, {str(helpers)!r}){STAGES}"
     given = pickle.dumps((study, folder, runs[-1:]))
     subprocess.run([sys.executable, "-c", script], input=given, check=True)
     return folder

@@ -1,4 +1,4 @@
-"""The formats, against standard parsers; prompts, against the stock tokenizer; RPE; free text."""
+"""The formats against standard parsers, prompts against the stock tokenizer, and RPE."""
 
 import copy
 import csv
@@ -14,7 +14,6 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
-from tabenc.config.grid import Grid
 from tabenc.config.run import Model
 from tabenc.core.errors import TabencError
 from tabenc.core.files import read_json, write_json
@@ -22,7 +21,6 @@ from tabenc.core.table import Example, Table
 from tabenc.encoding.coordinates import Role
 from tabenc.encoding.grid import Encoding
 from tabenc.tokens.chat import around_a_turn
-from tabenc.tokens.free_text import read_free_text
 from tabenc.tokens.reader import Reader
 from tabenc.tokens.sequence import lay_out
 from tabenc.tokens.tokenizer import Tokenizer, load_backend
@@ -228,44 +226,3 @@ def test_rpe_equals_a_plain_loop(llama, layout):
         assert found.tolist() == expected
 
     check()
-
-
-def test_the_further_levels_are_chosen_by_name_alone():
-    def chosen(**given):
-        return list(map(str, Grid(**given).select()))
-
-    assert len(chosen()) == 120 and len(chosen(exclude="TMD")) == 120
-    assert len(chosen(T=["T1", "tmd"])) == 2 * 4 * 8 and len(chosen(PE="RPE")) == 60
-    assert chosen(include="TCSV-M1-RPE-B0-E0") == ["TCSV-M1-RPE-B0-E0"]
-    assert chosen(include=["T0-M3-RPE", "T1-M1-B0"], B="B0", E="E0") == [
-        *("T0-M3-RPE-B0-E0", "T1-M1-CPE-B0-E0", "T1-M1-TPE-B0-E0")
-    ]
-    with pytest.raises(ValueError, match="impossible"):
-        chosen(names="TMD-M4-TPE-B0-E0")
-
-
-@pytest.mark.parametrize(
-    ("text", "values"),
-    [
-        (" 42\n\nQuestion: and more", ["42"]),
-        ("\n\n**Oslo**.", ["Oslo"]),
-        ("The answer is: 3 | 4.", ["3", "4"]),
-        ("**Answer:** `7`, `8`", ["7", "8"]),
-        ("| 3 | 4 |", ["3", "4"]),
-        ("1,411,414", ["1,411,414"]),
-        ("paris, texas.", ["paris, texas"]),
-        ("Smith Jr.", ["Smith Jr."]),
-        ("Smith Jr. | Paris, Texas", ["Smith Jr.", "Paris, Texas"]),
-        ("the answer is no", ["the answer is no"]),
-        ('["12", "7"]', ["12", "7"]),
-        ("12,7", ["12", "7"]),
-        ("at&amp;t | &lt;", ["AT&T", "&lt;"]),
-        ("Here are the values:\n1\n2", None),
-        ("```\n5", None),
-        (" \n", None),
-    ],
-)
-def test_the_rule_that_reads_free_text(text, values):
-    table = Table(["name", "place"], [["Smith Jr.", "Paris, Texas"], ["The answer is no", ""]])
-    table.rows.extend([["12", "7"], ["AT&T", ""]])
-    assert read_free_text(text, table, "THTML") == values

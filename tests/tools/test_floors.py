@@ -1,4 +1,4 @@
-"""tools/floors.py, and the help of every command, which an old Typer cannot build."""
+"""tools/floors.py, which pins each dependency at its oldest allowed version."""
 
 import runpy
 import subprocess
@@ -8,19 +8,8 @@ import tomllib
 import pytest
 from packaging.requirements import Requirement
 from tiny import ROOT
-from typer.main import get_command
-from typer.testing import CliRunner
-
-from tabenc.cli import app
 
 TOOL = ROOT / "tools/floors.py"
-
-
-def commands(command, words=()):
-    """The words that name this command, and each one under it."""
-    yield words
-    for name, subcommand in getattr(command, "commands", {}).items():
-        yield from commands(subcommand, (*words, name))
 
 
 def versions(lines):
@@ -30,16 +19,6 @@ def versions(lines):
         (bound,) = requirement.specifier
         found[requirement.name] = bound.version
     return found
-
-
-def test_every_command_prints_its_help():
-    found = list(commands(get_command(app)))
-    assert ("bench", "train") in found
-    for words in found:
-        result = CliRunner().invoke(app, [*words, "--help"], prog_name="tabenc")
-        assert result.exit_code == 0, words
-        assert result.output.startswith(" ".join(["Usage: tabenc", *words]))
-        assert "\\[" not in result.output  # Typer before 0.21.1 writes \[required]
 
 
 def test_every_dependency_but_torch_is_pinned_at_its_floor():

@@ -1,7 +1,5 @@
-"""The rules that do not do the task, and what a study says when no model beats them."""
+"""Shortcuts: simple rules that answer a question without doing the task."""
 
-import json
-import re
 import sqlite3
 
 import numpy as np
@@ -9,17 +7,12 @@ import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from report_checks import make_draft
-from simulated_study import SIXTEEN, score, simulate, synthetic, write_predictions
+from simulated_study import score, simulate, synthetic, write_predictions
 
-from tabenc.analysis import accuracy
-from tabenc.analysis.intervals import difference_of
-from tabenc.config.sources import Synthetic
 from tabenc.config.study import Study
 from tabenc.core.table import Example, Table
 from tabenc.data.datasets.convert import DATASETS
 from tabenc.data.examples import read_examples, write_examples
-from tabenc.data.synthetic import Generator
 from tabenc.scoring.improving import still_improving
 from tabenc.scoring.metrics import multiset
 from tabenc.scoring.shortcuts import Shortcuts, guess_column, ignore_where, rules_for, word_overlap
@@ -149,17 +142,6 @@ def test_scores_stand_beside_the_shortcut_and_the_hard_examples(tmp_path):
     assert row.hard_accuracy == pytest.approx(500 / len(hard))
 
 
-def test_the_hard_examples_of_all_are_pooled():
-    scores = pd.DataFrame(
-        {"test_set": [*"abc"], "hard_accuracy": [100, 0, np.nan], "hard_n": [30, 10, 0]}
-    ).assign(label="x", encoding="x", variant="", seed=0, accuracy=50, n=40, shortened=0)
-    scores = scores.assign(shortcut=25, still_improving=False)
-    (row,) = accuracy.accuracies(scores, [*"abc"], []).itertuples()
-    assert (row.hard_accuracy, row.hard_n) == (75, 40)
-    (row,) = accuracy.accuracies(scores.assign(limit_baseline=0), ["c"], []).itertuples()
-    assert np.isnan(row.hard_accuracy) and row.hard_n == 0
-
-
 @pytest.mark.parametrize(("templates", "counts"), [(["in"], True), (["in", "in_limit"], False)])
 def test_ignoring_limit_is_a_shortcut_only_if_training_lacks_it(tmp_path, templates, counts):
     experiment = synthetic(60, "compositional", encodings=["TAPAS"])
@@ -171,42 +153,6 @@ def test_ignoring_limit_is_a_shortcut_only_if_training_lacks_it(tmp_path, templa
     found = rules.set_index("rule")["accuracy"]
     assert found.get("ignore LIMIT") == (row.limit_baseline if counts else None)
     assert row.shortcut == found.max()
-
-
-def test_the_score_command(tmp_path, tabenc):
-    examples = list(Generator(Synthetic(synthetic="in_domain", n=40)))
-    write_examples(tmp_path / "test.jsonl", examples)
-    guesses = ({"id": e.id, "prediction": guess_column(e.table, e.question)} for e in examples)
-    (tmp_path / "guesses.jsonl").write_text("\n".join(map(json.dumps, guesses)))
-    command = ("score", "test.jsonl", "guesses.jsonl")
-    found = json.loads(tabenc(*command, "--json", cwd=tmp_path).stdout)
-    assert 0 < found["accuracy"] == found["shortcut"] < 100
-    rules = guess_column, ignore_where
-    hard = [e for e in examples if not any(multiset(e, r(e.table, e.question)) for r in rules)]
-    assert (found["hard_accuracy"], found["hard_n"]) == (0, len(hard))
-    write_examples(tmp_path / "validation.jsonl", hard[:1])  # whose answer is the commonest
-    printed = tabenc(*command, "--validation=validation.jsonl", cwd=tmp_path).stdout
-    assert f"shortcut: {found['accuracy']:.2f}% (guess the column)" in printed
-    assert f"on the {sum(not multiset(e, hard[0].answers) for e in hard)} hard" in printed
-
-
-def test_the_interval_of_a_lead_is_that_of_statpsych():
-    """The example of its `ci.prop.ps`, by one of the method's authors."""
-    model, rule = np.repeat([[0, 0, 1, 1], [0, 1, 0, 1]], [12, 4, 26, 6], axis=1)
-    assert difference_of([model], [rule == 1])[1:3] == pytest.approx((25.48067, 62.51933))
-
-
-@pytest.mark.parametrize(
-    ("n", "wins", "losses", "most"),
-    [(50, 0.1, 0.1, 0.98), (300, 0.2, 0.05, 0.97), (100, 0.02, 0, 1)],
-)
-def test_the_interval_of_a_lead_covers_the_truth(n, wins, losses, most):
-    """Where the two hardly ever differ, it is cautious."""
-    draws, covered = np.random.default_rng(0), 0
-    for kinds in draws.choice(3, (2000, n), p=[wins, losses, 1 - wins - losses]):
-        low, high = difference_of([(kinds != 1).astype(float)], [kinds != 0])[1:3]
-        covered += low <= 100 * (wins - losses) <= high
-    assert 0.935 < covered / 2000 <= most
 
 
 @pytest.mark.parametrize(
@@ -221,30 +167,3 @@ def test_the_interval_of_a_lead_covers_the_truth(n, wins, losses, most):
 )
 def test_still_improving(curve, expected):
     assert still_improving(curve, 100) is expected
-
-
-def first_screen(folder):
-    return folder.report.read_text().partition('<h2 class="section"')[0]
-
-
-def test_a_study_in_which_nothing_was_learnt_names_no_winner_and_gives_no_verdict(tmp_path):
-    def below_the_shortcut(run, test_set, noise):
-        return noise.normal(5 + 20 * ("TPE" in run.encoding), 1)
-
-    study, folder = study_of(tmp_path, below_the_shortcut, "in_domain", encodings=SIXTEEN)
-    curves = folder.run(study.runs()[0]) / "metrics.jsonl"
-    curves.write_text(curves.read_text() + '{"step": 200000, "validation_accuracy": 99}\n')
-    index = make_draft(study, folder)
-    page = first_screen(folder)
-    assert "No encoding has learnt the task." in page
-    assert not re.search(r"<code>T\d-|<b>Use ", page)
-    assert set(pd.read_csv(folder.statistics / "claims.csv")["verdict"]) == {
-        "undecided",
-        "not tested",
-    }
-    assert "NO ENCODING HAS LEARNT" in index["ranking"]["notice"]
-
-    assert "1 of 16 runs was still improving" in page
-    improving = pd.read_csv(folder.scores).query("still_improving")["encoding"].tolist()
-    marked = [row[0][0] for row in index["accuracies"]["blocks"][0]["rows"] if "†" in row[1][0]]
-    assert improving == marked == [study.runs()[0].encoding]

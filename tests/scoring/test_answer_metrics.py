@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from tabenc.core.errors import TabencError
 from tabenc.core.table import Example, Table
-from tabenc.scoring.metrics import METRICS, pair
+from tabenc.scoring.metrics import METRICS, f1, pair
 
 
 def example(answers, canon=None, name="x"):
@@ -97,3 +97,11 @@ def test_examples_and_predictions_pair_one_to_one():
     ):
         with pytest.raises(TabencError, match=message):
             pair(examples, {"a": 1})
+
+
+@pytest.mark.parametrize(
+    ("answers", "prediction", "score"),
+    [(["a", "b"], ["B"], 2 / 3), (["1", "1"], ["1.0", "2"], 0.5), ([], [], 1), ([], ["a"], 0)],
+)
+def test_f1_of_one_prediction(answers, prediction, score):
+    assert f1(Example("", Table(["a"], [["x"]]), "", answers), prediction) == pytest.approx(score)

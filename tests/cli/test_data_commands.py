@@ -5,6 +5,8 @@ import pytest
 from tabenc.config.sources import Synthetic
 from tabenc.data.examples import read_examples, write_examples
 from tabenc.data.synthetic import Generator
+from tabenc.scoring.metrics import multiset
+from tabenc.scoring.shortcuts import guess_column, ignore_where
 
 
 def test_generate_writes_the_same_bytes_in_another_process(tabenc, tmp_path):
@@ -58,3 +60,20 @@ def test_a_mistake_ends_with_a_message(tabenc, folder, command, message):
     result = tabenc(*command.split(), fails=True, cwd=folder)
     assert message in result.stderr
     assert not result.stdout and not (folder / "o.jsonl").exists()
+
+
+def test_the_score_command(tmp_path, tabenc):
+    examples = list(Generator(Synthetic(synthetic="in_domain", n=40)))
+    write_examples(tmp_path / "test.jsonl", examples)
+    guesses = ({"id": e.id, "prediction": guess_column(e.table, e.question)} for e in examples)
+    (tmp_path / "guesses.jsonl").write_text("\n".join(map(json.dumps, guesses)))
+    command = ("score", "test.jsonl", "guesses.jsonl")
+    found = json.loads(tabenc(*command, "--json", cwd=tmp_path).stdout)
+    assert 0 < found["accuracy"] == found["shortcut"] < 100
+    rules = guess_column, ignore_where
+    hard = [e for e in examples if not any(multiset(e, r(e.table, e.question)) for r in rules)]
+    assert (found["hard_accuracy"], found["hard_n"]) == (0, len(hard))
+    write_examples(tmp_path / "validation.jsonl", hard[:1])  # whose answer is the commonest
+    printed = tabenc(*command, "--validation=validation.jsonl", cwd=tmp_path).stdout
+    assert f"shortcut: {found['accuracy']:.2f}% (guess the column)" in printed
+    assert f"on the {sum(not multiset(e, hard[0].answers) for e in hard)} hard" in printed

@@ -2,7 +2,7 @@
 
 Run it to measure or to look at a full-size report:
 
-    python tests/simulated_study.py FOLDER SEEDS EXAMPLES
+    python tests/helpers/simulated_study.py FOLDER SEEDS EXAMPLES
 """
 
 import csv
@@ -27,7 +27,7 @@ from tabenc.data.synthetic import Generator
 from tabenc.encoding.grid import Encoding
 from tabenc.scoring.score_runs import collect_scores, score_experiment
 
-TABLE3 = Path(__file__).parent / "analysis" / "table3.csv"
+TABLE3 = Path(__file__).with_name("table3.csv")
 with TABLE3.open() as rows:
     PAPER = {"-".join(row[:5]): float(row[5]) for row in list(csv.reader(rows))[1:]}
 # The published models, and others that differ from them in one factor.

@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from simulated_study import TABLE3
 
 from tabenc.analysis.anova import anova
 from tabenc.config import design
@@ -105,7 +106,7 @@ def test_a_design_is_the_same_in_every_release():
 
 
 def test_half_of_the_papers_table_3_ranks_the_factors_as_the_docs_say():
-    table = pd.read_csv(ROOT / "tests/analysis/table3.csv")
+    table = pd.read_csv(TABLE3)
     points = table[list(FACTORS)].to_dict("records")
 
     def effects(rows):

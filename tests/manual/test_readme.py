@@ -1,0 +1,56 @@
+"""Follow the README and the first-study page. Studies are dry runs, and models are tiny."""
+
+import re
+import shlex
+import subprocess
+
+import pytest
+import tiny
+from project import Project
+from tiny import ROOT
+
+from tabenc.models import model_io
+
+TEXT = (ROOT / "README.md").read_text() + (ROOT / "docs/first-study.md").read_text()
+BLOCKS = re.findall(r"^```(\w+)\n(.*?)^```", TEXT, re.MULTILINE | re.DOTALL)
+LINES = [line for kind, text in BLOCKS if kind == "sh" for line in text.splitlines()]
+COMMANDS = list(dict.fromkeys(line.partition("  #")[0].strip() for line in LINES))
+MODEL = "results/quick/runs/synthetic/T0-M1-TPE-B0-E1/seed0/model"
+
+
+@pytest.fixture(scope="module")
+def project(tmp_path_factory):
+    project = Project.make(tmp_path_factory.mktemp("readme"), tiny.config())
+    model_io.save(tiny.model("T0-M1-TPE-B0-E1"), project.folder / MODEL)
+    for kind, name in (("csv", "table.csv"), ("yaml", "lookup.yaml")):
+        (project.folder / name).write_text(next(text for k, text in BLOCKS if k == kind))
+    return project
+
+
+@pytest.mark.install
+@pytest.mark.parametrize("command", COMMANDS)
+def test_a_command(project, command):
+    program, *arguments = shlex.split(command)
+    if program == "tabenc":
+        brief = ["--set=recipe.steps=2"] if arguments[0] == "train" else []
+        project.run(program, *arguments, *brief)
+    elif program == "snakemake":
+        # Without the executor, which would look for a cluster even in a dry run.
+        output = project.run(program, *arguments, "--dry-run", "--executor=dryrun")
+        assert re.search(r"^train +\d+$", output, re.MULTILINE)
+    elif program == "make":
+        subprocess.run(["make", "--dry-run", *arguments], cwd=ROOT, check=True, capture_output=True)
+    else:
+        assert command in (". .venv/bin/activate", "pip install .")  # test_install.py does that
+
+
+@pytest.mark.install
+def test_the_python_example(project):
+    code = "".join(text for kind, text in BLOCKS if kind == "python")
+    assert re.search(r"^\[.*\]$", project.run("python", "-c", code), re.MULTILINE)
+
+
+def test_links_lead_somewhere():
+    for page in [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md"), *ROOT.glob("results/**/README.md")]:
+        for target in re.findall(r"\]\((?!http)([^)#]+)", page.read_text()):
+            assert (page.parent / target).exists(), (page.name, target)
