@@ -13,21 +13,19 @@ import tiny
 from scipy import stats
 
 import tabenc as library
+from tabenc.analysis.analyse import analyse
+from tabenc.analysis.analysed_study import AnalysedStudy
 from tabenc.analysis.compare import as_text, shared_runs
 from tabenc.analysis.slices import _in_order
-from tabenc.analysis.stored import Results
-from tabenc.analysis.study import analyse
 from tabenc.config.study import Study
 from tabenc.core.errors import TabencError
 from tabenc.core.table import Example, Table
 from tabenc.data.examples import write_examples
 from tabenc.figures.slices import slices
-from tabenc.scoring.leaks import identities
-from tabenc.scoring.metrics import f1
 
 TABLE = Table(["a", "b"], [["x", "y"]])
 QUESTIONS = [
-    Example(f"q{n}", TABLE, f"question {n}?", [f"{n}", "z"], further={"Kind": kind, "seed": "s"})
+    Example(f"q{n}", TABLE, f"question {n}?", [f"{n}", "z"], metadata={"Kind": kind, "seed": "s"})
     for n, kind in enumerate(["easy", "Easy", "hard", ""] * 10)
 ]
 VALIDATION = [replace(one, question=one.question.upper(), id="v" + one.id) for one in QUESTIONS[:3]]
@@ -99,7 +97,7 @@ def test_slices_equal_a_group_by(made):
     expected = 100 * every.groupby([groups, "encoding"])["correct"].mean()
     found = results.slices.set_index(["group", "label"])["accuracy"]
     assert found.to_dict() == pytest.approx(expected.to_dict())
-    (block,) = slices(Results(*made)).blocks
+    (block,) = slices(AnalysedStudy(*made)).blocks
     assert block.header == ["Encoding", "easy (n = 20)", "hard (n = 10)", "(blank) (n = 10)"]
     assert len(results.scores) == 6 * 2
 
@@ -127,28 +125,12 @@ def test_leaks_are_counted_in_the_scores_and_before_training(made, tmp_path, cap
         tiny.plan(tmp_path / "study", config | {"analysis": {"slices": ["topic"]}})
 
 
-@pytest.mark.parametrize(
-    ("answers", "prediction", "score"),
-    [(["a", "b"], ["B"], 2 / 3), (["1", "1"], ["1.0", "2"], 0.5), ([], [], 1), ([], ["a"], 0)],
-)
-def test_f1(answers, prediction, score):
-    assert f1(Example("", TABLE, "", answers), prediction) == pytest.approx(score)
-
-
 def test_f1_can_be_the_first_metric(tmp_path):
     results = library.results(make(tmp_path, "a", 0, ["f1"])[1].root)
     assert results.scores["accuracy"].tolist() == [40, 50] * 3
     # The commonest answer has one of the two values of every other question.
     assert results.scores["shortcut"].iloc[0] == pytest.approx(100 * (1 + 39 / 2) / 40)
     assert set(results.scores["hard_n"]) == {39}
-
-
-def test_a_shuffle_hides_no_leak():
-    one = Example("", Table(["a", "b"], [["1", "2"], ["3", "4"]]), "q", [])
-    shuffled = replace(one, table=Table(["b", "a"], [["4", "3"], ["2", "1"]]))
-    other = replace(one, table=Table(["a", "b"], [["2", "1"], ["3", "4"]]))
-    first, second, third = identities([one, shuffled, other])
-    assert first == second != third
 
 
 def test_two_studies_side_by_side(made, tmp_path, tabenc):

@@ -30,9 +30,9 @@ STAGES = {
     # These are cheap and have no version, so an upgrade that touches their code runs them again.
     "generate": Stage(("data/prepare.py", "core/table.py", "pipeline/identity/examples.py")),
     "check": Stage(("tokens/reader.py",)),
-    "score": Stage(("scoring/study.py",)),
-    "analyse": Stage(("analysis/study.py", "config/analysis.py")),
-    "figures": Stage(("figures/study.py",)),
+    "score": Stage(("scoring/score_runs.py",)),
+    "analyse": Stage(("analysis/analyse.py", "config/analysis.py")),
+    "figures": Stage(("figures/render.py",)),
     "report": Stage(("report/page.py", *(f"report/{name}" for name in _PAGE))),
 }
 

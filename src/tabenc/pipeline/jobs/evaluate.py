@@ -78,7 +78,7 @@ def _decode(
     state: State, run: RunId, test_sets: list[TestSet], watch: Watch, device_name: str
 ) -> None:
     from tabenc.inference.evaluate import evaluate
-    from tabenc.models import store
+    from tabenc.models import model_io
     from tabenc.models.device import (
         hardware,
         inherit_precision,
@@ -97,13 +97,12 @@ def _decode(
     # Such a model holds no copy of its backbone, which is where the config now says.
     needs_backbone = settings.model.lora or settings.zero_shot
     backbone = {"backbone": settings.model.backbone} if needs_backbone else {}
-    model = store.load(predictions.result.model, **backbone).to(device)
+    model = model_io.load(predictions.result.model, **backbone).to(device)
     model.run_as(execution.model_copy(update={"precision": precision}))
     scratch = state.folder(run).work / "predictions"
     for test_set in test_sets:
-        (
-            generating := plan.step("generate", run.experiment, f"test/{test_set.name}")
-        ).require_current()
+        generating = plan.step("generate", run.experiment, f"test/{test_set.name}")
+        generating.require_current()
         assert test_set.checksums
         out, began = scratch / f"{test_set.name}.jsonl", time.monotonic()
         examples = read_examples(*generating.outputs)

@@ -1,0 +1,139 @@
+"""What the analysis stage leaves on disk, for the figures and the report to read."""
+
+from collections.abc import Sequence
+
+import pandas as pd
+
+from tabenc.analysis import roles
+from tabenc.config.sources import is_made_up
+from tabenc.scoring.scored_study import FINISHED, RUN, ScoredStudy, read_frame, where
+
+FACTORIAL = 8  # encodings; a smaller experiment is a side study
+BENCHMARK = ["hardware", "dtype", "batch_size", "bias", "dropout"]
+Place = tuple[str, str]  # an experiment and one of its test sets
+
+
+class AnalysedStudy(ScoredStudy):
+    """A study's scores and statistics: `results["contrasts"]` is statistics/contrasts.csv."""
+
+    _read: dict[str, pd.DataFrame] | None = None
+
+    def __getitem__(self, name: str) -> pd.DataFrame:
+        self._read = self._read or {}
+        if name not in self._read:
+            text = [
+                *self.factors(),
+                "slice",
+                "group",
+                "level",
+                "first",
+                "second",
+                "others",
+                "note",
+                "next_best",
+            ]
+            self._read[name] = read_frame(self.folder.statistics / f"{name}.csv", text)
+        return self._read[name]
+
+    def at(self, name: str, place: Place) -> pd.DataFrame:
+        """The rows of a statistic for one test set, by the experiment's first metric."""
+        rows = where(self[name], experiment=place[0], test_set=place[1])
+        return where(rows, metric=self.metric(place[0])) if "metric" in rows else rows
+
+    def run_scores(self, place: Place) -> pd.DataFrame:
+        """Each run's accuracy on one test set, which may be ALL."""
+        name, test_set = place
+        scores = where(self.scores, experiment=name, metric=self.metric(name))
+        parts = scores[scores["test_set"].isin(roles.parts(self.study.experiments[name], test_set))]
+        means = parts.groupby(RUN, sort=False)["accuracy"].mean()
+        return means.reset_index().assign(test_set=test_set)
+
+    def sizes(self) -> dict[str, int]:
+        """The number of scored encodings and variants in each experiment that has any."""
+        finished = where(self.runs, status=FINISHED)
+        return finished.groupby("experiment", sort=False)["label"].nunique().to_dict()
+
+    def main_experiments(self) -> list[str]:
+        """The factorial ones, or if there is none, all that have a score."""
+        sizes = self.sizes()
+        return [name for name, size in sizes.items() if size >= FACTORIAL] or list(sizes)
+
+    def places(self, experiments: Sequence[str]) -> list[Place]:
+        settings = self.study.experiments
+        return [(name, found) for name in experiments for found in roles.names(settings[name])]
+
+    def key_places(self) -> list[Place]:
+        """The main experiments' test sets, less shuffled ones and a sweep's later values of S."""
+        places = []
+        for name, test_set in self.places(self.main_experiments()):
+            experiment = self.study.experiments[name]
+            shuffled = test_set != roles.ALL and experiment.data.test[test_set].shuffle
+            variant = shuffled or test_set in list(roles.similarities(experiment))[1:]
+            if not variant or test_set == roles.headline(experiment):
+                places.append((name, test_set))
+        return places
+
+    def headline(self, experiment: str) -> Place:
+        return experiment, roles.headline(self.study.experiments[experiment])
+
+    def headlines(self) -> list[Place]:
+        return [self.headline(name) for name in self.main_experiments()]
+
+    def in_role(self, *wanted: str) -> list[Place]:
+        """Each experiment's test set in the first of these roles; the largest experiment first.
+
+        An experiment that trains on made-up questions stands for no data set.
+        """
+        sizes, settings = self.sizes(), self.study.experiments
+        real = (name for name in sizes if not is_made_up(settings[name].data.train))
+        ordered = sorted(real, key=lambda name: -sizes[name])
+        found = {name: roles.find(settings[name], wanted) for name in ordered}
+        return [(name, test_set) for name, test_set in found.items() if test_set]
+
+    def label(self, place: Place) -> str:
+        experiment, test_set = place
+        alone = len(self.study.experiments) == 1 or experiment == test_set
+        return test_set if alone else f"{experiment} / {test_set}"
+
+    def baseline(self, place: Place) -> float | None:
+        """The accuracy of a solver that ignores LIMIT after WHERE, where that differs from SQL."""
+        values = self.at("accuracies", place)["limit_baseline"].dropna()
+        return float(values.iloc[0]) if len(values) else None
+
+    def shortcut(self, place: Place) -> float:
+        """The accuracy of the best rule that does not do the task."""
+        return float(self.at("accuracies", place)["shortcut"].iloc[0])
+
+    def validation_shortcut(self, experiment: str) -> float:
+        rules = where(self.table("shortcuts"), experiment=experiment, split="validation")
+        return float(where(rules, metric=self.metric(experiment))["accuracy"].max())
+
+    def learnt(self, experiment: str) -> list[str]:
+        """The labels whose lead over the shortcut has a 95% interval above zero."""
+        place = experiment, roles.learnt_on(self.study.experiments[experiment])
+        rows = self.at("accuracies", place)
+        return rows.loc[rows["lead_low"] > 0, "label"].tolist()
+
+    def benchmarks(self) -> pd.DataFrame | None:
+        """The attention benchmark's speed-ups under its plainest settings, on one machine.
+
+        Where the sparse kernel was timed by name, the automatic choice is left out: on a GPU it
+        may be dense throughout, and would show the baseline against itself.
+        """
+        path = self.folder.benchmarks / "attention.csv"
+        if not path.exists() or (rows := read_frame(path).dropna(subset="speedup")).empty:
+            return None
+        rows = rows.sort_values(["bias", "dropout", "batch_size"], kind="stable")
+        rows = where(rows, **rows.iloc[0][BENCHMARK])
+        names = rows["implementation"]
+        return rows[names != "tabenc"] if (names == "tabenc-sparse").any() else rows
+
+
+class LikeThePapers(AnalysedStudy):
+    """The experiments that the paper's claims are about: encoder-decoders that were trained."""
+
+    def sizes(self) -> dict[str, int]:
+        untrained = where(self.runs, steps_taken=0, status=FINISHED)["experiment"]
+        unlike = {name for name in untrained if not self.study.experiments[name].init_from}
+        unlike.update(where(self.runs, decoder_only=True)["experiment"])
+        return {name: size for name, size in super().sizes().items() if name not in unlike}

@@ -1,0 +1,156 @@
+"""What the scoring stage leaves on disk, for every later stage to read."""
+
+import csv
+import json
+from collections.abc import Callable, Iterable, Sequence
+from functools import cached_property, partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from tabenc.config.folder import Folder
+from tabenc.config.study import Study
+from tabenc.core.errors import TabencError
+from tabenc.core.files import atomic, read_json
+from tabenc.core.formulas import guarded, unguarded
+from tabenc.encoding.grid import BY_NAME, LEVELS
+from tabenc.scoring.scale import scaled_down
+
+METADATA_KEY = "further"  # holds the metadata of an example in examples/<test set>.jsonl
+FORMAT = 2
+FINISHED, DIVERGED, MISSING = "finished", "diverged", "missing"
+# These hold names, and an experiment may well be named 007 or NA.
+NAMES = ("experiment", "test_set", "metric", "original", "tokenizer", "hardware")
+# What was trained. The label is the encoding, with the variant if settings are swept.
+MODEL = ["label", "encoding", "variant"]
+RUN = ["experiment", "label", "seed"]
+
+
+def as_csv(frame: pd.DataFrame, digits: int = 12) -> str:
+    """The frame as CSV, in which no text is a formula to a spreadsheet."""
+    frame = _with_text_changed(frame, guarded)
+    write = partial(frame.to_csv, index=False, float_format=f"%.{digits}g", lineterminator="\n")
+    # A carriage return would begin a new row, and Python does not quote a cell for it alone.
+    return write(quoting=csv.QUOTE_NONNUMERIC) if "\r" in (text := write()) else text
+
+
+def write_frame(path: Path, frame: pd.DataFrame) -> None:
+    with atomic(path) as scratch:
+        scratch.write_text(as_csv(frame), encoding="utf-8", newline="")
+
+
+def read_frame(path: Path, text: Sequence[str] = ()) -> pd.DataFrame:
+    """What `write_frame` was given. The columns named in `text` are never taken for numbers."""
+    types = dict.fromkeys([*NAMES, *MODEL, *text], str)
+    frame = pd.read_csv(path, dtype=types, keep_default_na=False, na_values=[""])
+    return _with_text_changed(frame, unguarded).fillna({"variant": ""})
+
+
+def _with_text_changed(frame: pd.DataFrame, change: Callable[[object], object]) -> pd.DataFrame:
+    frame = frame.rename(columns=change)
+    for name, column in frame.select_dtypes(exclude=["number", "bool"]).items():
+        texts = {cell for cell in column.tolist() if isinstance(cell, str)}
+        if any(change(text) != text for text in texts):
+            cells = pd.Series(list(map(change, column)), frame.index, object)
+            frame[name] = (
+                cells if column.dtype in (object, "category") else cells.astype(column.dtype)
+            )
+    return frame
+
+
+def stack(frames: Sequence[pd.DataFrame]) -> pd.DataFrame:
+    """An empty frame adds its columns, and changes no column's type."""
+    columns = dict.fromkeys(column for frame in frames for column in frame)
+    filled = [frame for frame in frames if len(frame)] or [pd.DataFrame()]
+    return pd.concat(filled, ignore_index=True).reindex(columns=list(columns))
+
+
+def where(frame: pd.DataFrame, **values: object) -> pd.DataFrame:
+    """The rows that have all these values."""
+    keep = np.ones(len(frame), bool)
+    for column, value in values.items():
+        keep &= (frame[column] == value).to_numpy(bool)
+    return frame[keep]
+
+
+class ScoredStudy:
+    """The scored experiments of a study. Each table is read when it is first used."""
+
+    def __init__(self, study: Study, folder: Folder) -> None:
+        self.study = study
+        self.folder = folder
+        self._roots = {name: folder.scoring(name) for name in study.experiments}
+        for name, root in self._roots.items():
+            manifest = read_json(root / "scoring.json")
+            planned = [str(run) for run in study.runs(name)]
+            if manifest["format"] != FORMAT or sorted(manifest["runs"]) != sorted(planned):
+                raise TabencError(f"{root} belongs to another config or version; score it again")
+
+    def factors(self, experiment: str | None = None) -> list[str]:
+        """The factor columns of one experiment, or of all."""
+        return list(self.levels(experiment))
+
+    def levels(self, experiment: str | None = None) -> dict[str, list[str]]:
+        """Each factor's levels in order: the paper's, then those that the study adds."""
+        levels = {
+            factor: dict.fromkeys(level for level in known if level not in self._unused)
+            for factor, known in LEVELS.items()
+        }
+        for name, settings in self.study.experiments.items():
+            for variant in settings.variants if experiment in (None, name) else ():
+                run = self.study.runs(name)[0]._replace(variant=variant)
+                for factor, level in settings.levels(run).items():
+                    levels.setdefault(factor, {})[level] = None
+        return {factor: list(found) for factor, found in levels.items()}
+
+    @cached_property
+    def _unused(self) -> set[str]:
+        encodings = {run.encoding for run in self.study.runs()}
+        return set(BY_NAME).difference(*(encoding.split("-") for encoding in encodings))
+
+    def ordered(self, factor: str, levels: Iterable[str]) -> list[str]:
+        return sorted(set(levels), key=self.levels()[factor].index)
+
+    def marked(self, frame: pd.DataFrame) -> pd.DataFrame:
+        """With a column that says whether each row's experiment is smaller than the paper's."""
+        experiments = self.study.experiments
+        small = {name: scaled_down(one, experiments) for name, one in experiments.items()}
+        return frame.assign(scaled_down=frame["experiment"].map(small))
+
+    def metric(self, experiment: str) -> str:
+        """The metric that figures and verdicts use."""
+        return self.study.experiments[experiment].metrics[0]
+
+    def table(self, name: str) -> pd.DataFrame:
+        files = [root / f"{name}.csv" for root in self._roots.values()]
+        return stack([read_frame(file, self.factors()) for file in files])
+
+    @cached_property
+    def runs(self) -> pd.DataFrame:
+        """Every planned run, with its status."""
+        return self.table("runs")
+
+    @cached_property
+    def scores(self) -> pd.DataFrame:
+        return self.table("scores")
+
+    @cached_property
+    def curves(self) -> pd.DataFrame:
+        return self.table("curves")
+
+    def errors(self) -> list[dict[str, Any]]:
+        files = [root / "errors.json" for root in self._roots.values()]
+        return [error for file in files for error in json.loads(file.read_bytes())]
+
+    def examples(self, experiment: str, test_set: str) -> list[dict[str, Any]]:
+        """Each one's `id`, `question`, `answers`, `leaked` and, under METADATA_KEY, metadata."""
+        with (self._roots[experiment] / "examples" / f"{test_set}.jsonl").open("rb") as lines:
+            return list(map(json.loads, lines))
+
+    def outcomes(self, experiment: str, test_set: str) -> dict[str, np.ndarray]:
+        """`correct`, runs by examples; each run's `label` and `seed`; and each example's
+        `template` (empty if it has none), `rows`, `columns` and the best `shortcut`'s verdict."""
+        with np.load(self._roots[experiment] / "outcomes" / f"{test_set}.npz") as arrays:
+            return dict(arrays)
