@@ -55,7 +55,7 @@ test-floors:
 		tests/models/test_adapters.py tests/tokens/test_formats.py \
 		tests/models/test_against_stock.py tests/models/test_packing.py \
 		tests/report/test_small_report.py \
-		tests/study/test_lock.py \
+		tests/pipeline/test_lock.py \
 		tests/training/test_recipe.py
 
 # Every check that needs a GPU: the tests, the benchmarks and the small preset, then the targets.

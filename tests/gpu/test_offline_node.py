@@ -23,7 +23,8 @@ from tabenc.core import cards
 from tabenc.core.files import read_json
 from tabenc.models.device import open_device
 from tabenc.models.structure import Structure
-from tabenc.pipeline.jobs import specs
+from tabenc.pipeline.jobs.train import run_spec
+from tabenc.pipeline.state import State
 from tabenc.selftest import (
     fast_paths,
     gradients,
@@ -146,7 +147,8 @@ def test_a_use_of_the_network_shows_though_its_error_is_hidden(node):
 
 def test_the_benchmarks_stock_model_trains_without_the_network(node, tmp_path):
     with node():
-        spec = specs.training(*planned(tmp_path, "llama")).spec
+        plan, run = planned(tmp_path, "llama")
+        spec = run_spec(State(plan), run)
         model = stock_model(spec, open_device("gpu")).train()
         ids = torch.ones(1, 4, dtype=torch.long, device="cuda")
         assert model(ids, labels=ids).loss.isfinite()

@@ -6,7 +6,7 @@ import decoders
 import pytest
 import tiny
 import torch
-from test_extension_files import forget
+from extensions import forget
 
 from tabenc.analysis.analyse import analyse
 from tabenc.core.errors import TabencError

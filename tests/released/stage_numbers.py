@@ -36,6 +36,7 @@ from tabenc.training.cuda_graphs import step_for
 
 RECORDED = Path(__file__).with_name("numbers.json")
 ARCHIVES = {"wikisql": "wikisql/data.tar.bz2", "wtq": "wtq/WikiTableQuestions.zip"}
+SOURCES = ["synthetic", "file", "shuffle", *ARCHIVES]
 # Between them they have every level of every factor.
 ENCODINGS = ["T0-M0-CPE-B0-E0", "T1-M1-TPE-B1-E1", "T0-M2-TPE-B0-E1", "T1-M3-CPE-B1-E0"]
 ENCODINGS += ["T2-M4-TPE-B1-E1", "T2-M5-CPE-B0-E1", "T2-M6-TPE-B1-E0"]
@@ -156,4 +157,6 @@ if __name__ == "__main__":
                 merge(numbers, old["numbers"]) if isinstance(numbers, dict) else old["numbers"]
             )
         recorded[name] = {"version": stage.version, "numbers": numbers}
+    for name in SOURCES:
+        recorded[name] = {"numbers": of_stage(name, Path(sys.argv[1]))}
     RECORDED.write_text(json.dumps(recorded, indent=1) + "\n")

@@ -72,7 +72,8 @@ def test_the_study_goes_on_after_an_upgrade(release, tmp_path):
         *project.results.glob("runs/*/*/*/model/*"),
         *project.results.glob("runs/*/*/*/*.jsonl"),
     ]
-    kept += [*project.results.glob("runs/*/*/*/run.json"), *project.results.glob("runs/**/own.*")]
+    kept += project.results.glob("runs/*/*/*/predictions/*")
+    records = {path: read_json(path) for path in project.results.glob("runs/*/*/*/run.json")}
     before = {path: sha256(path) for path in kept if STOPPED not in str(path)}
     old_scores = rows(project.results / "scores.csv")
     project.edit("slurm/config.yaml", "# slurm_account: my-lab", "slurm_account: lab")
@@ -90,6 +91,9 @@ def test_the_study_goes_on_after_an_upgrade(release, tmp_path):
     resumed = {f"{rule} c T1-M3-TPE-B1-E0 0" for rule in ("train", "evaluate")}
     assert run_jobs(project.snakemake("copy.csv")) == resumed
     assert {path: sha256(path) for path in before} == before
+    for path, old in records.items():
+        same = old.keys() - {"format", "basis"}
+        assert {key: read_json(path)[key] for key in same} == {key: old[key] for key in same}
     scores = rows(project.folder / "copy.csv")
     for old, new in zip(old_scores, scores[:3], strict=True):
         assert list(new)[: len(old)] == list(old)

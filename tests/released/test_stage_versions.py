@@ -3,7 +3,7 @@
 import json
 
 import pytest
-from stage_numbers import ARCHIVES, CASES, RECORDED, of_stage
+from stage_numbers import ARCHIVES, CASES, RECORDED, SOURCES, of_stage
 
 from tabenc.encoding.grid import LEVELS
 from tabenc.pipeline.identity.code import STAGES
@@ -13,11 +13,10 @@ BUILT_IN = {level for levels in LEVELS.values() for level in levels}  # before a
 
 
 @pytest.mark.parametrize("name", [name for name, stage in STAGES.items() if stage.version])
-def test_a_stage_gives_the_numbers_of_its_version(name, request):
+def test_a_stage_gives_the_numbers_of_its_version(name):
     recorded = json.loads(RECORDED.read_text())[name]
     assert recorded["version"] == STAGES[name].version, "run stage_numbers.py"
-    public_data = request.getfixturevalue("public_data") if name in ARCHIVES else None
-    found, expected = of_stage(name, public_data), recorded["numbers"]
+    found, expected = of_stage(name), recorded["numbers"]
     if name != "train":
         assert found == expected, REMEDY
         return
@@ -25,6 +24,13 @@ def test_a_stage_gives_the_numbers_of_its_version(name, request):
     for encoding, losses in expected["losses"].items():  # another kernel may round otherwise
         assert found["losses"][encoding] == pytest.approx(losses, abs=1e-3), REMEDY
     assert found["spreads"] == pytest.approx(expected["spreads"], rel=0.15), REMEDY
+
+
+@pytest.mark.parametrize("name", SOURCES)
+def test_a_source_gives_the_examples_of_the_release(name, request):
+    """Other examples would make users train again, so the changelog must say why."""
+    public_data = request.getfixturevalue("public_data") if name in ARCHIVES else None
+    assert of_stage(name, public_data) == json.loads(RECORDED.read_text())[name]["numbers"]
 
 
 def test_the_recorded_numbers_cover_every_level_and_answers_that_end():

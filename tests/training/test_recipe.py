@@ -177,7 +177,7 @@ def test_a_run_can_start_from_another_experiments_weights(tmp_path, monkeypatch)
     tiny.train(plan, parent)
     assert "other weights" in State(plan).training_reason(child)
     tiny.train(plan, child)
-    first, second = (State(plan).result(run).record for run in (parent, child))
+    first, second = (State(plan).trained(run) for run in (parent, child))
     assert second["start_sha256"] == first["weights_sha256"]
 
 

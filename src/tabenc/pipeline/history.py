@@ -82,7 +82,7 @@ def _requests(plan: Plan) -> dict[str, dict[str, str]]:
 
 
 def _request(plan: Plan, run: RunId) -> dict[str, str]:
-    """Hashes of what the plan asks of a run: its settings alone, and all that each job depends on."""
+    """Hashes of what the plan asks of a run: its settings alone, and each job's whole basis."""
     settings, testing = _shared_request(plan, run._replace(encoding="", seed=0))
     train = digest([settings, plan.training(run)["code"]])
     return {"settings": settings, "train": train, "evaluate": f"{train} {testing}"}

@@ -124,7 +124,7 @@ class State:
     def _shows_training(self, run: RunId) -> bool:
         """Whether the top of the run's folder has the wanted record, curves and model."""
         found = self.wanted(run)
-        return bool(found and self.trained(run)) and self.folder(run).has_copies_of(found.result)
+        return bool(found and self.trained(run) and self.folder(run).has_copies_of(found.result))
 
     def _shows_evaluation(self, run: RunId) -> bool:
         """Whether it has the wanted predictions as well."""

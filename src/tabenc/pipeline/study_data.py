@@ -51,7 +51,7 @@ class StudyData:
     def _of_training(self, experiment: str) -> dict[str, Checksums | None]:
         """Those of all that the experiment's runs learn from or validate on, by name."""
         data = self.plan.study.experiments[experiment].data
-        files = [split for split in ("train", "validation") if split in data.splits]
+        files = [split for split in data.splits if not split.startswith("test/")]
         found = {split: self.wanted(experiment, split) for split in files}
         checked = self.plan.step("check", experiment).record().get("streams", {})
         for name, stream in self.plan.streams(experiment).items():

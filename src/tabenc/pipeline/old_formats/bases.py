@@ -62,7 +62,7 @@ class Translator:
 
     @cached_property
     def _old_fingerprints(self) -> dict[str, str]:
-        found = {}
+        found: dict[str, str] = {}
         for extension in map(plugins.run, self.plan.study.extensions):
             reach = Reach(extension.tree, extension.namespace)
             found |= {item.key: reach.fingerprint(item.line) for item in extension.items}

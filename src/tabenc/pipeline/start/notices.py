@@ -20,8 +20,8 @@ def runs(count: int) -> str:
 
 def _of_runs(state: State) -> Iterator[str]:
     plan = state.plan
-    found = Counter((run.experiment, _of_run(state, run)) for run in plan.study.runs())
-    yield from (f"{name}: {runs(count)} {text}" for (name, text), count in found.items() if text)
+    counts = Counter((run.experiment, _of_run(state, run)) for run in plan.study.runs())
+    yield from (f"{name}: {runs(count)} {text}" for (name, text), count in counts.items() if text)
     unfinished = [run for run in plan.study.runs() if not state.trained(run)]
     replaced = {run: found.record for run in unfinished if (found := state.replaced(run))}
     if replaced:

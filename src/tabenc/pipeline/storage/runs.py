@@ -75,7 +75,7 @@ class RunFolder:
         self._pointer = path / "keys/shown.json"
 
     def pointer(self) -> Record:
-        """The key of the result that is `shown`, and of the one shown `before`. Each may be None."""
+        """The keys, or None, of the result that is `shown` and of the one shown `before`."""
         return records.read_if_whole(self._pointer)
 
     def results(self) -> list[Result]:

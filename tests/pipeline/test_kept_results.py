@@ -11,6 +11,7 @@ import yaml
 from finished_study import contents
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from tiny import finish
 from typer.testing import CliRunner
 
 from tabenc.cli import app
@@ -18,24 +19,10 @@ from tabenc.core.errors import TabencError
 from tabenc.core.files import read_json
 from tabenc.pipeline.commands.accept import accept
 from tabenc.pipeline.commands.prune import prune, unwanted
+from tabenc.pipeline.start.notices import notices
 from tabenc.pipeline.state import State
 from tabenc.pipeline.storage.lock import taken_over
-from tabenc.pipeline.start.notices import notices
 from tabenc.training.watch import Stopped, Watch
-
-
-def finish(plan):
-    """Do what a start would, and return the runs that had to be trained."""
-    tiny.select(plan)
-    trained = []
-    for run in plan.study.runs():
-        if State(plan).training_reason(run):
-            trained.append(run)
-            tiny.train(plan, run)
-        if State(plan).evaluation_reason(run):
-            tiny.evaluate(plan, run)
-        assert State(plan).is_published(run)
-    return trained
 
 
 def study(folder, rate=0.01, **changes):
@@ -58,7 +45,7 @@ def test_a_run_is_trained_only_if_no_result_of_its_settings_is_left(tmp_path_fac
     for action in [rate, *actions]:
         if action == "delete":
             shutil.rmtree(folder / "runs")
-            kept.remove(rate)
+            kept.clear()
         elif action == "prune":
             plan = study(folder, rate)
             for path in unwanted(plan):
@@ -81,7 +68,8 @@ def test_undoing_a_change_of_the_test_needs_no_weights(tmp_path, change):
     before = contents(only_run(first) / "predictions")
     assert State(study(tmp_path, **change)).evaluation_reason(*first.study.runs())
     finish(study(tmp_path, **change))
-    shutil.rmtree(only_run(first) / "model")
+    for model in list(only_run(first).rglob("model")):
+        shutil.rmtree(model)
     assert not State(first).evaluation_reason(*first.study.runs())
     tiny.select(first)
     assert contents(only_run(first) / "predictions") == before
@@ -177,7 +165,7 @@ def test_pruning_spares_a_users_copy_and_a_run_that_is_being_written(tmp_path):
     finish(plan := study(tmp_path, seeds=[0, 1, 2]))
     first, second, third = map(plan.folder.run, plan.study.runs())
     shutil.copytree(second, second.with_name("seed1-backup"))
-    with taken_over(State(plan).own_folder(plan.study.runs()[2])):
+    with taken_over(State(plan).folder(plan.study.runs()[2])):
         assert list(unwanted(study(tmp_path))) == [second]
     assert list(unwanted(study(tmp_path))) == [second, third]
     assert unwanted(plan) == {}
@@ -205,7 +193,7 @@ def test_pruning_spares_a_users_copy_of_any_folder(tmp_path):
     finish(plan := study(tmp_path, 0.02))
     (stored,), run = unwanted(plan), only_run(plan)
     shutil.copytree(run, run.with_name("seed7"))
-    for folder in (run.parent, run.parents[1], stored, *stored.parents[:3]):
+    for folder in (stored, run, *run.parents[:2]):
         shutil.copytree(folder, f"{folder}-backup")
     assert list(unwanted(plan)) == [stored]
 
@@ -221,16 +209,53 @@ def test_a_run_that_was_dropped_before_starts_were_recorded_is_known_by_its_log(
 def test_a_copy_of_a_runs_folder_is_a_whole_result(tmp_path):
     finish(plan := study(tmp_path / "here"))
     elsewhere = study(tmp_path / "there")
-    shutil.rmtree(only_run(elsewhere))
     shutil.copytree(only_run(plan), only_run(elsewhere), ignore=shutil.ignore_patterns("work"))
-    assert State(elsewhere).is_published(*plan.study.runs())
+    assert State(elsewhere).shows_evaluation(*plan.study.runs())
+
+
+def test_a_copy_without_keys_is_a_whole_result_too(tmp_path):
+    finish(plan := study(tmp_path))
+    before = contents(only_run(plan) / "model")
+    shutil.rmtree(only_run(plan) / "keys")
+    assert finish(study(tmp_path, 0.02))
+    assert not finish(study(tmp_path))
+    assert contents(only_run(plan) / "model") == before
+
+
+def test_a_model_that_is_moved_away_is_whole_and_the_study_keeps_its_own(tmp_path):
+    finish(plan := study(tmp_path / "study"))
+    before = contents(only_run(plan) / "model")
+    (only_run(plan) / "model").rename(tmp_path / "mine")
+    assert not finish(plan)
+    assert contents(only_run(plan) / "model") == before
+    shutil.rmtree(tmp_path / "study")
+    assert contents(tmp_path / "mine") == before
+
+
+def test_no_result_is_ever_moved_and_its_copy_of_the_model_takes_no_space(tmp_path):
+    finish(plan := study(tmp_path))
+    (weights,) = only_run(plan).glob("keys/*/model/model.safetensors")
+    before = contents(weights.parents[1])
+    for rate in (0.02, 0.01):
+        finish(study(tmp_path, rate))
+        assert contents(weights.parents[1]) == before
+    assert weights.samefile(only_run(plan) / "model/model.safetensors")
+
+
+def test_a_run_is_kept_when_the_one_that_it_starts_from_changes(tmp_path):
+    def chain(rate):
+        config = tiny.config(recipe={"steps": 2, "learning_rate": rate})
+        config["experiments"]["b"] = tiny.experiment(init_from="a", recipe={"steps": 2})
+        return tiny.plan(tmp_path, config)
+
+    assert [len(finish(chain(rate))) for rate in (0.01, 0.02, 0.01)] == [2, 2, 0]
 
 
 def test_a_run_whose_every_record_is_damaged_is_named_and_not_trained_over(tmp_path):
     finish(plan := study(tmp_path))
     for record in only_run(plan).rglob("run.json"):
         os.truncate(record, 50)
-    with pytest.raises(TabencError, match=r"seed0/run\.json is not JSON"):
+    with pytest.raises(TabencError, match=r"seed0/keys/\w+/run\.json is not JSON"):
         tiny.select(plan)
 
 

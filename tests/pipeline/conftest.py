@@ -2,7 +2,7 @@ import json
 
 import pytest
 import tiny
-from finished_study import A_OWN, EXTENSION, OWN, TAPAS, A, B, training
+from finished_study import A_OWN, EXTENSION, METRICS, OWN, TAPAS, A, B, training
 from project import Project, jobs
 
 
@@ -16,7 +16,9 @@ def finished(tmp_path_factory):
         "validation": "dev.jsonl",
         "test": {"own": "test.jsonl"},
     }
-    project = Project.make(tmp_path_factory.mktemp("a study"), config | {"extensions": "own.py"})
+    config["extensions"] = ["own.py", "metrics.py"]
+    project = Project.make(tmp_path_factory.mktemp("a study"), config)
+    (project.folder / "metrics.py").write_text(METRICS)
     (project.folder / "own.py").write_text(EXTENSION)
     for number, split in enumerate(["train", "dev", "test"]):
         (project.folder / f"{split}.csv").write_text(f"c0,c1\n{number},7\n")

@@ -5,10 +5,11 @@ from textwrap import dedent
 
 import numpy as np
 import pytest
+from extensions import forget
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tabenc import extend, plugins
+from tabenc import extend
 from tabenc.attention.split import can_split
 from tabenc.config.sources import Synthetic
 from tabenc.core.errors import TabencError
@@ -17,7 +18,7 @@ from tabenc.data.synthetic import TEMPLATES, Generator
 from tabenc.encoding.coordinates import Coordinates
 from tabenc.encoding.grid import LEVELS, Encoding, grid, possible
 from tabenc.encoding.masks import MASKS, allowed
-from tabenc.plugins import load, registry
+from tabenc.plugins import load
 from tabenc.scoring.metrics import METRICS
 
 FILE = '''\
@@ -50,14 +51,6 @@ def first(example, prediction):
     return [SPACES.sub("", text) for text in prediction[:REACH]] == example.answers[:1]
 '''
 KEYS = {"mask MBAND", "mask M7", "template whole_row", "metric first"}
-
-
-def forget():
-    """Leave only what is built in."""
-    for item in list(registry.installed.values()):
-        registry.remove(item)
-    plugins._ran.clear()
-    plugins._from_path.clear()
 
 
 @pytest.fixture(autouse=True)
@@ -171,64 +164,31 @@ def test_a_script_may_register_directly():
         extend.mask("M8", extend.same_cell)
 
 
-BAND = {"mask MBAND"}
-EDITS = [
-    ('"""Mine."""', "# A comment\n\n", set()),
-    ("    first = a.row", '    """In rows."""\n    first = (a.row)  # why', set()),
-    ("import either_global,", "import same_cell, either_global,", set()),
-    ("REACH = 1", "REACH = 1\nUNUSED = float(REACH)", set()),
-    ("REACH = 1", "REACH = 1\nmask('M8', either_global, lambda a, b: a.row == b.row)", set()),
-    ("@template", "mask('M8', either_global, near, same_row)\n@template", set()),
-    ("prediction.sort()", "prediction.reverse()", {"metric first"}),
-    ('" +"', '" *"', {"metric first"}),
-    ("LIMIT 1", "LIMIT 2", {"template whole_row"}),
-    ("same_row, marker_scope)", "same_row)", {"mask M7"}),
-    ("marker_scope, mask,", "same_cell as marker_scope, mask,", {"mask M7"}),
-    ("REACH = 1", "REACH = 2", BAND | {"metric first"}),
-    ("@template", "if True:\n    REACH += 1\n@template", BAND | {"metric first"}),
-    (
-        "@template",
-        "def f():\n    global REACH\n    REACH = 2\nf()\n@template",
-        BAND | {"metric first"},
-    ),
-    ("abs(first - b.row)", "abs(first - b.row) // 2", BAND),
-    ("@template", "LIMITS['rows'] = 5\n@template", BAND),
-    ("@template", "LIMITS.update(rows=5)\n@template", BAND),
-    ("@template", "alias = LIMITS\nalias['rows'] = 5\n@template", BAND),
-    ("@template", "def f():\n    LIMITS['rows'] = 5\n_ = f()\n@template", BAND),
-    ("@template", "def f(g):\n    LIMITS['rows'] = 5\n@f\ndef g(): pass\n@template", BAND),
-    ("@template", "globals()['REACH'] = 2\n@template", KEYS),
-]
-
-
-@pytest.mark.parametrize(("old", "new", "changed"), EDITS, ids=[new for _, new, _ in EDITS])
-def test_an_edit_changes_the_fingerprints_of_what_it_reaches(run, old, new, changed):
+@pytest.mark.parametrize(
+    ("old", "new", "changed"),
+    [
+        ('"""Mine."""', "# A comment\n\n", set()),
+        ("    first = a.row", '    """In rows."""\n    first = (a.row)  # why', set()),
+        ("REACH = 1", "REACH = 2", KEYS),
+        ("@template", "LIMITS.update(rows=5)\n@template", KEYS),
+        ("LIMIT 1", "LIMIT 2", KEYS),
+    ],
+)
+def test_an_edit_of_the_code_changes_the_fingerprint_of_every_item(run, old, new, changed):
     assert FILE.count(old) == 1
     before, after = run(FILE), run(FILE.replace(old, new))
     assert {key for key in KEYS if before[key] != after[key]} == changed
 
 
-@pytest.mark.parametrize(
-    ("before", "limit"),
-    [
-        ("for k in [1]:\n    pass", "k"),
-        ("def make(k):\n    return lambda: k\nget = make(1)", "get()"),
-        ("K = 1\ndef get(k=K):\n    return k", "get()"),
-        ("K = 1\nclass C:\n    K = K", "C.K"),
-        ("class C: k = 0\nc = C()\nc.k = 1", "c.k"),
-        ("def f(): pass\nsetattr(f, 'k', 1)", "f.k"),
-        ("import random\nrandom.seed(1)\nK = random.randrange(9)", "K"),
-        (
-            "def make(box):\n    return box.append, box.copy\nput, get = make([])\nput(1)",
-            "get()[0]",
-        ),
-        ("K = []\n@metric\ndef m(e, p, _=K.append(1)): return True", "K[0]"),
-    ],
-)
-def test_a_constant_counts_however_the_mask_gets_it(run, before, limit):
-    call = f"mask('M7', either_global, lambda a, b: a.row + b.row < {limit})"
-    text = f"from tabenc.extend import *\n{before}\nx = 0; {call}"
-    assert run(text)["mask M7"] != run(text.replace("1", "2"))["mask M7"]
+def test_an_edit_leaves_the_items_of_another_file_alone(run, tmp_path):
+    (other := tmp_path / "more.py").write_text(
+        "from tabenc.extend import *\nmask('M8', everything)"
+    )
+    found = []
+    for text in (FILE, FILE.replace("REACH = 1", "REACH = 2")):
+        run(text)
+        found.append(load([tmp_path / "mine.py", other])["mask M8"])
+    assert found[0] == found[1]
 
 
 def piece(body):

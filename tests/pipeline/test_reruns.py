@@ -85,6 +85,7 @@ def edit(*change):
 
 
 GENERATED = {"generate a validation", "generate a test/in_domain"}
+GENERATED |= {"generate b train", "generate b validation", "generate b test/own"}
 CHANGES = {
     "how runs are carried out": (setting("execution.checkpoint_minutes", 1), set()),
     "one more encoding": (
@@ -97,7 +98,7 @@ CHANGES = {
     "the ANOVA's code": (code("analysis/anova.py"), ANALYSIS),
     "a metric's code": (code("scoring/metrics.py"), {"score a", "score b", *ANALYSIS}),
     "one more metric": (setting("experiments.b.metrics", ["set"]), {"score b", *ANALYSIS}),
-    "a user's metric": (edit("own.py", "==", ">="), {"score a", *ANALYSIS}),
+    "a user's metric": (edit("metrics.py", "==", ">="), {"score a", *ANALYSIS}),
     "a user's mask": (edit("own.py", ", same_cell)", ")"), training(A_OWN)),
     "the beam count": (setting("experiments.a.decoding.beams", 2), evaluating(A, A_OWN)),
     "a learning rate": (setting("experiments.b.recipe.learning_rate", 0.02), training(B)),
@@ -105,8 +106,12 @@ CHANGES = {
         setting("experiments.b.data.test.more", "dev.jsonl"),
         {"generate b test/more"} | evaluating(B),
     ),
-    "the generator": (  # scoring reads queries with it, for the baseline and the templates
+    "the generator's code, but none of its examples": (
         code("data/synthetic/templates.py"),
+        GENERATED | {"score a", "score b", *ANALYSIS},
+    ),
+    "the generator's examples": (
+        edit("src/tabenc/data/synthetic/templates.py", "SELECT ", "SELECT  "),
         GENERATED | training(A, A_OWN) | {"score b"},
     ),
     "a mask": (code("encoding/masks.py"), training(A, A_OWN, B)),

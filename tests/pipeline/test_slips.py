@@ -31,28 +31,34 @@ def cut_short(path):
     os.truncate(path, path.stat().st_size // 2)
 
 
+def shown(run):
+    """The checksums of the files at the top of a run's folder. TensorBoard's holds clock times."""
+    return {k: v for k, v in contents(run).items() if not k.startswith(("keys/", "events."))}
+
+
 def test_a_mistyped_learning_rate_is_undone_with_no_training_and_then_pruned(project):
     run = project.results / RUN_B
-    first, first_scores = contents(run), scores(project)
+    first, first_scores = shown(run), scores(project)
+    (kept,) = run.glob("keys/*/")
     project.set("experiments.b.recipe.learning_rate", 0.1)
     assert f"train {B}" in jobs(project.snakemake(SCORES))
     assert read_json(run / "run.json")["spec"]["recipe"]["learning_rate"] == 0.1
-    mistyped = contents(run)
+    mistyped = shown(run)
+    (other,) = set(run.glob("keys/*/")) - {kept}
     assert mistyped["model/model.safetensors"] != first["model/model.safetensors"]
 
     project.set("experiments.b.recipe.learning_rate", 0.01)
     assert costly(project.due()) == {"score b", *ANALYSIS}
-    assert project.tabenc("prune", "--dry-run").splitlines()[0].endswith(RUN_B)  # not the store's
+    assert project.tabenc("prune", "--dry-run").splitlines()[0].endswith(other.name)
     assert rules(project.snakemake(SCORES)).isdisjoint({"train", "evaluate"})
-    assert (contents(run), scores(project)) == (first, first_scores)
+    assert (shown(run), scores(project)) == (first, first_scores)
 
-    (stored,) = project.results.glob("store/*/*/*/*")
-    assert mistyped.items() <= contents(stored).items()  # beside a note of when it was stored
-    size = sum(path.stat().st_size for path in stored.rglob("*") if path.is_file()) / 1e6
+    assert contents(other)["model/model.safetensors"] == mistyped["model/model.safetensors"]
+    size = sum(path.stat().st_size for path in other.rglob("*") if path.is_file()) / 1e6
     assert f"no longer asks for 1 run ({size:.1f} MB)" in project.tabenc("status")
     assert "deleted 1 run" in project.tabenc("prune")
-    assert not (project.results / "store").exists()
-    assert contents(run) == first
+    assert list(run.glob("keys/*/")) == [kept]
+    assert shown(run) == first
 
 
 def test_stray_files_among_the_code(project):
@@ -106,10 +112,18 @@ def test_any_other_derived_file_that_was_cut_short_is_due(project, name, expecte
     assert costly(project.due()) == expected
 
 
+def test_a_copy_of_a_model_that_was_cut_short_is_made_again(project):
+    weights = project.results / RUN_B / "model/model.safetensors"
+    before = weights.read_bytes()
+    cut_short(weights)  # which copying the study has parted from its original
+    assert rules(project.snakemake(SCORES)).isdisjoint({"train", "evaluate"})
+    assert weights.read_bytes() == before
+
+
 def test_a_model_that_was_cut_short(project):
-    cut_short(project.results / RUN_B / "model/model.safetensors")
-    cut_short(project.results / f"runs/a/{OWN}/seed0/model/tokenizer.json")
-    cut_short(project.results / f"runs/a/{TAPAS}/seed0/metrics.jsonl")
+    cut_short(*project.results.glob(f"{RUN_B}/keys/*/model/model.safetensors"))
+    cut_short(*project.results.glob(f"runs/a/{OWN}/seed0/keys/*/model/tokenizer.json"))
+    cut_short(*project.results.glob(f"runs/a/{TAPAS}/seed0/keys/*/metrics.jsonl"))
     *lines, summary = project.tabenc("status").splitlines()
     assert "0 done" in summary
     for line, file in zip(lines, ["metrics.jsonl", "tokenizer.json", "safetensors"], strict=True):

@@ -9,7 +9,7 @@ from tabenc.core.table import Example, Table
 from tabenc.encoding.grid import Encoding
 from tabenc.training.watch import Stopped
 
-ROOT = Path(__file__).resolve().parents[1]
+ROOT = Path(__file__).resolve().parents[2]
 SIZE = {"width": 16, "heads": 2, "encoder_layers": 2, "decoder_layers": 1, "feed_forward": 16}
 TABLES = {"rows": [2, 3], "columns": [2, 3], "values": 30}
 EXPERIMENT = {
@@ -75,17 +75,38 @@ def batch(model, *examples):
 def plan(folder, settings):
     """A study in `folder` whose results are selected, and whose data is generated and checked."""
     from tabenc.config.folder import Folder
-    from tabenc.pipeline.jobs import data
     from tabenc.pipeline.plan import Plan
 
-    made = Plan.make(settings, Path("tiny.yaml"), Folder(folder))
-    select(made)
-    for name, one in made.study.experiments.items():
-        for split in one.data.splits:
-            data.generate(made, name, split)
-        data.check(made, name)
-    made.folder.ready.touch()
+    prepare(made := Plan.make(settings, Path("tiny.yaml"), Folder(folder)))
     return made
+
+
+def prepare(plan):
+    """The jobs that come before any training."""
+    from tabenc.pipeline.jobs import data
+
+    select(plan)
+    for step in plan.steps():
+        stage, *names = step.name
+        if stage in ("generate", "check") and step.stale_reason():
+            getattr(data, stage)(plan, *names)
+    plan.folder.ready.touch()
+
+
+def finish(plan):
+    """Do what a start would, up to the predictions. Returns the runs that had to be trained."""
+    from tabenc.pipeline.state import State
+
+    prepare(plan)
+    trained = []
+    for run in plan.study.runs():
+        if State(plan).training_reason(run):
+            trained.append(run)
+            train(plan, run)
+        if State(plan).evaluation_reason(run):
+            evaluate(plan, run)
+        assert State(plan).shows_evaluation(run)
+    return trained
 
 
 def select(plan):

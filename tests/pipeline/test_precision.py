@@ -45,7 +45,7 @@ def test_under_auto_a_new_run_takes_its_experiments_precision(tmp_path, used):
     first, second, of_another_experiment = plan.study.runs()
     assert used(plan, first) == ("bf16", {torch.bfloat16})
     plan = study(tmp_path, "auto")
-    assert State(plan).is_published(first)
+    assert State(plan).shows_evaluation(first)
     assert used(plan, second) == ("bf16", {torch.bfloat16})
     assert used(plan, of_another_experiment) == ("fp32", {torch.float32})
 

@@ -18,8 +18,9 @@ from tabenc.core.errors import TabencError
 from tabenc.core.files import read_json, sha256
 from tabenc.pipeline.commands.accept import ACCEPTED, accept
 from tabenc.pipeline.commands.status import statuses
-from tabenc.pipeline.jobs import specs
+from tabenc.pipeline.jobs.train import run_spec
 from tabenc.pipeline.plan import Forced
+from tabenc.pipeline.state import State
 from tabenc.pipeline.storage.lock import is_being_written
 from tabenc.pipeline.storage.runs import RunFolder
 from tabenc.training.batches import Batches
@@ -112,6 +113,12 @@ def checkpoints(plan):
     return sorted(plan.folder.root.glob("runs/*/*/*/work/*/step-*.pt"))
 
 
+def left_over(plan):
+    """The part of an `outcome` beside which one stopped run's checkpoint is kept."""
+    (checkpoint,) = checkpoints(plan)
+    return {"left over": [checkpoint.parent.name]}
+
+
 @pytest.mark.parametrize("step", [1, 3, 4, 7, 12])
 def test_sigterm_even_twice(tmp_path, alone, step):
     plan = tiny.plan(tmp_path / "study", SELDOM)
@@ -196,7 +203,7 @@ def test_a_second_job_takes_over_from_the_first(tmp_path, alone, caplog):
 def test_other_settings_never_resume_from_the_old_checkpoint(tmp_path, alone):
     old = tiny.plan(tmp_path / "study", tiny.config(recipe={"learning_rate": 0.5}))
     assert ended(job(old, 5, send(signal.SIGTERM))) == 1
-    assert outcome(tiny.plan(tmp_path / "study", SELDOM)) == alone
+    assert outcome(tiny.plan(tmp_path / "study", SELDOM)) == alone | left_over(old)
     back = tiny.plan(tmp_path / "study", tiny.config(recipe={"learning_rate": 0.5}))
     assert statuses(back)[0][1:] == ("waiting", "step 5 of 12")
     assert [path.name for path in checkpoints(back)] == ["step-000000005.pt"]
@@ -207,9 +214,9 @@ def test_a_change_of_settings_stops_the_job_of_the_old_ones_and_keeps_its_work(t
     folder, paused = old.folder.run(old.study.runs()[0]), multiprocessing.Event()
     first = job(old, 5, wait_to_be_asked(folder, paused))
     assert paused.wait(60)
-    assert outcome(tiny.plan(tmp_path / "study", SELDOM)) == alone
+    assert outcome(tiny.plan(tmp_path / "study", SELDOM)) == alone | left_over(old)
     assert ended(first) == 1
-    assert list(old.folder.store.glob("*/*/*/*/work/*/step-000000005.pt"))
+    assert list(folder.glob("work/*/step-000000005.pt"))
 
 
 def test_a_forced_run_keeps_the_old_one_until_it_is_whole(tmp_path, alone, caplog):
@@ -219,7 +226,7 @@ def test_a_forced_run_keeps_the_old_one_until_it_is_whole(tmp_path, alone, caplo
     assert ended(job(forced, 5, send(signal.SIGTERM))) == 1
     record = plan.folder.run(plan.study.runs()[0]) / "run.json"
     record.unlink()  # as Snakemake does
-    assert outcome(plan) == alone | {"left over": ["training"]}
+    assert outcome(plan) == alone | left_over(plan)
     assert read_json(record)["planned"] < forced.time
     assert "resuming" not in caplog.text
 
@@ -267,7 +274,7 @@ def test_accepting_an_edit_keeps_an_unfinished_runs_checkpoint(tmp_path, alone):
 @pytest.mark.filterwarnings("ignore:.*pin_memory")
 def test_a_gpus_batch_makers_outlive_slurms_signal_but_not_their_job(tmp_path):
     plan = tiny.plan(tmp_path, SELDOM)
-    spec = specs.training(plan, plan.study.runs()[0]).spec
+    spec = run_spec(State(plan), plan.study.runs()[0])
     batches = Batches(spec, tiny.model(spec.encoding), on_gpu=True).starting_at(0)
     next(batches)
     for worker in multiprocessing.active_children():
@@ -281,7 +288,7 @@ def test_a_gpus_batch_makers_outlive_slurms_signal_but_not_their_job(tmp_path):
 @pytest.mark.filterwarnings("ignore:.*pin_memory")
 def test_a_gpus_batches_arrive_though_tmpdir_is_too_long_for_a_socket(tmp_path, monkeypatch):
     plan = tiny.plan(tmp_path, SELDOM)
-    spec = specs.training(plan, plan.study.runs()[0]).spec
+    spec = run_spec(State(plan), plan.study.runs()[0])
     source = Batches(spec, tiny.model(spec.encoding), on_gpu=True)
     (long := tmp_path / ("scratch" * 16)).mkdir()
     monkeypatch.setattr("tempfile.tempdir", str(long))

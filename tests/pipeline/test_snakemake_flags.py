@@ -85,9 +85,7 @@ def test_forcerun_beside_another_change(project):
     project.set("experiments.b.data.test.more", "dev.jsonl")
     output = project.snakemake("--dry-run", "--forcerun", "train")
     assert training(A, A_OWN, B) <= jobs(output)
-    assert re.search(
-        rf"rule train:\n +input: .*{RUN_B}/records/evaluate/", output
-    )  # after `select`
+    assert re.search(r"rule train:\n +input: .*\.selected", output)  # after `select`
 
 
 def test_a_damaged_file_is_due_though_every_file_is_from_the_future(project):

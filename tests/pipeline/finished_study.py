@@ -11,9 +11,12 @@ A, A_OWN, B = f"a {TAPAS} 0", f"a {OWN} 0", f"b {TAPAS} 0"
 REPORT = {"figures", "write_report"}
 ANALYSIS = {"analyse", *REPORT}
 EXTENSION = """\
-from tabenc.extend import either_global, mask, metric, same_cell
+from tabenc.extend import either_global, mask, same_cell
 
 mask("M7", either_global, same_cell)
+"""
+METRICS = """\
+from tabenc.extend import metric
 
 
 @metric

@@ -7,10 +7,12 @@ from project import Project
 from tiny import ROOT
 
 ARCHIVES = {"1ead76f": "study.tar.xz", "ec92735": "study_ec92735.tar.xz"}
+CHANGED = "changed_study_ec92735.tar.xz"
 
 
 def unpack(release, folder):
-    with tarfile.open(ROOT / "tests/released" / ARCHIVES[release]) as archive:
+    """`release` is one of ARCHIVES, or CHANGED."""
+    with tarfile.open(ROOT / "tests/released" / ARCHIVES.get(release, release)) as archive:
         archive.extractall(folder, filter="data")
     return Project(folder)
 

@@ -8,11 +8,14 @@ from pathlib import Path
 import pytest
 import tiny
 
+from tabenc.pipeline.identity.examples import Checksums
 from tabenc.pipeline.jobs import data, results
 from tabenc.pipeline.plan import Plan
+from tabenc.pipeline.start.notices import notices
 from tabenc.pipeline.state import State
 from tabenc.pipeline.storage import predictions
-from tabenc.pipeline.start.notices import notices
+from tabenc.pipeline.storage.predictions import Predictions
+from tabenc.pipeline.storage.runs import Result
 
 TABLE = {"header": ["c0", "c1"], "rows": [["1", "7"]]}
 
@@ -67,7 +70,7 @@ def test_a_renamed_file_makes_the_report_due_and_no_run(plan):
         Path(f"{split}.jsonl").rename("renamed.jsonl")
         renamed = planned(**{split: "renamed.jsonl"})
         assert due(renamed) == {"score", "analyse", "figures", "report"}
-        assert State(renamed).is_published(*plan.study.runs())
+        assert State(renamed).shows_evaluation(*plan.study.runs())
         Path("renamed.jsonl").rename(f"{split}.jsonl")
 
 
@@ -113,11 +116,14 @@ def test_a_corrected_answer_is_scored_with_no_weights_and_another_question_is_no
 
 
 @pytest.mark.parametrize("latest", ["first", "second"])
-def test_a_corrected_test_set_takes_the_latest_predictions_on_its_questions(latest):
-    basis, earlier = {"settings": {}, "code": {}}, ["first", "second"]
-    entries = [
-        {"basis": basis, "weights_sha256": "w", "examples_sha256": one, "planned": one == latest}
-        for one in earlier
-    ]
-    wanted = predictions.TestSet("own", basis, "key", "third", frozenset([*earlier, "third"]))
-    assert wanted.answered_by(entries, "w")["examples_sha256"] == latest
+def test_a_corrected_test_set_takes_the_latest_predictions_on_its_questions(latest, tmp_path):
+    basis = {"settings": {}, "code": {}}
+    run = {"weights_sha256": "w"}
+    kept = Predictions(Result(tmp_path, "key"), run)
+    (file := tmp_path / "predictions.jsonl").write_text("{}\n")
+    for one in ("first", "second"):
+        checksums = {"examples_sha256": one, "questions_sha256": "same"}
+        kept.keep(run | checksums | {"basis": basis, "planned": one == latest}, file)
+    wanted = predictions.TestSet("own", basis, Checksums("corrected", "same", "third"))
+    entry, _ = kept.find([wanted])["own"]
+    assert entry["examples_sha256"] == latest
