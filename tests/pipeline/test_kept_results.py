@@ -222,6 +222,18 @@ def test_a_copy_without_keys_is_a_whole_result_too(tmp_path):
     assert contents(only_run(plan) / "model") == before
 
 
+def test_a_copy_that_is_unpacked_over_another_result_loses_neither(tmp_path):
+    finish(theirs := study(tmp_path / "theirs", 0.02))
+    finish(mine := study(tmp_path / "mine"))
+    before = contents(only_run(mine) / "model")
+    packed = shutil.ignore_patterns("keys", "model")
+    shutil.copytree(only_run(theirs), only_run(mine), ignore=packed, dirs_exist_ok=True)
+    assert not finish(study(tmp_path / "mine", 0.02))
+    assert not (only_run(mine) / "model").exists()
+    assert not finish(mine)
+    assert contents(only_run(mine) / "model") == before
+
+
 def test_a_model_that_is_moved_away_is_whole_and_the_study_keeps_its_own(tmp_path):
     finish(plan := study(tmp_path / "study"))
     before = contents(only_run(plan) / "model")

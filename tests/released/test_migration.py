@@ -64,16 +64,11 @@ def irreplaceable(folder=STUDY):
 def test_results_are_read_before_a_start_and_after_it(release):
     unpack(release, Path.cwd())
     before, stood = tabenc.results(STUDY), states()
-    first = before.scores.iloc[0]
-
-    def predictions():
-        return tabenc.results(STUDY).predictions(first["experiment"], first["test_set"])
-
-    old = predictions()
-    assert len(old) >= first["n"]
+    old = before.predictions()
+    assert len(old) == before.scores["n"].sum()
     assert [state for state, _ in stood].count("done") == len(before.scores)
     tiny.select(planned())
-    assert predictions().equals(old)
+    assert tabenc.results(STUDY).predictions().equals(old)
     assert states() == stood
 
 
@@ -196,6 +191,7 @@ def die_at(patch, last):
         patch.setattr(os, name, counted(getattr(os, name)))
 
 
+@pytest.mark.workflow
 @pytest.mark.parametrize("release", ["1ead76f", CHANGED])
 def test_a_migration_that_is_killed_at_any_point_loses_nothing(release, tmp_path, monkeypatch):
     unpack(release, Path.cwd())

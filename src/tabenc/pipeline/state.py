@@ -174,8 +174,9 @@ class State:
     def _results(self, run: RunId) -> list[Found]:
         """All that were ever trained or begun: the one shown last, and then the latest first."""
         folder, found = self.folder(run), []
-        flat = {one.key: one for one in self.flat_results(run)}
-        for result in [*flat.values(), *(x for x in folder.results() if x.key not in flat)]:
+        flat = self.flat_results(run)
+        theirs = {name for one in flat for name in (one.key, one.checkpoints.name)}
+        for result in [*flat, *(one for one in folder.results() if one.key not in theirs)]:
             if record := result.record():
                 migrated = record["format"] == records.FORMAT
                 found.append(Found(result, self._translator.run(record, run), migrated))

@@ -17,8 +17,10 @@ from tabenc.core.files import (
     remove,
     remove_at_once,
     remove_empty_parents,
+    sha256,
     write_json,
 )
+from tabenc.core.hub import WEIGHTS
 from tabenc.pipeline.storage import records
 from tabenc.pipeline.storage.predictions import is_whole, keep_in
 from tabenc.pipeline.storage.records import Record
@@ -86,10 +88,16 @@ def _size(entry: Record, file: Path) -> Record:
 
 def is_flat(folder: RunFolder) -> bool:
     """Whether the files at the top of the folder may be the only ones of their result."""
-    if not (pointer := folder.pointer()):
+    if not folder.pointer():
         return folder.path.exists()
-    key = pointer["shown"]
-    return bool(key) and not Result(folder.path, key).path.exists() and (folder.path / RUN).exists()
+    if not (top := records.read_if_whole(folder.path / RUN)):
+        return False
+    # A user may have unpacked another copy of the run over this one.
+    return not any(_is_the_same_training(top, one.finished()) for one in folder.results())
+
+
+def _is_the_same_training(one: Record, other: Record) -> bool:
+    return all(one.get(part) == other.get(part) for part in ("planned", "weights_sha256"))
 
 
 def in_the_store(study_folder: Folder, run: RunId | str) -> list[Path]:
@@ -106,18 +114,29 @@ def migrate(folder: RunFolder, flat: FlatResult) -> None:
     Nothing is deleted until the new place is whole, and each step can be done again after a kill.
     """
     result = Result(folder.path, flat.key)
+    unpacked_over_another = flat.path == folder.path and bool(folder.pointer())
     if (record := flat.finished()) and not records.read_if_whole(result.path / RUN):
         with atomic(result.path) as scratch:
             _copy_result(flat, record, scratch)
+            if unpacked_over_another and not _has_its_weights(scratch, record):
+                remove(scratch / MODEL)
     if flat.checkpoints.is_dir() and not result.checkpoints.exists():
         flat.checkpoints.rename(result.checkpoints)
     if flat.path == folder.path:
-        folder.point_to(flat.key if result.record() else None)
+        if unpacked_over_another:
+            folder.clear()
+        else:
+            folder.point_to(flat.key if result.record() else None)
         for name in ("records", f"work/{RUN}", f"work/{EVALUATION}"):
             remove(folder.path / name)
     else:
         remove_at_once(flat.path)
         remove_empty_parents(flat.path, top=flat.path.parents[4])
+
+
+def _has_its_weights(folder: Path, record: Record) -> bool:
+    weights = folder / MODEL / WEIGHTS
+    return weights.is_file() and sha256(weights) == record.get("weights_sha256")
 
 
 def _copy_result(flat: FlatResult, record: Record, target: Path) -> None:
