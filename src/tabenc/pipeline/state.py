@@ -116,15 +116,17 @@ class State:
         found, shown = self.wanted(run), self.shown(run)
         if self.flat_results(run) or (found and not found.migrated):
             return False
-        if not self.trained(run):
+        if not (found and self.trained(run)):
             return shown in (None, found)
+        if not self.folder(run).has_model_of(found.result):
+            return False
         evaluated = not self.evaluation_reason(run)
         return self.shows_evaluation(run) if evaluated else self.shows_training(run)
 
     def _shows_training(self, run: RunId) -> bool:
-        """Whether the top of the run's folder has the wanted record, curves and model."""
+        """Whether the top of the run's folder has the wanted record and curves."""
         found = self.wanted(run)
-        return bool(found and self.trained(run) and self.folder(run).has_copies_of(found.result))
+        return bool(found and self.trained(run) and self.folder(run).has_record_of(found.result))
 
     def _shows_evaluation(self, run: RunId) -> bool:
         """Whether it has the wanted predictions as well."""

@@ -1,7 +1,7 @@
 """The jobs that a start runs: those that `State` finds due or the user forces, and all after them.
 
-Snakemake is told only this. Each start has a new file, which `select` writes and which is an input
-of every job that is due. Every other input is `ancient`, so no file's time can make a job run.
+Snakemake is told only this. `select` runs first, and its output is a new input for every job that
+is due. Every other input is `ancient`, so no file's time can make a job run.
 """
 
 from collections.abc import Iterable

@@ -98,19 +98,17 @@ class RunFolder:
         """The copy of evaluation.json, or an empty record if it is missing or damaged."""
         return records.read_if_whole(self.path / EVALUATION)
 
-    def has_copies_of(self, result: Result) -> bool:
-        """Whether the record, the curves and the model of a finished result are at the top."""
-        model = [f"{MODEL}/{name}" for name in _names_in(result.model)]
+    def has_record_of(self, result: Result) -> bool:
+        """Whether the record and the curves of a finished result are at the top."""
         try:
-            return (
-                result.shown
-                and (self.path / RUN).read_bytes() == (result.path / RUN).read_bytes()
-                and all(
-                    _size(self.path, name) == _size(result.path, name) for name in [METRICS, *model]
-                )
-            )
+            same = (self.path / RUN).read_bytes() == (result.path / RUN).read_bytes()
         except FileNotFoundError:
             return False
+        return result.shown and same and self._has_copy(result, METRICS)
+
+    def has_model_of(self, result: Result) -> bool:
+        """Whether each file of the result's model is at the top too."""
+        return all(self._has_copy(result, f"{MODEL}/{name}") for name in _names_in(result.model))
 
     def show(self, result: Result) -> None:
         """Make the top of the folder that result's. Only the holder of the lock may call this."""
@@ -166,10 +164,13 @@ class RunFolder:
         for path in (result.checkpoints, *leftovers):
             remove(path)
 
+    def _has_copy(self, result: Result, name: str) -> bool:
+        return _size(result.path, name) in (None, _size(self.path, name))
+
     def _copy_model_and_curves(self, result: Result) -> None:
         if result.model.is_dir():
             link_folder(result.model, self.path / MODEL)
-        if _size(result.path, METRICS) not in (None, _size(self.path, METRICS)):
+        if not self._has_copy(result, METRICS):
             from tabenc.training.curves import write_events
 
             copy_file(result.path / METRICS, self.path / METRICS)
