@@ -57,7 +57,8 @@ experiments:
       validate_every: 1000
       patience: null
 
-  # Section 5.5: learn on tables in which each cell follows from the last, and test as that fades.
+  # Section 5.5: train on tables in which each cell is determined by the cell on its left (S = 1),
+  # and test on tables in which that holds less and less often.
   mixability:
     encodings: [TAPAS, T0-M1-TPE-B0-E1]
     data:

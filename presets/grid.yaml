@@ -19,11 +19,11 @@ experiments:
         # With 100 values, or with `!=`, two conditions and subqueries as well, T0-M1-TPE-B0-E1
         # stays under 60% of the validation set in these steps. On this task it passes 90%.
         values: 20
-        # If the columns' names are shuffled, the encodings tried with M0 or M3 stay near 20% in
-        # these steps.
+        # Shuffled column names are too hard for this many steps: with them, the encodings with M0
+        # or M3 that were tested stay near 20%.
         shuffle_header: false
         templates: [select, limit, equals, equals, in, in]  # two in three have a condition
-      # A model finds out sooner how to look a value up if it first meets smaller tables.
+      # A model learns sooner to look a value up if it is first trained on smaller tables.
       curriculum:
         - {steps: 400, train: {<<: *tables, rows: [2, 3], columns: [2, 3]}}
       validation: {<<: *tables, synthetic: validation, n: 300}

@@ -1,6 +1,6 @@
 # yaml-language-server: $schema=../workflow/config.schema.json
 # A language model of 1.7 billion parameters on the paper's tables and queries, for a GPU with bf16.
-# NOT RUN: nobody has tried this preset, so its recipe is a guess. Try one run with `tabenc train`.
+# This preset has NOT BEEN RUN, so its recipe is a guess. First try one run with `tabenc train`.
 # The stock encoding is TMD-M0-TPE-B0-E0 with prefix=causal.
 title: Formats, masks and positions on SmolLM2-1.7B
 device: gpu

@@ -9,8 +9,9 @@ analysis: {terms: [T, M, PE, B, E, "M:PE", "M:E", "PE:E"], threshold: 80}
 
 experiments:
   synthetic:
-    # Every combination of M0, M1 or M3, PE, B and E, which has TAPAS, MATE and TableFormer in it,
-    # and M2 with no bias. One run's luck is about 10 points, so fewer seldom decide three claims.
+    # Every combination of M0, M1 or M3 with PE, B and E, which includes TAPAS, MATE and
+    # TableFormer, and also M2 without a bias. A run's accuracy varies by about 10 points between
+    # seeds, so a smaller set seldom gives a verdict on three claims.
     # Markers make inputs longer and training slower, so only two encodings have any.
     encodings:
       - T0-M0-CPE-B0-E0
@@ -49,11 +50,11 @@ experiments:
         rows: [3, 4]
         columns: [3, 4]
         values: 20
-        # If the columns' names are shuffled, the encodings tried with M0 or M3 stay near 20% in
-        # these steps.
+        # Shuffled column names are too hard for this many steps: with them, the encodings with M0
+        # or M3 that were tested stay near 20%.
         shuffle_header: false
         templates: [select, limit, equals, equals, in, in]  # two in three have a condition
-      # A model finds out sooner how to look a value up if it first meets smaller tables.
+      # A model learns sooner to look a value up if it is first trained on smaller tables.
       curriculum:
         - {steps: 400, train: {<<: *tables, rows: [2, 3], columns: [2, 3]}}
       validation: {<<: *tables, synthetic: validation, n: 200}
@@ -92,4 +93,4 @@ experiments:
         S0.5: {<<: *sizes, similarity: 0.5}
         S0.0: {<<: *sizes, similarity: 0}
     model: *model
-    recipe: {<<: *recipe, steps: 1500, decay_steps: 450}  # after 1,000, both are still improving
+    recipe: {<<: *recipe, steps: 1500, decay_steps: 450}  # 1,000 steps are too few for these two

@@ -86,7 +86,10 @@ def positions(name: str, function: Callable[[Coordinates], Array]) -> None:
 
 
 def relations(name: str, *pieces: Piece) -> None:
-    """A new level of B: a scalar for each piece, and one for none. A pair takes its first."""
+    """A new level of B: a learned scalar for each piece, and one for pairs that match none.
+
+    A pair of tokens gets the scalar of the first piece that holds for it.
+    """
     _require("level", name, "B(?!.*PE$)[A-Z0-9]+", "B and then capitals or digits, like B2")
     _require_functions(f'relations("{name}", same_row, same_column)', *pieces)
     if len(pieces) > MOST_RELATIONS:
@@ -114,7 +117,11 @@ def metric(function: _Metric) -> _Metric:
 
 
 def _require(kind: str, name: object, pattern: str, in_words: str) -> None:
-    """No two factors share a name, since `include: [T0-RPE]` knows a level by its name alone."""
+    """Refuse a name that does not fit the factor's pattern.
+
+    No two factors may share a name, since a filter such as `include: [T0-RPE]` identifies a level
+    by its name alone.
+    """
     if not isinstance(name, str) or not re.fullmatch(pattern, name):
         raise TabencError(f"a {kind}'s name is {in_words}, not {name!r}")
 

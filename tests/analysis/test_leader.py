@@ -5,7 +5,7 @@ import pytest
 from scipy import stats
 
 from tabenc.analysis.intervals import Estimate
-from tabenc.analysis.leader import MOST_SEEDS, gap, seeds_to_show
+from tabenc.analysis.leader import MOST_SEEDS, gap, seeds_needed
 
 
 def between(first, second, reach=0.0, **settings):
@@ -31,7 +31,7 @@ def test_few_seeds_are_never_sure_unless_nothing_was_trained():
 
 def test_a_tie_asks_for_the_seeds_that_would_show_the_margin():
     found = between([80, 84], [84, 80], 1)
-    assert found["for_a_gap_of"] == 2 and found["more_seeds"] == seeds_to_show(2, 4, 1) - 2
+    assert found["for_a_gap_of"] == 2 and found["more_seeds"] == seeds_needed(2, 4, 1) - 2
 
 
 def test_an_interval_within_the_margin_asks_for_nothing():
@@ -41,14 +41,14 @@ def test_an_interval_within_the_margin_asks_for_nothing():
 
 @pytest.mark.parametrize(("difference", "spread", "reach"), [(3, 6, 0), (2, 3, 1.5), (2, 1.4, 1.8)])
 def test_the_seeds_asked_for_make_the_gap_clear_four_times_in_five(difference, spread, reach):
-    shape = 500, 2, seeds_to_show(difference, spread, reach)
+    shape = 500, 2, seeds_needed(difference, spread, reach)
     studies = np.random.default_rng(0).normal(70, spread / 2**0.5, shape)
     sure = [between(first + difference, second, reach)["sure"] for first, second in studies]
     assert 0.75 < np.mean(sure) < 0.88
 
 
 def test_the_count_of_seeds_has_its_ends():
-    assert (seeds_to_show(50, 0), seeds_to_show(0.1, 30)) == (3, MOST_SEEDS)
+    assert (seeds_needed(50, 0), seeds_needed(0.1, 30)) == (3, MOST_SEEDS)
 
 
 def test_equal_encodings_seldom_get_a_sure_winner():

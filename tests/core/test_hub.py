@@ -10,7 +10,7 @@ import pytest
 from tabenc.core import hub
 from tabenc.core.errors import TabencError
 from tabenc.core.files import read_json, write_json
-from tabenc.tokens.chat import around_a_turn
+from tabenc.tokens.chat import split_chat_template
 
 
 @pytest.fixture
@@ -56,5 +56,5 @@ def test_a_cached_tokenizer_with_its_template_in_its_config_asks_for_nothing(ask
     (files / hub.CHAT_TEMPLATE).unlink()
     config = read_json(files / hub.TOKENIZER_CONFIG)
     write_json(files / hub.TOKENIZER_CONFIG, config | {"chat_template": decoders.CHAT})
-    assert around_a_turn("lab/older")[1] == "<|end|>\n<|turn|>assistant\n"
+    assert split_chat_template("lab/older")[1] == "<|end|>\n<|turn|>assistant\n"
     assert not asked

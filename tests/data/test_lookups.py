@@ -12,7 +12,7 @@ from tabenc.config.sources import Dataset, File
 from tabenc.core.errors import TabencError
 from tabenc.core.table import Example, Table
 from tabenc.data.examples import read_examples, write_examples
-from tabenc.data.lookups import made_up
+from tabenc.data.lookups import generate_lookups
 from tabenc.data.prepare import prepare
 from tabenc.report.terms import source_in_words
 
@@ -43,7 +43,7 @@ def sqlite_answers(example):
 
 @pytest.mark.parametrize("seed", range(3))
 def test_answers_are_sqlites(seed):
-    found = list(made_up(examples(seed), 300, seed))
+    found = list(generate_lookups(examples(seed), 300, seed))
     assert [one.answers for one in found] == list(map(sqlite_answers, found))
     assert all(one.answers and all(one.answers) for one in found)
     assert any(len(one.answers) > 1 for one in found)
@@ -67,7 +67,7 @@ def test_a_source_gives_that_many_from_its_sample_alone(tmp_path):
 )
 def test_tables_that_give_no_question_are_refused(table):
     with pytest.raises(TabencError, match="two columns with different names"):
-        list(made_up([Example("1", table, "why?", ["no"])], 1, 0))
+        list(generate_lookups([Example("1", table, "why?", ["no"])], 1, 0))
 
 
 def test_they_never_stand_for_the_data_set_in_a_claim():
@@ -77,7 +77,10 @@ def test_they_never_stand_for_the_data_set_in_a_claim():
 
 def test_one_usable_table_among_many_is_enough():
     tables = [Table(["a", "b"], [["1", "2"]]), *(Table(["a"], [[str(i)]]) for i in range(300))]
-    assert len(list(made_up([Example("1", x, "why?", ["no"]) for x in tables], 100, 0))) == 100
+    assert (
+        len(list(generate_lookups([Example("1", x, "why?", ["no"]) for x in tables], 100, 0)))
+        == 100
+    )
 
 
 def test_a_report_says_that_they_are_made_up():

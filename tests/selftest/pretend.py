@@ -6,7 +6,7 @@ import signal
 import time
 
 
-def a_card(subject):
+def reports_a_card(subject):
     return {"device": "cuda", "card": "Pretend 100"}
 
 
@@ -30,7 +30,7 @@ def reads_the_file(subject):
     return {"so far": json.loads((subject.folder / "out.json").read_text())}
 
 
-def a_pace(subject):
+def reports_a_pace(subject):
     return {
         "pace": {
             "seconds_per_pass": 0.5,

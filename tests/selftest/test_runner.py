@@ -29,7 +29,7 @@ from tabenc.selftest.checks import CHECKS, Check
 from tabenc.selftest.subject import Subject
 from tabenc.training import cuda_graphs
 
-CARD, FIRST = "Pretend 100", Check("driver", pretend.a_card, short=True)
+CARD, FIRST = "Pretend 100", Check("driver", pretend.reports_a_card, short=True)
 ABSENT = ["snakemake", "pytest", "seaborn", "pingouin", "pooch", "openpyxl"]
 
 
@@ -144,7 +144,7 @@ def test_slow_kernels_cost_no_other_check_and_the_command_fails(tmp_path, monkey
     def slow_if_sparse(_, check, subject, seconds_left):
         spent.append(any(spent) or check.fast_path == "sparse")
         late = {"status": "skipped", "reason": runner.OUT_OF_TIME}
-        return late if spent[-1] else {"status": "passed", **pretend.a_card(subject)}
+        return late if spent[-1] else {"status": "passed", **pretend.reports_a_card(subject)}
 
     spent = []
     monkeypatch.setattr(runner.Worker, "run", slow_if_sparse)
@@ -219,6 +219,6 @@ def test_the_plan_takes_the_cards_pace_and_counts_checkpoints(run, tmp_path):
     hours, disk, text = planned(tmp_path, 1)
     assert "assumed" in text and hours < planned(tmp_path, precision="fp32")[0]
     assert planned(tmp_path, 3)[1] > 2 * disk
-    run(Check("pace", pretend.a_pace))
+    run(Check("pace", pretend.reports_a_pace))
     hours, _, text = planned(tmp_path)
     assert hours == pytest.approx(3 * 7200 * 0.5 / 3600, rel=0.01) and CARD in text

@@ -20,7 +20,7 @@ from tabenc.core.files import read_json, write_json
 from tabenc.core.table import Example, Table
 from tabenc.encoding.coordinates import Role
 from tabenc.encoding.grid import Encoding
-from tabenc.tokens.chat import around_a_turn
+from tabenc.tokens.chat import split_chat_template
 from tabenc.tokens.reader import Reader
 from tabenc.tokens.sequence import lay_out
 from tabenc.tokens.tokenizer import Tokenizer, load_backend
@@ -189,7 +189,7 @@ def test_a_chat_template_that_asks_for_the_date_gets_a_fixed_one(tmp_path, in_it
             tmp_path / "tokenizer_config.json", config | {"chat_template": dated + decoders.CHAT}
         )
         (tmp_path / "chat_template.jinja").unlink()
-    before, _ = around_a_turn(str(tmp_path))
+    before, _ = split_chat_template(str(tmp_path))
     assert before == " 01 Jan 2025, Wednesday, 1 January, 2024\n<|begin|><|turn|>user\n"
 
 

@@ -21,7 +21,7 @@ MAX_SIZES = 12
 
 
 def with_all(scored: ScoredStudy) -> pd.DataFrame:
-    """The scores, and for each run that has its three parts, their mean as one more test set."""
+    """The scores, with the test set ALL added for each run that was scored on its three parts."""
     frames = [scored.scores]
     for name, experiment in scored.study.experiments.items():
         if not (parts := roles.parts_of_all(experiment)):
@@ -35,7 +35,10 @@ def with_all(scored: ScoredStudy) -> pd.DataFrame:
 
 
 def accuracies(scores: pd.DataFrame, parts: Sequence[str], factors: Sequence[str]) -> pd.DataFrame:
-    """`estimates` of the accuracy, with what must stand beside each."""
+    """Each model's accuracy with its interval, and the figures that are needed to judge it.
+
+    Those are the columns of BESIDE, such as the shortcut and the accuracy on hard examples.
+    """
     found = estimates(scores, parts, factors, "accuracy")
     scores = scores[scores["test_set"].isin(parts)]
     sets, labels = scores.groupby("test_set"), found["label"]
@@ -56,7 +59,7 @@ def accuracies(scores: pd.DataFrame, parts: Sequence[str], factors: Sequence[str
 def estimates(
     scores: pd.DataFrame, parts: Sequence[str], factors: Sequence[str], response: str
 ) -> pd.DataFrame:
-    """For each label, the mean over seeds and over the test sets `parts`; best first."""
+    """Each model's mean over its seeds and the test sets `parts`, with its interval; best first."""
     scores = scores[scores["test_set"].isin(parts)]
     sizes = scores.groupby("test_set")["n"].first()
     table = scores.pivot(index=["label", "seed"], columns="test_set", values=response).dropna()
@@ -73,7 +76,7 @@ def estimates(
 
 
 def breakdown(outcomes: dict[str, np.ndarray], ranking: pd.DataFrame) -> pd.DataFrame:
-    """By template, rows and columns: the best encoding, the shortcut, and each mask's mean."""
+    """Accuracy by template and table size, for the best encoding, the shortcut and each mask."""
     correct, labels = outcomes["correct"], outcomes["label"]
     best = correct[labels == ranking["label"].iloc[0]]
     series = {SHORTCUT: outcomes["shortcut"]} | {

@@ -17,7 +17,7 @@ from tabenc.analysis import (
     roles,
     slices,
 )
-from tabenc.analysis.analysed_study import AnalysedStudy, LikeThePapers
+from tabenc.analysis.analysed_study import AnalysedStudy, ComparableWithPaper
 from tabenc.analysis.claims import verdicts
 from tabenc.analysis.intervals import holm
 from tabenc.analysis.speed import steps_to_threshold
@@ -68,7 +68,7 @@ def analyse(study: Study, folder: Folder) -> None:
     derived = tables["anova"]["test_set"].isin([roles.ALL, roles.VALIDATION])
     write_frame(folder.anova, scored.marked(tables["anova"][~derived]))
 
-    results = LikeThePapers(study, folder)
+    results = ComparableWithPaper(study, folder)
     _write(folder, _agreement(results))
     _write(folder, {"claims": verdicts(results)})
 
@@ -138,7 +138,7 @@ def _variance(
 
 
 def _agreement(results: AnalysedStudy) -> dict[str, pd.DataFrame]:
-    """Between the largest experiment that has a structure set and the largest on WikiSQL."""
+    """The agreement of the largest experiment with a structure set and the largest on WikiSQL."""
     places = [*results.in_role("structure")[:1], *results.in_role("wikisql")[:1]]
     levels = pd.DataFrame(columns=agreement.COLUMNS)
     correlation = pd.DataFrame(columns=agreement.CORRELATION)

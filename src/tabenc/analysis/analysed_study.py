@@ -1,14 +1,14 @@
-"""What the analysis stage leaves on disk, for the figures and the report to read."""
+"""Read the statistics that the analysis stage wrote, for the figures and the report."""
 
 from collections.abc import Sequence
 
 import pandas as pd
 
 from tabenc.analysis import roles
-from tabenc.config.sources import is_made_up
+from tabenc.config.sources import has_generated_lookups
 from tabenc.scoring.scored_study import FINISHED, RUN, ScoredStudy, read_frame, where
 
-FACTORIAL = 8  # encodings; a smaller experiment is a side study
+FACTORIAL = 8  # an experiment with fewer encodings than this counts as a side study
 BENCHMARK = ["hardware", "dtype", "batch_size", "bias", "dropout"]
 Place = tuple[str, str]  # an experiment and one of its test sets
 
@@ -54,7 +54,7 @@ class AnalysedStudy(ScoredStudy):
         return finished.groupby("experiment", sort=False)["label"].nunique().to_dict()
 
     def main_experiments(self) -> list[str]:
-        """The factorial ones, or if there is none, all that have a score."""
+        """The experiments with at least FACTORIAL encodings, or else all that have a score."""
         sizes = self.sizes()
         return [name for name, size in sizes.items() if size >= FACTORIAL] or list(sizes)
 
@@ -63,7 +63,11 @@ class AnalysedStudy(ScoredStudy):
         return [(name, found) for name in experiments for found in roles.names(settings[name])]
 
     def key_places(self) -> list[Place]:
-        """The main experiments' test sets, less shuffled ones and a sweep's later values of S."""
+        """The test sets of the main experiments that are shown by default.
+
+        Shuffled sets are left out, and so are all but the first of a series of mixability sets,
+        unless one of them ranks its experiment's encodings.
+        """
         places = []
         for name, test_set in self.places(self.main_experiments()):
             experiment = self.study.experiments[name]
@@ -80,12 +84,13 @@ class AnalysedStudy(ScoredStudy):
         return [self.headline(name) for name in self.main_experiments()]
 
     def in_role(self, *wanted: str) -> list[Place]:
-        """Each experiment's test set in the first of these roles; the largest experiment first.
+        """For each experiment, the test set that has the first of the `wanted` roles.
 
-        An experiment that trains on made-up questions stands for no data set.
+        The largest experiment comes first. One that trains on generated look-ups is left out, since
+        its result says nothing about the real data set.
         """
         sizes, settings = self.sizes(), self.study.experiments
-        real = (name for name in sizes if not is_made_up(settings[name].data.train))
+        real = (name for name in sizes if not has_generated_lookups(settings[name].data.train))
         ordered = sorted(real, key=lambda name: -sizes[name])
         found = {name: roles.find(settings[name], wanted) for name in ordered}
         return [(name, test_set) for name, test_set in found.items() if test_set]
@@ -109,7 +114,7 @@ class AnalysedStudy(ScoredStudy):
         return float(where(rules, metric=self.metric(experiment))["accuracy"].max())
 
     def learnt(self, experiment: str) -> list[str]:
-        """The labels whose lead over the shortcut has a 95% interval above zero."""
+        """The labels of the models whose lead over the shortcut has a 95% interval above zero."""
         place = experiment, roles.learnt_on(self.study.experiments[experiment])
         rows = self.at("accuracies", place)
         return rows.loc[rows["lead_low"] > 0, "label"].tolist()
@@ -129,8 +134,11 @@ class AnalysedStudy(ScoredStudy):
         return rows[names != "tabenc"] if (names == "tabenc-sparse").any() else rows
 
 
-class LikeThePapers(AnalysedStudy):
-    """The experiments that the paper's claims are about: encoder-decoders that were trained."""
+class ComparableWithPaper(AnalysedStudy):
+    """A study narrowed to the experiments that the paper's claims apply to.
+
+    Those train an encoder-decoder. Decoder-only and zero-shot experiments are left out.
+    """
 
     def sizes(self) -> dict[str, int]:
         untrained = where(self.runs, steps_taken=0, status=FINISHED)["experiment"]

@@ -13,7 +13,7 @@ from tabenc.config.analysis import Term
 
 COLUMNS = ["term", "df", "ss", "F", "p", "eta2", "partial_eta2"]
 RESIDUAL = "Residual"
-ROUNDING = 1e-12  # of the total sum of squares
+ROUNDING = 1e-12  # a smaller share of the total sum of squares is taken for rounding error
 
 
 def anova(
@@ -65,10 +65,11 @@ def anova(
 
 
 def p_of_gap(one: pd.Series, other: pd.Series, residual_df: int) -> float:
-    """The two-sided p that two rows of an ANOVA have effects of one size.
+    """The two-sided p value of the hypothesis that two terms have effects of the same size.
 
-    For two-level factors in a balanced design, it is the t test of their effects' magnitudes.
-    A term with more levels first loses what chance adds through its further degrees of freedom.
+    For two-level factors in a balanced design, this is the t test of their effects' magnitudes. For
+    a term with more levels, the share that chance adds through its extra degrees of freedom is
+    subtracted first.
     """
     first, second = (np.sqrt(max(row.df * (row.F - 1) + 1, 0)) for row in (one, other))
     return 2 * special.stdtr(residual_df, -abs(first - second) / np.sqrt(2))
@@ -77,7 +78,7 @@ def p_of_gap(one: pd.Series, other: pd.Series, residual_df: int) -> float:
 def _aliasing(
     design: Design, term: Term, df: int, terms: Sequence[Term], factors: Sequence[str]
 ) -> str:
-    """What the design cannot tell this term from."""
+    """A note that says which terms or factors this term is aliased with in the design."""
 
     def freedom(beside: Sequence[Term]) -> int:
         return design.rank([*beside, term]) - design.rank(beside)

@@ -19,7 +19,7 @@ SUPPORTED, CONTRADICTED = "supported", "contradicted"
 UNDECIDED, NOT_TESTED = "undecided", "not tested"
 NOTHING_LEARNT = "No encoding has learnt the task, so the scores cannot tell."
 OTHER_MODELS = "The claim is about a trained BART, and this study's models cannot judge it."
-STRONG = 0.5  # a correlation
+STRONG = 0.5  # a correlation above this counts as strong
 PAPER_SPEEDUP = {"forward": 50, "backward": 16}
 
 RULES = {
@@ -51,13 +51,13 @@ class Claim(NamedTuple):
     section: str
     rule: str
     judge: Callable[[AnalysedStudy], Verdict]
-    figure: str  # the stems of what shows its evidence
+    figure: str  # the file stems of the figures and tables that show its evidence
     table: str = ""
-    rows: Sequence[str] = ()  # of that table
+    rows: Sequence[str] = ()  # the rows of that table which hold the evidence
 
 
 def gain(rows: pd.DataFrame) -> str:
-    """The rule `gain`, for contrasts that must all be positive."""
+    """The verdict on a claim that all of these contrasts are positive."""
     significant = rows["p_holm"] <= ALPHA
     if (significant & (rows["value"] < 0)).any():
         return CONTRADICTED
@@ -65,12 +65,12 @@ def gain(rows: pd.DataFrame) -> str:
 
 
 def no_difference(rows: pd.DataFrame, margin: float, spread: float) -> str:
-    """The rule `no difference`. `spread` is the best accuracy minus the worst."""
+    """The verdict on a claim of no difference. `spread` is the best accuracy minus the worst."""
     beyond = (rows["low"] > margin) | (rows["high"] < -margin)
     if (beyond & (rows["p_holm"] <= ALPHA)).any():
         return CONTRADICTED
     within = (rows["low"] > -margin) & (rows["high"] < margin) & rows["p"].notna()
-    # Where no model learns anything, no factor matters, and that is no finding.
+    # If no model learns anything, no factor makes a difference, but that supports no claim.
     return SUPPORTED if within.all() and spread > 2 * margin else UNDECIDED
 
 
@@ -98,7 +98,7 @@ def _contrast(
     return Verdict(NOT_TESTED, f"Needs runs that can estimate {names[0]} on {_data(data)}.")
 
 
-def _of_the_papers_levels(results: AnalysedStudy) -> Iterator[Place]:
+def _places_with_paper_levels(results: AnalysedStudy) -> Iterator[Place]:
     """The synthetic test sets whose ANOVA has no format and no RPE, which the paper lacks."""
     for place in results.in_role(*roles.SYNTHETIC):
         if not where(results.runs, experiment=place[0])[["T", "PE"]].isin(BY_NAME).any(axis=None):
@@ -106,7 +106,7 @@ def _of_the_papers_levels(results: AnalysedStudy) -> Iterator[Place]:
 
 
 def _interaction(results: AnalysedStudy, term: str) -> Verdict:
-    for place in _of_the_papers_levels(results):
+    for place in _places_with_paper_levels(results):
         for row in where(results.at("anova", place), term=term).dropna(subset="p").itertuples():
             evidence = f"η² = {row.eta2:.3f}, Holm {_p(row.p_holm)}."
             return Verdict(SUPPORTED if row.p_holm <= ALPHA else UNDECIDED, evidence, place)
@@ -114,7 +114,7 @@ def _interaction(results: AnalysedStudy, term: str) -> Verdict:
 
 
 def _largest(results: AnalysedStudy, factor: str) -> Verdict:
-    for place in _of_the_papers_levels(results):
+    for place in _places_with_paper_levels(results):
         table = results.at("anova", place).set_index("term")
         effects = table.reindex(FACTORS)
         if effects["p"].isna().any():

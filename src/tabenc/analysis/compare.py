@@ -25,7 +25,9 @@ SIDES = ("_first", "_second")
 
 
 def shared_runs(first: Path, second: Path) -> pd.DataFrame:
-    """A row for each run, test set and metric of both. `difference` is the second less the first.
+    """A row for each run, test set and metric that both studies have.
+
+    `difference` is the second study's accuracy minus the first's.
 
     `low` and `high` are its 95% interval over examples, where both answered the same ones.
     """
@@ -35,7 +37,8 @@ def shared_runs(first: Path, second: Path) -> pd.DataFrame:
     )
     theirs["own_experiment"] = theirs["experiment"]
     if ours["experiment"].nunique() == theirs["experiment"].nunique() == 1:
-        theirs["experiment"] = ours["experiment"].iloc[0]  # whatever their names
+        # Pair the two experiments even if their names differ.
+        theirs["experiment"] = ours["experiment"].iloc[0]
     runs = ours.merge(theirs, on=[*PLACE, *RUN], suffixes=SIDES)
     if runs.empty:
         apart = [c for c in [*PLACE, *RUN] if set(ours[c]).isdisjoint(theirs[c])] or ["whole run"]
@@ -64,13 +67,15 @@ def _add_intervals(
     if not all(path.is_file() for path in files):
         log.warning(f"{names[0]}/{test_set}: its examples are not in both folders, and may differ")
         return
-    if sha256(files[0]) != sha256(files[1]) and _asked(files[0]) != _asked(files[1]):
+    if sha256(files[0]) != sha256(files[1]) and _without_metadata(files[0]) != _without_metadata(
+        files[1]
+    ):
         log.warning(
             f"{names[0]}/{test_set}: the studies' examples differ, which is in each difference"
         )
         return
     outcomes = [study.verdicts(name, test_set) for study, name in sides]
-    # Verdicts are kept under an experiment's first metric alone.
+    # Scoring keeps the per-example verdicts of an experiment's first metric only.
     kept = {study.scores.query("experiment == @name")["metric"].iloc[0] for study, name in sides}
     for run in own[own["metric"].isin(kept)].itertuples() if len(kept) == 1 else ():
         label = RunId(run.experiment, run.encoding, run.seed, run.variant).label
@@ -83,18 +88,19 @@ def _add_intervals(
         )[1:3]
 
 
-def _asked(path: Path) -> list[Example]:
+def _without_metadata(path: Path) -> list[Example]:
     """The examples, without the user's metadata columns, which no model sees."""
     return [replace(example, metadata=None) for example in read_examples(path)]
 
 
 def as_text(runs: pd.DataFrame, first: Path, second: Path) -> str:
-    """For each test set and metric: the runs, and their mean difference as contrasts give it."""
+    """The comparison as text: each test set's runs, and their mean difference with its interval."""
     blocks = [f"first: {first}\nsecond: {second}"]
     for place, own in runs.groupby(PLACE, sort=False):
         shown = own.rename(columns={f"accuracy{side}": side[1:] for side in SIDES})
         columns = [*RUN, "first", "second", "difference", "low", "high"]
-        shown = shown[columns].replace({"variant": {"": np.nan}}).dropna(axis=1, how="all")
+        shown["variant"] = shown["variant"].mask(shown["variant"] == "")
+        shown = shown[columns].dropna(axis=1, how="all")
         mean = paired(own.pivot(index=RUN[:2], columns="seed", values="difference").to_numpy())
         mean = mean.within(-100, 100)
         sure = f"[{mean.low:+.1f}, {mean.high:+.1f}] over {mean.units} {mean.resampled}"

@@ -14,10 +14,10 @@ from tabenc.config.analysis import Term
 from tabenc.encoding.grid import FACTORS
 
 ENOUGH_SEEDS = 5
-ENOUGH_DF = 3  # left over from a fit
+ENOUGH_DF = 3  # the fewest residual degrees of freedom with which a fit is tested
 FIT = "none (a fit)"
 COLUMNS = ["factor", "contrast", "first", "second", "pairs", "seeds", *Estimate._fields, "p_holm"]
-Levels = Mapping[str, Collection[str]]  # of each factor, in order
+Levels = Mapping[str, Collection[str]]  # the levels of each factor, in order
 Pairing = Callable[[pd.DataFrame], pd.DataFrame]  # from a grid to its differences
 Estimator = Callable[[Pairing], Estimate | None]
 
@@ -50,7 +50,11 @@ def by_seed(scores: pd.DataFrame, factors: Sequence[str]) -> pd.DataFrame:
 
 
 def planned(grid: pd.DataFrame, order: Levels) -> Iterator[Contrast]:
-    """Every two levels of a factor that has up to three; otherwise each against the first."""
+    """The contrasts to test.
+
+    A factor with up to three levels gets every pair of them. With more, each level is compared with
+    the first.
+    """
     for factor in grid.index.names:
         levels = sorted(grid.index.unique(factor), key=list(order[factor]).index)
         for second, first in combinations(levels, 2):
@@ -59,7 +63,7 @@ def planned(grid: pd.DataFrame, order: Levels) -> Iterator[Contrast]:
 
 
 def differences(grid: pd.DataFrame, contrast: Contrast) -> pd.DataFrame:
-    """A row for each two encodings that differ only in this, a column for each seed they share."""
+    """The differences between encodings that differ only in this contrast, as pairs by seeds."""
     factor, first, second = contrast
     levels, others = grid.index.get_level_values(factor).to_numpy(), grid.index.droplevel(factor)
     if grid.empty:
@@ -73,10 +77,11 @@ def differences(grid: pd.DataFrame, contrast: Contrast) -> pd.DataFrame:
 
 
 def paired(table: np.ndarray) -> Estimate:
-    """The mean of a table of differences, pairs by seeds, which may have gaps.
+    """The mean of a table of differences (pairs by seeds, possibly with gaps), with its interval.
 
-    Runs of one seed see the same examples in the same order, so the cells are not independent and
-    are never the unit. Seeds are, if there are enough; otherwise pairs, averaged over seeds.
+    Runs of one seed see the same examples in the same order, so single cells are not independent
+    observations. The unit of observation is the seed if there are enough seeds, and otherwise the
+    pair, averaged over its seeds.
     """
     if not len(table):
         return Estimate(np.nan)
@@ -85,18 +90,19 @@ def paired(table: np.ndarray) -> Estimate:
     means = np.nanmean(table, axis=1)
     seeds = np.median(present.sum(axis=1))
     if seeds < ENOUGH_SEEDS and seeds <= len(table):
-        return mean_of(means, "pairs", _shared_by_seed(table), table.shape[1] - 1)
-    # Jackknife pseudo-values: each seed's mean if there are no gaps, and fair to it if there are.
+        return mean_of(means, "pairs", _seed_variance(table), table.shape[1] - 1)
+    # Jackknife pseudo-values equal each seed's mean if there are no gaps, and adjust for any gaps.
     left = present.sum(axis=1, keepdims=True) - present
     without = (np.nansum(table, axis=1, keepdims=True) - np.nan_to_num(table)) / left.clip(min=1)
     overall = without.sum(axis=0) / (left > 0).sum(axis=0)
     return mean_of(means.mean() + (len(overall) - 1) * (overall.mean() - overall), "seeds")
 
 
-def _shared_by_seed(table: np.ndarray) -> float:
-    """The variance that the mean gets from luck common to a seed's pairs, which pairs hide.
+def _seed_variance(table: np.ndarray) -> float:
+    """The variance of the mean that is due to noise which all pairs of one seed share.
 
-    It is the seeds' variance component, by Henderson's third method, which allows gaps.
+    The spread between pairs does not show this noise. It is the seeds' variance component,
+    estimated by Henderson's third method, which allows gaps.
     """
     if table.shape[1] == 1:
         return 0.0
@@ -110,9 +116,10 @@ def _shared_by_seed(table: np.ndarray) -> float:
 
 
 def fitted(grid: pd.DataFrame, terms: Sequence[Term], whole: pd.MultiIndex) -> Estimator:
-    """Estimates what pairs would give on the `whole` grid, from a fit to the encodings' means.
+    """A function that estimates a contrast over the `whole` grid from a least-squares fit.
 
-    The estimate is None if the fit cannot tell it, or leaves too little to test it against.
+    The fit is to the encodings' mean accuracies. The function returns None if the contrast is not
+    estimable, or if too few degrees of freedom are left to test it.
     """
     values, points = grid.mean(axis=1).to_numpy(), grid.index.append(whole).to_frame(index=False)
     matrix, cells = np.split(Design(points).matrix(terms), [len(grid)])
@@ -138,10 +145,11 @@ def fitted(grid: pd.DataFrame, terms: Sequence[Term], whole: pd.MultiIndex) -> E
 def contrasts(
     grid: pd.DataFrame, order: Levels, budget: Budget | None = None
 ) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """One family of tests, with Holm's correction; and the pairs' own differences.
+    """The contrasts with Holm's correction over all of them, and the difference within each pair.
 
-    A fit to all encodings stands in under a budget, which was chosen for that fit, and where there
-    is no pair. Otherwise even one pair is better: a fit takes what it leaves out for an effect.
+    A contrast is estimated from a least-squares fit under a budget, whose runs were chosen for that
+    fit, and where no pair exists. Otherwise even one pair is preferred, because a fit can mistake
+    an interaction that it omits for an effect.
     """
     factors = grid.index.names
     every = pd.MultiIndex.from_product([grid.index.unique(factor) for factor in factors])

@@ -9,20 +9,21 @@ from statsmodels.stats.proportion import proportion_confint
 from statsmodels.stats.weightstats import DescrStatsW
 
 ALPHA = 0.05
-ENOUGH_UNITS = 3  # of a difference. From two, a t interval reaches 12.7 standard errors each way
-NO_SPREAD = 1e-9  # a standard error that is only rounding
+# The fewest units for an interval: with two, it would span 12.7 standard errors each way.
+ENOUGH_UNITS = 3
+NO_SPREAD = 1e-9  # a smaller standard error is taken for rounding error
 
 
 class Estimate(NamedTuple):
     value: float
     low: float = np.nan
     high: float = np.nan
-    resampled: str = ""  # the units that the interval is over, which decide what it means
-    units: int = 0  # how many of them
-    p: float = np.nan  # of a true value of zero
+    resampled: str = ""  # what the interval generalises over, such as seeds or examples
+    units: int = 0  # the number of those units
+    p: float = np.nan  # the p value of the hypothesis that the true value is zero
 
     def within(self, least: float, most: float) -> "Estimate":
-        """This estimate, cut to the values that are possible."""
+        """This estimate, clipped to the range of possible values."""
         value, low, high = np.clip(self[:3], least, most).tolist()
         return self._replace(value=value, low=low, high=high)
 

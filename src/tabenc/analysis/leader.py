@@ -1,4 +1,4 @@
-"""The best encoding on a test set: how far it leads, and what it would take to be sure."""
+"""The best encoding on a test set: its lead, and the seeds needed to confirm that lead."""
 
 from typing import Any
 
@@ -13,7 +13,7 @@ from tabenc.config.experiment import Experiment
 from tabenc.scoring.scored_study import ScoredStudy
 
 POWER = 0.8
-POOLED = 5  # the leading encodings, whose seeds show the luck of training
+POOLED = 5  # this many of the best encodings are pooled to estimate the variance between seeds
 MOST_SEEDS = 1000
 COLUMNS = [
     *("label", "lead", "lead_low", "lead_high", "next_best", "gap", "gap_low", "gap_high"),
@@ -24,7 +24,7 @@ COLUMNS = [
 def leader(
     scored: ScoredStudy, experiment: str, test_set: str, ranking: pd.DataFrame
 ) -> pd.DataFrame:
-    """One row: the first of `ranking` against the shortcut, and against the next encoding."""
+    """One row that compares the best of `ranking` with the shortcut and with the next encoding."""
     settings = scored.study.experiments[experiment]
     sets = [scored.outcomes(experiment, part) for part in roles.parts(settings, test_set)]
     rivals = ranking.drop_duplicates("encoding")  # each with its best swept settings
@@ -56,33 +56,35 @@ def gap(
     """
     first, second = by_seed[:2]
     value, low, high = over_examples[:3]
-    seeds, examples_reach = min(len(first), len(second)), value - low
+    seeds, examples_half_width = min(len(first), len(second)), value - low
     if seeds >= ENOUGH_UNITS:
-        below, above = np.hypot([examples_reach, high - value], _welch_reach(first, second))
+        below, above = np.hypot(
+            [examples_half_width, high - value], _welch_half_width(first, second)
+        )
         low, high = max(value - below, -100), min(value + above, 100)
     enough, sought = fixed or seeds >= ENOUGH_UNITS, max(value, margin)
     found: dict[str, Any] = {"gap": value, "gap_low": low, "gap_high": high, "seeds": seeds}
     found |= {"sure": enough and low > 0, "alike": enough and -margin < low <= 0 and high < margin}
-    found["too_few_examples"] = too_few = examples_reach >= sought
+    found["too_few_examples"] = too_few = examples_half_width >= sought
     if found["sure"] or found["alike"] or fixed:
         return found
-    if seeds == 1:  # nothing shows how much training varies, so this is only the least
+    if seeds == 1:  # one seed shows no variance between runs, so this is only a lower bound
         return found | {"more_seeds": ENOUGH_UNITS - 1}
     variances = [own.var(ddof=1) for own in by_seed if len(own) > 1]
     spread = np.sqrt(max(2 * np.mean(variances), sum(variances[:2])))  # of a seed's difference
-    needed = seeds_to_show(sought, spread, 0 if too_few else examples_reach)
+    needed = seeds_needed(sought, spread, 0 if too_few else examples_half_width)
     return found | {"more_seeds": max(needed - seeds, 1), "for_a_gap_of": sought}
 
 
-def seeds_to_show(difference: float, spread: float, examples_reach: float = 0) -> int:
-    """The seeds with which that difference is clear four times in five, on the same examples."""
+def seeds_needed(difference: float, spread: float, examples_half_width: float = 0) -> int:
+    """The number of seeds that detects this difference with 80% power, on the same examples."""
     counts = np.arange(ENOUGH_UNITS, MOST_SEEDS + 1)
     luck = stats.t(2 * (counts - 1), scale=max(spread, NO_SPREAD) / np.sqrt(counts))
-    enough = difference - luck.ppf(POWER) >= np.hypot(examples_reach, luck.isf(ALPHA / 2))
+    enough = difference - luck.ppf(POWER) >= np.hypot(examples_half_width, luck.isf(ALPHA / 2))
     return int(counts[enough.argmax()]) if enough.any() else MOST_SEEDS
 
 
-def _welch_reach(first: np.ndarray, second: np.ndarray) -> float:
+def _welch_half_width(first: np.ndarray, second: np.ndarray) -> float:
     """Half the width of Welch's interval for the difference between two means."""
     if max(np.ptp(first), np.ptp(second)) <= NO_SPREAD:
         return 0.0

@@ -18,7 +18,7 @@ def cell_numbers(codes: Sequence[np.ndarray]) -> np.ndarray:
 
 
 def independent_columns(matrix: np.ndarray) -> np.ndarray:
-    """The numbers of as many linearly independent columns as the matrix's rank."""
+    """The indices of a largest set of linearly independent columns."""
     triangle, order = linalg.qr(matrix, mode="r", pivoting=True)
     sizes = np.abs(np.diag(triangle))
     return order[: (sizes > 1e-9 * sizes[0]).sum()]
@@ -44,7 +44,7 @@ class Fit:
 
 
 class Design:
-    """The runs' levels. A term's columns mark its cells, so an empty cell has no column."""
+    """The design matrix of some runs. A term has a column for each cell that holds a run."""
 
     def __init__(self, levels: pd.DataFrame) -> None:
         self._runs = len(levels)

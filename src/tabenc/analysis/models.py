@@ -16,7 +16,7 @@ NEW = {
     "The paper's, with M0": Encoding.parse("T2-M0-TPE-B1-E1"),
     "The paper's, with M3": Encoding.parse("T2-M3-TPE-B1-E1"),
 }
-# Each without a mask. The paper's Table 7 gives TableFormer TPE, and its Table 6 CPE.
+# All are given without a mask. TableFormer has TPE in the paper's Table 7, and CPE in its Table 6.
 UNMASKED = {
     "TAPAS": PUBLISHED["TAPAS"],
     "TAPEX": PUBLISHED["TAPEX"],
@@ -32,7 +32,10 @@ COLUMNS = ["model", *MODEL, "seeds", "without_m1", "with_m1", *Estimate._fields,
 def gains(
     scored: ScoredStudy, scores: pd.DataFrame, experiment: str, test_set: str
 ) -> pd.DataFrame:
-    """With M1 minus without, on the seeds that both have. `scores` are of that one test set."""
+    """Each published model's accuracy with M1 minus that without, on the seeds that both have.
+
+    `scores` holds the rows of this test set only.
+    """
     grid = scores.pivot(index="seed", columns="label", values="accuracy")
     rows = []
     for (model, encoding), variant in product(UNMASKED.items(), scores["variant"].unique()):

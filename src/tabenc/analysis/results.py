@@ -55,7 +55,7 @@ class StudyResults:
     @cached_property
     def curves(self) -> pd.DataFrame:
         """A row for each validation of each run, with that run's levels."""
-        runs = self.scores[self._of_a_run].drop_duplicates()
+        runs = self.scores[self._run_columns].drop_duplicates()
         names = runs["experiment"].unique()
         curves = pd.concat([self._table(f"scoring/{name}/curves.csv") for name in names])
         runs = runs.assign(label=_labels(runs))
@@ -67,7 +67,7 @@ class StudyResults:
         Each argument narrows it to a value, or a list of values, of `experiment`, `encoding`,
         `seed`, `test_set`, a factor such as `M`, or a swept setting.
         """
-        runs = self.scores[[*self._of_a_run, "test_set"]].drop_duplicates()
+        runs = self.scores[[*self._run_columns, "test_set"]].drop_duplicates()
         for column, values in wanted.items():
             runs = runs if values is None else _narrowed(runs, column, values)
         places = runs.assign(label=_labels(runs)).groupby(["experiment", "test_set"], sort=False)
@@ -79,7 +79,7 @@ class StudyResults:
         return pd.concat(frames, ignore_index=True) if frames else runs.iloc[:0]
 
     def verdicts(self, experiment: str, test_set: str) -> dict[str, np.ndarray]:
-        """What scoring kept of a test set: `correct` is runs by examples, in the file's order."""
+        """The stored outcomes of a test set. `correct` is runs by examples, in the file's order."""
         with np.load(self._file(f"scoring/{experiment}/outcomes/{test_set}.npz")) as arrays:
             return dict(arrays)
 
@@ -131,7 +131,7 @@ class StudyResults:
         ]
 
     @cached_property
-    def _of_a_run(self) -> list[str]:
+    def _run_columns(self) -> list[str]:
         parts = (part for variant in self.scores["variant"].unique() for part in variant.split("+"))
         return [*OF_A_RUN, *dict.fromkeys(part.partition("=")[0] for part in parts if part)]
 
@@ -155,7 +155,7 @@ def _lines(path: Path) -> list[dict[str, Any]]:
 
 
 def _narrowed(runs: pd.DataFrame, column: str, values: Any) -> pd.DataFrame:
-    """A value that no run has is refused, since it is more likely a slip than a question."""
+    """The runs that have these values. A value that no run has is refused as a likely typo."""
     if column not in runs:
         raise TabencError(f"predictions() takes {', '.join(runs.columns)}, and not {column}")
     values = values if isinstance(values, Collection) and not isinstance(values, str) else [values]

@@ -1,9 +1,12 @@
-"""Which of the paper's data sets a test set is. Its source tells, or for a file its name."""
+"""The role of a test set: which of the paper's sets it stands for.
+
+The role follows from the test set's source or, for a user's file, from its name.
+"""
 
 from collections.abc import Sequence
 
 from tabenc.config.experiment import Experiment
-from tabenc.config.sources import Dataset, Source, Synthetic, is_made_up
+from tabenc.config.sources import Dataset, Source, Synthetic, has_generated_lookups
 
 ALL = "ALL (mean)"  # no test set can have this name
 GENERALISATION = ("structure", "consistency", "compositional")
@@ -12,7 +15,7 @@ VALIDATION, SPEED = "validation (steps)", "steps_to_threshold"
 
 
 def role(name: str, source: Source) -> str | None:
-    if source.shuffle or is_made_up(source):
+    if source.shuffle or has_generated_lookups(source):
         return None
     if isinstance(source, Synthetic):
         return source.synthetic
@@ -30,7 +33,7 @@ def parts(experiment: Experiment, test_set: str) -> list[str]:
 
 
 def find(experiment: Experiment, roles: Sequence[str]) -> str | None:
-    """The experiment's test set in the first of these roles that it has. Test beats dev."""
+    """The test set that has the first of these roles, preferring a test split to a dev split."""
     for wanted in roles:
         if wanted == ALL and parts_of_all(experiment):
             return ALL
@@ -41,7 +44,7 @@ def find(experiment: Experiment, roles: Sequence[str]) -> str | None:
 
 
 def names(experiment: Experiment) -> list[str]:
-    """Its test sets, and ALL if it has the parts."""
+    """The names of the experiment's test sets, and ALL if it has the three parts of that."""
     return [*experiment.data.test, *([ALL] if parts_of_all(experiment) else [])]
 
 
@@ -56,7 +59,7 @@ def learnt_on(experiment: Experiment) -> str:
 
 
 def similarities(experiment: Experiment) -> dict[str, float]:
-    """S of each test set, from high to low, if the experiment tests at several."""
+    """The similarity S of each mixability set, highest first. Empty unless there are several."""
     found: dict[float, str] = {}
     for name, source in experiment.data.test.items():
         if isinstance(source, Synthetic) and role(name, source) == "mixability":

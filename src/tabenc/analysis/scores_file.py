@@ -17,15 +17,15 @@ MAX_LEVELS = 50
 def read_scores(
     path: Path, factors: Sequence[str], response: str, selection: Mapping[str, str | None]
 ) -> pd.DataFrame:
-    """The factors, then the response, of the scored rows that `selection` leaves.
+    """The factor columns and the response of the rows that match `selection` and have a score.
 
-    `selection` maps a column to its value, or to None if it must not vary. With no `factors`, they
-    are the five and whatever a study has swept.
+    `selection` maps a column to its wanted value, or to None if the column must not vary. If
+    `factors` is empty, the five factors and any swept settings are used.
     """
     if response.lower() in map(str.lower, factors or FACTORS):
         raise TabencError(f"{response} cannot be both a factor and the response")
     rows = read_rows(path, [*(factors or FACTORS), response])
-    # What is given comes first: a test set may belong to one experiment alone.
+    # Given values are applied first, because a test set may belong to only one experiment.
     for column, wanted in sorted(selection.items(), key=lambda choice: choice[1] is None):
         rows = _select(path, rows, column, wanted)
     swept = _swept(rows)
@@ -64,7 +64,7 @@ def _swept(rows: pd.DataFrame) -> list[str]:
 
 
 def _without_missing(path: Path, factor: str, scores: pd.DataFrame) -> pd.DataFrame:
-    """Without the rows whose level is marked as missing. `none` and `null` are levels."""
+    """The scores without rows whose level is marked missing. `none` and `null` are levels."""
     missing = scores[factor].isin(["NA", "N/A", "#N/A", "NAN", "<NA>", "?"])
     if lines := scores.index[missing].tolist():
         log.warning(
@@ -75,7 +75,7 @@ def _without_missing(path: Path, factor: str, scores: pd.DataFrame) -> pd.DataFr
 
 
 def _one_spelling(path: Path, factor: str, levels: pd.Series) -> pd.Series:
-    """With each number as it is first spelt, so that 1e-4 and 0.0001 are one level."""
+    """The levels with one spelling for each number, so that 1e-4 and 0.0001 are one level."""
     firsts: dict[object, str] = {}
     same = {}
     for level in levels.unique():
@@ -100,7 +100,7 @@ def _check_levels(path: Path, factor: str, levels: pd.Series) -> None:
     if levels.nunique() > MAX_LEVELS:
         raise TabencError(f"{path}: {factor} has over {MAX_LEVELS} levels; is it a factor?")
     known = levels.isin(list(LEVELS.get(factor.upper(), ())))
-    # Among the paper's levels, another is a user's own or a slip, and only the user can tell.
+    # An unknown level may be the user's own or a typo. Only the user can tell, so warn.
     for line, level in levels[~known].drop_duplicates().items() if known.any() else ():
         if not level.isalnum():
             raise TabencError(
@@ -111,7 +111,7 @@ def _check_levels(path: Path, factor: str, levels: pd.Series) -> None:
 
 
 def _check_replicates(path: Path, levels: pd.DataFrame, others: pd.DataFrame) -> None:
-    """A row that only passes for a replicate changes every p."""
+    """Refuse or warn of rows that only look like replicates, since they change every p value."""
     if "seed" in others:
         if lines := levels.index[levels.assign(seed=others["seed"]).duplicated()].tolist():
             raise TabencError(

@@ -17,7 +17,10 @@ BLANK = "(blank)"
 def slices(
     scored: ScoredStudy, experiment: str, test_set: str, outcomes: dict[str, np.ndarray]
 ) -> pd.DataFrame:
-    """A row for each value and encoding, by the first metric. A set may lack the column."""
+    """The accuracy of each encoding for each value of the sliced columns, by the first metric.
+
+    A column that this test set lacks is skipped.
+    """
     rows = []
     if scored.study.analysis.slices:
         examples = scored.examples(experiment, test_set)
@@ -40,7 +43,7 @@ def slices(
 
 
 def _in_order(groups: list[str]) -> list[str]:
-    """Numbers by their value, words as the examples have them, and the blank last."""
+    """The groups sorted: numbers by value, words in order of appearance, and the blank last."""
     named = [group for group in groups if group != BLANK]
     with suppress(ValueError):
         named = sorted(named, key=float)

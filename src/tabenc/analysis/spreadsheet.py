@@ -32,11 +32,11 @@ def read_rows(path: Path, columns: Sequence[str]) -> pd.DataFrame:
 
 
 def numbers(path: Path, cells: pd.Series) -> pd.Series:
-    """A percent sign or a decimal comma is read if the whole column is written that way."""
+    """The cells as numbers. Percent signs or decimal commas must be used throughout."""
     typed = cells[~cells.str.lower().isin(NO_SCORE)]
     texts = typed.str.rstrip("% ") if typed.str.endswith("%").all() else typed
     texts = texts.str.replace("−", "-")
-    # 1,200 alone may be a count of steps.
+    # A number such as 1,200 may have a thousands separator, so it proves no decimal comma.
     grouped = texts.str.fullmatch(r"-?(\d+|[1-9]\d{0,2}(,\d{3})+)").all()
     if not grouped and not texts.str.contains(".", regex=False).any():
         texts = texts.str.replace(",", ".")

@@ -19,18 +19,21 @@ from tabenc.encoding.relations import PAPER_RELATIONS, Relations
 Kernel = Literal["auto", "dense", "sparse"]
 HAS_TRITON = find_spec("triton") is not None
 
-SHORTEST_ON_CPU = 640  # tokens below which the PyTorch path does not win in both passes
-LONG_ON_GPU = 2048  # tokens below which the Triton kernels can win only with a bias
+# Below this many tokens, the sparse PyTorch path is not faster in both passes.
+SHORTEST_ON_CPU = 640
+LONG_ON_GPU = 2048  # below this many tokens, the Triton kernels can be faster only with a bias
 # What the PyTorch path costs on a CPU, where a pair in dense attention with no bias costs 1.
-TOKEN_COST, PAIR_COST = 500, 3  # for a token in each part of the mask, and a pair in a block
-CALL_COST = 2 * 10**6  # whatever the input; the heads share it
+TOKEN_COST, PAIR_COST = 500, 3  # per token in each part of the mask, and per pair in a block
+CALL_COST = 2 * 10**6  # a fixed cost per call, which is divided among the heads
 UNFUSED_DENSE_COST = 2  # with a bias or dropout, a CPU builds a number for every score
-# From these lengths, memory comes before speed once a layer would hold more numbers than this.
-# Below the first, a mask that the heads share is small beside the model's own activations.
+# From these lengths on, sparse attention is chosen to save memory once a dense layer would hold
+# more than MOST_SCORES numbers. Without a bias or dropout the heads share one mask, which stays
+# small beside the model's activations up to LONG_IF_PLAIN tokens.
 LONG_IF_PLAIN, LONG, MOST_SCORES = 8192, 1024, 2**27
 # What one layer of dense attention needs on a GPU for a pair of tokens, with copies and gradients.
 MASK_BYTES, RELATION_BYTES, HEAD_BYTES = 12, 80, 16  # the last two with B1
-KEPT_SHARE = 1 / 64  # of a GPU's memory, that each layer may keep as its bias for the gradient
+# The share of a GPU's memory in which each layer may keep its bias for the backward pass.
+KEPT_SHARE = 1 / 64
 
 
 class Attention(Protocol):
@@ -96,12 +99,13 @@ def can_capture(
 ) -> bool:
     """Whether, after one ordinary call, set-up and attention can be captured in a CUDA graph."""
     if is_dense(mask, biased, batch, tokens, heads, device, kernel, causal=causal):
-        return keeps_bias(biased, batch, tokens, heads, device)  # or it must save the random state
+        # Recomputing the bias saves the random state, which a graph cannot capture.
+        return keeps_bias(biased, batch, tokens, heads, device)
     return _may_use_triton(device, kernel, causal)
 
 
 def _may_use_triton(device: torch.device | str, kernel: Kernel, causal: bool) -> bool:
-    """The kernels know only symmetric masks."""
+    """Whether the Triton kernels may be used. They do not support a causal mask."""
     return not causal and has_kernels(device) and (kernel == "sparse" or triton_by_default(device))
 
 

@@ -52,7 +52,8 @@ class DenseAttention:
             order = torch.arange(coordinates.role.shape[-1], device=device)
             seen = seen & (order <= order[:, None])
         self.offset = torch.where(seen[:, None], offset, -torch.inf)
-        # A product, not a look-up, whose gradient would scatter millions of terms onto 13 numbers.
+        # A matrix product is used, because a look-up's gradient would scatter millions of terms
+        # onto 13 numbers.
         if biased:
             ids = torch.arange(relations.size, device=device)[:, None]
             self.one_hot = (relations.number(queries, keys).flatten(1)[:, None] == ids).to(dtype)

@@ -23,7 +23,7 @@ def threshold(dropout: float) -> int:
 
 
 def gain(dropout: float) -> float:
-    """The factor on the weights that are kept."""
+    """The factor by which the weights that are kept are scaled."""
     return 1 / (1 - dropout) if dropout < 1 else 0.0
 
 

@@ -2,7 +2,9 @@
 
 from torch import Tensor
 
-ROUNDED = 16  # oneDNN builds and keeps a kernel for each number of tokens, so few should occur
+# The packed length is rounded up to a multiple of this, because oneDNN builds and keeps a kernel
+# for each length.
+ROUNDED = 16
 
 
 class Packing:
@@ -27,7 +29,7 @@ class Packing:
         return padded.flatten(0, 1).index_select(0, self.kept)[None]
 
     def unpack(self, packed: Tensor) -> Tensor:
-        """Back again. Padding repeats the token before it."""
+        """The padded batch again. A padding position repeats the token before it."""
         if self.place is None:
             return packed
         return packed.squeeze(0).index_select(0, self.place).unflatten(0, self.shape)

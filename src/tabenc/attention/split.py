@@ -26,7 +26,8 @@ KNOWN_PIECES = (
     masks.same_cell,
     masks.marker_scope,
 )
-GLOBAL, HEADER, CELL = ZONES = range(3)  # all that a relation asks of one token
+# A token's zone is the only property of it that a relation depends on.
+GLOBAL, HEADER, CELL = ZONES = range(3)
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,7 +65,8 @@ def _split(mask: str, _pieces: tuple[masks.Piece, ...]) -> Split:  # a name may 
     allowed = masks.allowed(
         mask, Coordinates(a, one, one), Coordinates(b, 2 - same_row, 2 - same_col)
     )
-    # Where only its marker sees a column, one more hub is cheaper than a pass over the columns.
+    # If only a column's marker attends to the column, making the marker a hub is cheaper than
+    # another pass over the columns.
     by_column = allowed[Role.TEXT, Role.TEXT, 0, 1]
     hubs = allowed[:, Role.TEXT, 0, 0 if by_column else 1]
     grouped = (a > Role.GLOBAL) & (b > Role.GLOBAL) & ~hubs[a] & ~hubs[b]

@@ -141,8 +141,9 @@ def _compare(setting: Setting, names: list[str], device: torch.device) -> list[d
         attention, set_up_peak = with_peak_memory(partial(set_up, name), device)
         if name.startswith("tabenc"):
             kernels[name] = "dense" if isinstance(attention, DenseAttention) else "sparse"
-        # The first calls warm up, and are the ones that are checked and weighed. Only the sparse
-        # paths tell which pairs they drop, so PyTorch's own kernels are checked with no dropout.
+        # The first calls warm up, and are used to check the result and measure memory. Only the
+        # sparse paths reveal which pairs they drop, so PyTorch's own kernels are checked without
+        # dropout.
         checked = dropout if kernels.get(name) == "sparse" else 0.0
         sample = reference.sample(tokens, device)
         sampled = d_out * torch.isin(torch.arange(tokens, device=device), sample)[:, None]

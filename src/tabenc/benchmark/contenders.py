@@ -1,4 +1,4 @@
-"""The ways to attend that the benchmark compares."""
+"""The implementations of attention that the benchmark compares."""
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -33,7 +33,7 @@ def _flash(*_: Any, dropping: bool) -> Attention:
 
 @contextmanager
 def allow_flex() -> Iterator[None]:
-    """Let it compile for any number of shapes, and repeat a backward pass on the same tensors."""
+    """Let FlexAttention compile for any number of shapes, and repeat a backward pass."""
     from torch._dynamo import config as tracing
     from torch._functorch import config as gradients
 
@@ -44,7 +44,8 @@ def allow_flex() -> Iterator[None]:
 
 @cache
 def _compiled(function: Callable[..., Any]) -> Callable[..., Any]:
-    # With `fullgraph`, a failure to compile is an error, and not a quiet turn to a slow path.
+    # With `fullgraph`, a failure to compile is an error instead of a silent fallback to a slow
+    # path.
     return torch.compile(function, dynamic=False, fullgraph=True)
 
 

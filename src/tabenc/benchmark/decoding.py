@@ -15,7 +15,8 @@ from tabenc.models import model_io
 from tabenc.models.predict import predict_all
 from tabenc.tokens.reader import Reader
 
-EXAMPLES, ON_CPU = 1000, 20  # a validation set of the paper's, and as many as a CPU is timed on
+# The size of the paper's validation set, and the examples that are timed on a CPU.
+EXAMPLES, ON_CPU = 1000, 20
 SAMPLES = 3
 
 

@@ -30,7 +30,7 @@ def take(learner: Learner, steps: int) -> float:
 
 
 def own(spec: RunSpec, device: torch.device, execution: Execution) -> Learner:
-    """The step of a study, with the making of its batches."""
+    """tabenc's own training step, including the time to make its batches."""
     model = model_io.build(Encoding.parse(spec.encoding), spec.model).to(device).train()
     model.run_as(execution.model_copy(update={"precision": fastest_precision(device, spec.model)}))
     step, numbers = step_for(model, spec.recipe, execution), count()
@@ -49,7 +49,7 @@ def stock_model(
     attention: str = "eager",
     dtype: torch.dtype = torch.float32,
 ) -> Any:
-    """As Transformers loads it, and as peft adapts it if the spec has adapters."""
+    """The backbone as Transformers loads it, with peft's adapters if the spec asks for them."""
     config, folder = config_of(spec.model), weight_files(spec.model.backbone)[0].parent
     kind = BACKBONES[config.model_type].stock_for(config, spec.model)
     model = kind.from_pretrained(

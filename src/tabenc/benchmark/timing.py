@@ -1,4 +1,4 @@
-"""Time and weigh calls, on a CPU or a GPU."""
+"""Measure the time and the peak memory of calls, on a CPU or a GPU."""
 
 import os
 import time
@@ -13,7 +13,7 @@ from torch.autograd.profiler import profile
 Result = TypeVar("Result")
 Call = Callable[[], object]
 
-FEWEST, MOST = 5, 21  # samples of each call
+FEWEST, MOST = 5, 21  # the bounds on the number of samples of each call
 SECONDS = 2.0  # past the fewest samples, a call is sampled until it has used this long
 BURST = 5  # calls in one sample on a GPU
 FILL_SECONDS = 8e-5  # a fast GPU takes this long to fill the ballast

@@ -81,7 +81,7 @@ def benchmark_training(
         logger.info("warming up %s", name)
         (loss, seconds), peak = with_peak_memory(partial(start, name), device)
         facts[name] = {"setup_ms": seconds * 1e3, "peak_mib": peak / 2**20, "warm_up_loss": loss}
-        # Dropout differs between them, and nothing else should.
+        # Their losses may differ only by the draws of dropout.
         plain = facts.get("tabenc", facts[name])["warm_up_loss"]
         if not abs(loss - plain) < 0.1 * plain:
             raise RuntimeError(f"the loss of {name} is {loss:.3f}, and should be {plain:.3f}")
@@ -123,7 +123,7 @@ def _quartiles(samples: list[float]) -> list[float]:
 
 @torch.no_grad()
 def _error_against_stock(spec: RunSpec, device: torch.device, decoder_only: bool) -> float:
-    """With the additions at zero, M0 and TPE must give the stock model's logits."""
+    """The error of our logits against the stock model's, with M0, TPE and the additions at zero."""
     settings = spec.model.model_copy(update={"prefix": "causal"} if decoder_only else {})
     ours = model_io.build(PUBLISHED["TAPAS"], settings).to(device).eval()
     for parameter in ours.structure.parameters():

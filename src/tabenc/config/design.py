@@ -12,7 +12,7 @@ from tabenc.core.files import digest
 Point = Mapping[str, str]  # a level for each factor
 Term = tuple[str, ...]
 TIE = 1e-9  # far above rounding errors, so that every machine sees the same ties
-EFFORT = 1500  # points dropped in all, over the attempts at breaking ties
+EFFORT = 1500  # the total number of points that are dropped over all attempts at breaking ties
 
 
 def choose(points: Sequence[Point], terms: Sequence[Term], budget: int, seed: int) -> list[int]:
@@ -82,6 +82,6 @@ def _cells(points: Sequence[Point], terms: Sequence[Term]) -> np.ndarray:
 
 
 def _basis(matrix: np.ndarray) -> np.ndarray:
-    """Orthonormal columns of the same span, so that no coding of the levels sways the choice."""
+    """An orthonormal basis of the columns, so that the levels' coding cannot affect a design."""
     vectors, values, _ = np.linalg.svd(matrix, full_matrices=False)
     return vectors[:, values > 1e-9 * values[0]]

@@ -12,8 +12,8 @@ Precision = Literal["auto", "fp32", "bf16"]
 BATCH_TOKENS = 16384  # with which bart-base fits a 16 GB card: see tools/trace_memory.py
 
 
-def _none_as_a_word(given: Any) -> Any:
-    """None for the word `none`. YAML's null is refused, since a slip can leave a key blank."""
+def _parse_none(given: Any) -> Any:
+    """Read the word `none` as None. YAML's null is refused, since it may be a key left blank."""
     if given is None:
         raise ValueError("it is blank or null; write all, none, or the encodings to keep")
     return None if given == "none" else given
@@ -21,22 +21,26 @@ def _none_as_a_word(given: Any) -> Any:
 
 KeptEncodings = Annotated[
     Encodings | None,
-    BeforeValidator(_none_as_a_word, json_schema_input_type=str | list[str] | Grid),
+    BeforeValidator(_parse_none, json_schema_input_type=str | list[str] | Grid),
     WrapSerializer(lambda kept, as_usual: "none" if kept is None else as_usual(kept)),
 ]
 
 
 class Execution(Section):
     attention: Literal["auto", "dense", "sparse"] = "auto"
-    precision: Precision = Field("auto", description="auto: that of the experiment's other runs.")
+    precision: Precision = Field(
+        "auto", description="auto: the precision of the experiment's other runs."
+    )
     deterministic: bool = Field(False, description="Slower kernels that repeat bit for bit.")
     selftest: bool = Field(True, description="On Slurm, test a node before any run is submitted.")
     cuda_graphs: bool | Literal["auto"] = Field(
         "auto", description="Replay steps from graphs. auto: if that passed the card's self-test."
     )
-    compile: bool | Literal["auto"] = Field("auto", description="With graphs. auto: long runs.")
+    compile: bool | Literal["auto"] = Field(
+        "auto", description="Compile the layers, if CUDA graphs are on. auto: only for long runs."
+    )
     threads: PositiveInt = Field(4, description="Cores for a run; on a GPU, they make its batches.")
-    runs_per_gpu: PositiveInt = Field(1, description="On a workstation.")
+    runs_per_gpu: PositiveInt = Field(1, description="How many runs share a GPU on a workstation.")
     batch_tokens: PositiveInt = Field(
         BATCH_TOKENS, description="Padded input tokens in one pass; a larger batch takes several."
     )
@@ -44,4 +48,6 @@ class Execution(Section):
         False, description="Compute each layer again for the gradient: slower, in less memory."
     )
     checkpoint_minutes: PositiveFloat = 10
-    keep_weights: KeptEncodings = Field(Grid(), description="all, none, or some encodings.")
+    keep_weights: KeptEncodings = Field(
+        Grid(), description="Whose weights to keep: all, none, or some encodings."
+    )

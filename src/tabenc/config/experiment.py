@@ -20,7 +20,7 @@ from tabenc.encoding.grid import FACTORS, Encoding
 
 NAME = r"[A-Za-z0-9_][A-Za-z0-9_.-]*"
 LONGEST_FOLDER_NAME = 255
-LONGEST_LEVEL = 40  # in a name that would otherwise be too long for a folder
+LONGEST_LEVEL = 40  # a level is cut to this many characters if a folder's name would be too long
 Name = Annotated[str, Field(pattern=f"^{NAME}$")]
 Levels = Annotated[tuple[bool | int | float | str | None, ...], Field(min_length=1)]
 
@@ -49,7 +49,9 @@ class Data(Section):
     train: Source | None = Field(None, description="Needed unless recipe.steps is 0.")
     validation: Source
     test: dict[Name, Source] = Field(min_length=1)
-    curriculum: tuple[Lesson, ...] = Field((), description="In order, before `train`.")
+    curriculum: tuple[Lesson, ...] = Field(
+        (), description="Data for the first steps, used in order before `train`."
+    )
 
     @property
     def splits(self) -> dict[str, Source]:
@@ -88,7 +90,9 @@ class Experiment(Section):
     sweep: dict[str, Levels] = Field(
         {}, description="Further factors: a setting such as recipe.learning_rate, and its levels."
     )
-    budget: PositiveInt | None = Field(None, description="Runs for each seed. Unset: the grid.")
+    budget: PositiveInt | None = Field(
+        None, description="The most runs for each seed. Unset: the whole grid."
+    )
     design_seed: NonNegativeInt = Field(0, description="Picks one of the designs of that budget.")
     model: Model = Model()
     init_from: Name | None = Field(None, description="Start from that experiment's trained runs.")
@@ -102,14 +106,14 @@ class Experiment(Section):
 
     @cached_property
     def variants(self) -> dict[str, dict[str, Any]]:
-        """The settings of each combination of swept levels. With no sweep, one, named ''."""
+        """The settings of each variant, by name. With no sweep there is one, named ''."""
         keys = sorted(self.sweep, key=_factor)
         combinations = product(*(self.sweep[key] for key in keys))
         every = (dict(zip(keys, levels, strict=True)) for levels in combinations)
         return {self.variant_name(settings): settings for settings in every}
 
     def variant_name(self, settings: dict[str, Any]) -> str:
-        """As in learning_rate=0.001+width=32. If no folder can have it, long levels are cut."""
+        """A name such as learning_rate=0.001+width=32. Long levels are cut to fit a folder."""
         parts = [_slug(key, level) for key, level in settings.items()]
         name = "+".join(parts)
         fits = not name or len(f"{self._longest_encoding}+{name}") <= LONGEST_FOLDER_NAME
@@ -121,7 +125,7 @@ class Experiment(Section):
 
     @property
     def zero_shot(self) -> bool:
-        """Whether its models are the backbone, which no run has trained."""
+        """Whether the experiment tests the pretrained backbone with no training."""
         return not self.recipe.steps and not self.init_from
 
     def levels(self, run: RunId) -> dict[str, str]:
@@ -130,7 +134,7 @@ class Experiment(Section):
         return Encoding.parse(run.encoding).levels | swept
 
     def at(self, variant: str) -> "Experiment":
-        """With that variant's settings in place."""
+        """This experiment with the variant's settings applied."""
         return self._by_variant[variant] if variant else self
 
     @cached_property
@@ -202,7 +206,7 @@ def _slug(key: str, level: Any) -> str:
 
 
 def _shortened(slug: str) -> str:
-    """With a long level as its beginning and a hash of the whole."""
+    """The slug, with a long level replaced by its beginning and a hash of the whole."""
     factor, _, level = slug.partition("=")
     if len(level) <= LONGEST_LEVEL:
         return slug

@@ -15,7 +15,10 @@ DEFAULT = Path("config.yaml")
 
 
 class _Loader(yaml.SafeLoader):
-    """YAML lets the last of two equal keys win, which would drop an experiment without a word."""
+    """A YAML loader that refuses repeated keys.
+
+    The usual one keeps the last of two equal keys, which would silently drop an experiment.
+    """
 
     def construct_mapping(self, node: Any, deep: bool = False) -> Any:
         seen: Counter[str] = Counter()
@@ -42,7 +45,8 @@ def read_yaml(path: Path) -> dict[str, Any]:
         raise TabencError(f"{path}: {error}") from None
     if not isinstance(config, dict):
         raise TabencError(f"{path} must hold keys and values, starting with `experiments:`")
-    with suppress(ValueError):  # Snakemake tries JSON first, in which 2e-3 is a number and no word
+    # Snakemake tries JSON first, which reads 2e-3 as a number where YAML reads text.
+    with suppress(ValueError):
         return json.loads(path.read_text(encoding="utf-8"))
     return config
 

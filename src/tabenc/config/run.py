@@ -77,8 +77,12 @@ PromptOrText = Annotated[
 class Model(Section):
     backbone: str = Field("facebook/bart-base", description="A hub name or a folder.")
     scratch: Size | None = Field(None, description="Train a BART of this size, not the backbone.")
-    tokenizer: str | None = Field(None, description="Unset: the backbone's; from scratch, words.")
-    dropout: Fraction | None = Field(None, description="Unset: the backbone's; from scratch, 0.")
+    tokenizer: str | None = Field(
+        None, description="Unset: the backbone's, or `words` for a model from scratch."
+    )
+    dropout: Fraction | None = Field(
+        None, description="Unset: the backbone's, or 0 for a model from scratch."
+    )
     bias_per_head: bool = Field(True, description="False: the heads of a layer share B1.")
     lowercase: bool = True
     max_tokens: Annotated[int, Field(ge=8, le=32768)] = 512
@@ -102,7 +106,9 @@ class Model(Section):
 
 
 class Recipe(Section):
-    steps: NonNegativeInt = Field(200_000, description="0 tests a model as it is.")
+    steps: NonNegativeInt = Field(
+        200_000, description="0 tests the model zero-shot, with no training."
+    )
     batch_size: PositiveInt = 8
     learning_rate: Annotated[float, Field(gt=0)] = 3e-5
     warmup_steps: NonNegativeInt = 0
@@ -115,7 +121,9 @@ class Recipe(Section):
     max_grad_norm: Annotated[float, Field(gt=0)] = 1.0
     validate_every: PositiveInt = 5000
     validation_beams: PositiveInt = 5
-    patience: PositiveInt | None = Field(15, description="In validations; null never stops early.")
+    patience: PositiveInt | None = Field(
+        15, description="Stop after this many validations with no gain. null: never."
+    )
     log_every: PositiveInt = 100
 
 

@@ -9,7 +9,7 @@ from tabenc.core.errors import TabencError
 
 
 def one_or_more(kind: Any) -> BeforeValidator:
-    """For a list that may also be written as its only item."""
+    """The type of a list that may also be written as its only item."""
     return BeforeValidator(
         lambda given: [given] if isinstance(given, str) else given,
         json_schema_input_type=kind | list[kind],

@@ -95,7 +95,7 @@ Source = Annotated[
 ]
 
 
-def is_made_up(source: Source | None) -> bool:
+def has_generated_lookups(source: Source | None) -> bool:
     """Whether look-ups take the place of its own questions."""
     return isinstance(source, Sampled) and source.lookups is not None
 

@@ -21,12 +21,13 @@ class RunSpec(Section):
     seed: int
     model: Model
     recipe: Recipe
-    train: Synthetic | Path | None  # an endless stream, an EXAMPLES file, or none for no steps
+    # An endless stream, an EXAMPLES file, or None if the run has no steps.
+    train: Synthetic | Path | None
     curriculum: tuple[Lesson, ...] = ()
     validation: Path
     init_from: Path | None = None
 
     @property
     def zero_shot(self) -> bool:
-        """Whether its model is the backbone, which no run has trained."""
+        """Whether the run tests the pretrained backbone with no training."""
         return not self.recipe.steps and not self.init_from

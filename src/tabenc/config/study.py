@@ -25,7 +25,9 @@ class Extended(Section):
 
 
 class Study(Extended):
-    name: Name | None = Field(None, description="Of its folder. Unset: that of the config file.")
+    name: Name | None = Field(
+        None, description="The study's folder under results/. Unset: the config file's name."
+    )
     title: str | None = None
     experiments: dict[Name, Experiment] = Field(min_length=1)
     analysis: Analysis = Analysis()
@@ -35,7 +37,7 @@ class Study(Extended):
     execution: Execution = Execution()
 
     def terms(self, experiment: str) -> list[Term]:
-        """Of its ANOVA. A term of a setting that only other experiments sweep is left out."""
+        """The terms of the experiment's ANOVA, without those of settings that only others sweep."""
         own, given = self.experiments[experiment].factors, self.analysis.terms
         every = [factor for one in self.experiments.values() for factor in one.factors]
         terms = parse_terms(given, list(dict.fromkeys([*own, *every])))

@@ -1,4 +1,7 @@
-"""What `tabenc selftest` has found on each kind of GPU. It belongs to the user, and to no study."""
+"""The results of `tabenc selftest` for each kind of GPU ("card").
+
+They are kept in the user's cache, and all of the user's studies share them.
+"""
 
 import os
 from functools import cache
@@ -24,7 +27,10 @@ def _folder() -> Path:
 
 
 def _file(name: str) -> Path:
-    """What passed with another torch, Triton or code of the fast paths says nothing of these."""
+    """The path of a card's record, which depends on torch, Triton and the fast paths' code.
+
+    A self-test that passed with other versions of those says nothing about the present ones.
+    """
     libraries = [version("torch"), *{one.version for one in distributions(name="triton")}]
     return _folder() / f"{digest([FORMAT, name, libraries, _fast_code()])}.json"
 

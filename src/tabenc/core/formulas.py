@@ -2,13 +2,13 @@
 
 import re
 
-# Text that has such an apostrophe already gets another, so that the guard can be undone.
+# Text that already starts with such an apostrophe gets another, so that `unguarded` can undo it.
 _FORMULA = re.compile(r"'*\s*[=+\-@]")
 _NUMBER = re.compile(r"'*[+-](\d+\.?\d*|\.\d+)([eE][+-]?\d+)?")
 
 
 def guarded(cell: object) -> object:
-    """The cell, after an apostrophe if it is text that a spreadsheet would take for a formula."""
+    """The cell, with a leading apostrophe if a spreadsheet would take its text for a formula."""
     formula = isinstance(cell, str) and _FORMULA.match(cell) and not _NUMBER.fullmatch(cell)
     return f"'{cell}" if formula else cell
 

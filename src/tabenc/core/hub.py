@@ -12,7 +12,7 @@ CONFIG = "config.json"
 WEIGHTS = "model.safetensors"
 SHARDS = "model.safetensors.index.json"
 
-# The kinds of backbone, by `model_type`. Tests hold each to the logits of stock Transformers.
+# The supported backbones, by `model_type`. Tests compare each with stock Transformers' logits.
 ENCODER_DECODERS = ("bart", "t5")
 DECODERS = ("gpt2", "llama", "mistral", "qwen2", "qwen3", "smollm3")
 

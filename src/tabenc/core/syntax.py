@@ -1,4 +1,4 @@
-"""What Python source does, apart from its comments, docstrings and layout."""
+"""A fingerprint of Python source that ignores its comments, docstrings and layout."""
 
 import ast
 from functools import cache
@@ -56,7 +56,8 @@ def _write(node: Any, words: list[str]) -> None:
 
 @cache
 def _fields(kind: type[ast.AST]) -> tuple[str, ...]:
-    return tuple(field for field in kind._fields if field != "ctx")  # its place implies that
+    # `ctx` follows from a node's position.
+    return tuple(field for field in kind._fields if field != "ctx")
 
 
 def _does_nothing(part: ast.AST, parent: type) -> bool:

@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+MAX_BYTES = 100_000_000  # the largest table, and so the longest line of a file that holds one
+
 
 @dataclass(frozen=True, slots=True)
 class Table:

@@ -19,7 +19,7 @@ KNOWN = {*KEYS, *questions.RESERVED}  # any other key is the user's own
 
 
 def read_examples(path: Path) -> list[Example]:
-    """The file's examples, among which equal tables are one object."""
+    """The file's examples. Those with equal tables share one Table object."""
     return with_shared_tables(iter_examples(Path(path)))
 
 
@@ -48,9 +48,12 @@ def iter_examples(path: Path) -> Iterator[Example]:
         yield _example(record, table, place)
 
 
-def _table(path: Path, sheet: str | None, surely_a_title: bool) -> Table:
-    """In JSONL, `sheet` may be a key of the user's own, beside a workbook of one sheet."""
-    if sheet is not None and not surely_a_title:
+def _table(path: Path, sheet: str | None, sheet_is_required: bool) -> Table:
+    """The table of that file.
+
+    In JSONL, `sheet` may be the user's own metadata key, beside a workbook that has only one sheet.
+    """
+    if sheet is not None and not sheet_is_required:
         with suppress(NoSheetError):
             return read_table(path, sheet)
         sheet = None
@@ -58,7 +61,7 @@ def _table(path: Path, sheet: str | None, surely_a_title: bool) -> Table:
 
 
 def _is_sheet(path: Path) -> bool:
-    """A `.txt` file may also hold JSON lines."""
+    """Whether the file is a sheet of questions and not JSON lines. A `.txt` file may be either."""
     if path.suffix.lower() == ".txt":
         return not next(jsonl.lines(path), (0, "{"))[1].lstrip().startswith("{")
     return path.suffix.lower() in SUFFIXES
@@ -73,7 +76,7 @@ def _records(path: Path) -> Iterator[tuple[str, dict[str, Any]]]:
 
 
 def _metadata(record: dict[str, Any]) -> dict[str, str]:
-    """The user's own keys, each as text."""
+    """The keys of a record that tabenc does not use itself, with their values as text."""
     own = (
         (key, "" if value is None else value) for key, value in record.items() if key not in KNOWN
     )
@@ -81,13 +84,13 @@ def _metadata(record: dict[str, Any]) -> dict[str, str]:
 
 
 def metadata_value(metadata: Mapping[str, str], column: str) -> str | None:
-    """An example's value in one of the user's columns, whose name may be in any letter case."""
+    """An example's value in a metadata column, whose name may be in any letter case."""
     names = column.strip().casefold(), column.strip().casefold() + "_"
     return next((value.strip() for key, value in metadata.items() if key.casefold() in names), None)
 
 
 def metadata_columns(path: Path) -> list[dict[str, str]]:
-    """Those of each example. No table is read."""
+    """The metadata of each example in the file. No table is read."""
     return [_metadata(record) for _, record in _records(path)]
 
 
@@ -126,7 +129,8 @@ def referenced_files(path: Path) -> list[Path]:
         return list(dict.fromkeys(path.parent / one for one in tables if isinstance(one, str)))
     names: dict[Path, None] = {}
     for number, line in jsonl.lines(path):
-        # Parsing is the cost, and a line whose only "table" is inline needs none.
+        # Parsing takes most of the time, and a line whose only "table" is inline need not be
+        # parsed.
         inline = line.count('"table"') == 1 and ('"table": {' in line or '"table":{' in line)
         if inline and line.rstrip().endswith("}"):
             continue

@@ -12,9 +12,9 @@ from typing import Any
 
 from tabenc.core.errors import TabencError
 from tabenc.core.files import atomic
+from tabenc.core.table import MAX_BYTES
 
 FORMAT = 1  # of EXAMPLES and PREDICTIONS; a line without "format" has this one
-MAX_LINE = 100_000_000  # characters, which is also the limit of a table
 
 # A number is read as the text that it was typed as: 1.50 and 20-digit codes do not change.
 # pandas and Python write NaN for a missing value.
@@ -32,10 +32,10 @@ def lines(path: Path) -> Iterator[tuple[int, str]]:
     opener = gzip.open if path.suffix.lower() == ".gz" else open
     try:
         with opener(path, "rt", encoding="utf-8-sig") as handle:
-            for number, line in enumerate(iter(partial(handle.readline, MAX_LINE + 1), ""), 1):
-                if len(line) > MAX_LINE:
+            for number, line in enumerate(iter(partial(handle.readline, MAX_BYTES + 1), ""), 1):
+                if len(line) > MAX_BYTES:
                     raise TabencError(
-                        f"{path}, line {number}: over the limit of {MAX_LINE // 10**6} MB for a "
+                        f"{path}, line {number}: over the limit of {MAX_BYTES // 10**6} MB for a "
                         "line; write one example on each line, with a smaller table"
                     )
                 if not line.isspace():
@@ -104,7 +104,7 @@ def mistake(error: json.JSONDecodeError) -> str:
 
 
 def require_unicode(text: str, value: Any, place: object) -> None:
-    """JSON can spell half a character, which no tokenizer or file then takes."""
+    """Refuse half of a surrogate pair, which JSON can spell but no tokenizer or file accepts."""
     if "\\ud" not in text and "\\uD" not in text:
         return
     try:

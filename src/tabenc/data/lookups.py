@@ -1,4 +1,4 @@
-"""Made-up questions that look a value up in real tables, for a model to learn on first."""
+"""Generated questions that look a value up in real tables, to pre-train a model on."""
 
 from collections.abc import Iterable, Iterator
 
@@ -6,9 +6,10 @@ from tabenc.core.errors import TabencError
 from tabenc.core.table import Example, Table
 from tabenc.data.draws import Draws
 
-MOST_ROWS, MOST_COLUMNS = 5, 6  # of a question's table. Small ones are learnt sooner and cost less
-LONGEST_CELL = 60  # characters, of a condition's value or of the answer's
-ATTEMPTS = 100  # at one question, for each table
+# The size of a question's table: a small one is learnt sooner and costs less.
+MOST_ROWS, MOST_COLUMNS = 5, 6
+LONGEST_CELL = 60  # the most characters in a condition's value or in an answer
+ATTEMPTS = 100  # the most attempts at one question, for each table
 # A question's frame, and how it words each condition.
 WORDINGS = [
     ("What is the {asked} when {conditions}?", "{name} is {value}"),
@@ -22,7 +23,7 @@ WORDINGS = [
 ]
 
 
-def made_up(examples: Iterable[Example], count: int, seed: int) -> Iterator[Example]:
+def generate_lookups(examples: Iterable[Example], count: int, seed: int) -> Iterator[Example]:
     """`count` look-ups, each in some rows and columns of one of the examples' tables."""
     tables = list({repr(example.table): example.table for example in examples}.values())
     for number in range(count):

@@ -12,7 +12,7 @@ from tabenc.data.datasets.convert import DATASETS
 from tabenc.data.datasets.download import verify
 from tabenc.data.draws import Draws
 from tabenc.data.examples import iter_examples, write_examples
-from tabenc.data.lookups import made_up
+from tabenc.data.lookups import generate_lookups
 from tabenc.data.shuffle import shuffled
 from tabenc.data.synthetic import Generator
 from tabenc.data.synthetic.sql import run_untrusted
@@ -22,7 +22,7 @@ log = logging.getLogger(__name__)
 
 
 def prepare(source: Source, out: Path, archive: Archive | None = None) -> None:
-    """For a data set, `archive` says where its local archive or folder is."""
+    """Write the source's examples to `out`. `archive` locates a data set's archive or folder."""
     if isinstance(source, Synthetic):
         if source.n is None:
             raise TabencError(f"synthetic set {source.synthetic}: give n, the number of examples")
@@ -32,7 +32,7 @@ def prepare(source: Source, out: Path, archive: Archive | None = None) -> None:
     if source.n is not None:
         examples = _sample(with_shared_tables(examples), source.n, source.seed)
     if source.lookups:
-        examples = made_up(examples, source.lookups, source.seed)
+        examples = generate_lookups(examples, source.lookups, source.seed)
     if source.shuffle:
         examples = (_shuffle(example, source.shuffle, source.seed) for example in examples)
     write_examples(out, examples)
@@ -56,7 +56,8 @@ def _sample(examples: list[Example], n: int, seed: int) -> list[Example]:
 
 def _shuffle(example: Example, axis: str, seed: int) -> Example:
     table = shuffled(example.table, axis, f"{seed}/{example.id}")
-    # LIMIT depends on the order of rows. Where SQLite gave the old answer, it gives the new one.
+    # The answer to a query with LIMIT depends on the order of the rows. If SQLite reproduces the
+    # old answer, it is trusted to give the new one.
     if run_untrusted(example.table, example.question) == example.answers:
         answers = run_untrusted(table, example.question)
         if answers is not None and answers != example.answers:

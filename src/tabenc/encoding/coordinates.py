@@ -10,7 +10,7 @@ Array = Any
 
 class Role(IntEnum):
     PADDING = 0
-    GLOBAL = 1  # all but the table
+    GLOBAL = 1  # every token outside the table, such as the question's
     TEXT = 2
     TABLE = 3
     ROW = 4
@@ -38,7 +38,7 @@ class Coordinates(NamedTuple):
 
     @property
     def in_table(self) -> Array:
-        """Also the token's segment."""
+        """Whether each token belongs to the table. This is also its segment id."""
         return self.role > Role.GLOBAL.value
 
     def has(self, role: Role) -> Array:

@@ -1,4 +1,4 @@
-"""The factor E: the numbers of a token that a model learns an embedding of, beside the segment."""
+"""The factor E: which indices of a token, such as its row and column, get learned embeddings."""
 
 from collections.abc import Callable
 from typing import NamedTuple
@@ -7,8 +7,9 @@ from tabenc.encoding.coordinates import Array, Coordinates
 
 
 class Embedded(NamedTuple):
-    number: Callable[[Coordinates], Array]  # of each token, from 0
-    vectors: int = 1024  # larger numbers get sums of them
+    number: Callable[[Coordinates], Array]  # gives each token's index, counted from 0
+    # The size of the embedding table; a larger index combines two of its vectors.
+    vectors: int = 1024
 
 
 # Each embedding is stored under its name.

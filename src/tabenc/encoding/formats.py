@@ -9,7 +9,7 @@ from json import dumps
 from tabenc.core.table import Table
 from tabenc.encoding.coordinates import Role, Span
 
-# What CommonMark would take for markup. `snake_case` and `AT&T` are none.
+# The characters that CommonMark would take for markup. Those in `snake_case` and `AT&T` are safe.
 _MARKUP = re.compile(r"[\\|*`~<\[]|&(?=#?\w+;)|(?<![^\W_])_|_(?![^\W_])")
 
 

@@ -11,7 +11,7 @@ from tabenc.encoding.masks import MASKS, marker_scope
 from tabenc.encoding.positions import POSITIONS
 from tabenc.encoding.relations import BIASES, PAPER_RELATIONS, Relations
 
-# Each factor's own table, so that a level which an extension adds there is in the grid too.
+# These are the factors' own dictionaries, so a level that an extension adds to one joins the grid.
 LEVELS: dict[str, Mapping[str, object]] = {
     "T": LAYOUTS,
     "M": MASKS,
@@ -71,7 +71,7 @@ class Encoding:
 
     @property
     def relations(self) -> Relations:
-        """Those that its bias learns a scalar for. With no bias, the paper's."""
+        """The relations that the bias learns a scalar for. Without a bias, the paper's."""
         return BIASES[self.B] or PAPER_RELATIONS
 
     def __str__(self) -> str:

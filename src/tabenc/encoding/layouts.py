@@ -14,7 +14,8 @@ class Layout(NamedTuple):
     # and each line, which a marker ends with a newline, is tokenised whole.
     lines: bool = False
     marks_every_scope: bool = False  # the table, and each row, column and cell, has a marker
-    by_shape: bool = False  # each cell is written as it is, where the table's shape puts it
+    # Cells are written unchanged, and the markers depend only on the table's shape.
+    by_shape: bool = False
 
 
 def cells_alone(table: Table) -> Iterator[Span]:

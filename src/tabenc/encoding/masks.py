@@ -65,5 +65,6 @@ def visible(mask: str, queries: Coordinates, keys: Coordinates) -> Array:
     """The pairs that enter a padded batch's softmax, in an array that broadcasts to all pairs."""
     if everything in MASKS[mask]:
         return keys.is_token
-    # A softmax over no key is NaN, so padding looks at the tokens. Nothing looks back.
+    # A softmax over no key is NaN, so padding attends to the real tokens. No token attends to
+    # padding.
     return allowed(mask, queries, keys) | (~queries.is_token & keys.is_token)

@@ -21,20 +21,20 @@ class Item(NamedTuple):
         return (folder.figures if self.kind == "figure" else folder.tables) / (self.stem + suffix)
 
     def files(self, folder: Folder) -> list[Path]:
-        """All of them exist after `draw`, even if they only say what the item needs."""
+        """The item's files. All exist after `draw`, even if they only say what the study lacks."""
         return [self.file(folder, suffix) for suffix in SUFFIXES[self.kind]]
 
     def full_file(self, folder: Folder) -> Path:
-        """The whole of a table, which exists only if that is too long for a page."""
+        """The path of the full table, which exists only if the table is too long for a page."""
         return self.file(folder, "_full.tex")
 
     def caption_file(self, folder: Folder) -> Path:
-        """The caption with this study's notes, as reStructuredText."""
+        """The path of the caption, which includes this study's notes, in reStructuredText."""
         return self.file(folder, ".rst")
 
 
 def index(folder: Folder) -> Path:
-    """What the page shows of each item."""
+    """The path of the index, which holds what the report shows of each item."""
     return folder.figures / "index.json"
 
 

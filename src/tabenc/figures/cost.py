@@ -8,7 +8,7 @@ from tabenc.analysis import roles
 from tabenc.analysis.analysed_study import AnalysedStudy
 from tabenc.config.run import WORDS
 from tabenc.encoding.layouts import LAYOUTS
-from tabenc.figures.drawn import Block, Drawn, Needs, by_place, number, with_shortcut
+from tabenc.figures.drawn import Block, Drawn, LacksDataError, by_place, number, with_shortcut
 from tabenc.scoring.scored_study import stack, where
 from tabenc.tokens.tokenizer import WORDS_IN_A_FORMAT
 
@@ -38,7 +38,7 @@ def token_cost(results: AnalysedStudy) -> Drawn:
         means["shortcut"] = results.shortcut((name, test_set))
         frames.append(means.reset_index().sort_values("mean_tokens"))
     if (data := stack(frames)).empty:
-        raise Needs("runs that differ in T alone, at every level of T in their experiment")
+        raise LacksDataError("runs that differ in T alone, at every level of T in their experiment")
     shares = {column: title for column, title in SHARES.items() if data[column].any()}
     blocks = []
     for place, own in by_place(data):

@@ -1,4 +1,4 @@
-"""What drawing an item gives, and how its numbers are worded."""
+"""The result of drawing a figure or table, and the formatting of its numbers."""
 
 import re
 from collections.abc import Sequence
@@ -20,7 +20,7 @@ IMPROVING = "†"
 A_RUN = "at least one finished run"
 
 
-class Needs(Exception):
+class LacksDataError(Exception):
     """The study lacks what an item needs. The message completes "This needs …"."""
 
 
@@ -36,7 +36,7 @@ class Block(NamedTuple):
     rows: list[list[str]]
     labels: int = 1  # this many columns are words, and the rest numbers
     footer: int = 0  # this many last rows stay when the table is shortened
-    anchors: Sequence[str] = ()  # of each row, if a verdict may link to it
+    anchors: Sequence[str] = ()  # an HTML anchor for each row, if a verdict may link to the rows
 
 
 @dataclass
@@ -45,16 +45,17 @@ class Drawn:
     figure: Figure | None = None
     blocks: list[Block] = field(default_factory=list)
     note: str = ""  # what the caption must add for this study
-    warning: str = ""  # the same, but a figure also carries it, so that no copy loses it
+    warning: str = ""  # like `note`, but also printed in the figure, so that a copy keeps it
     alt: str = ""  # what a figure shows, for a reader who cannot see it
-    experiments: list[str] | None = None  # those it draws on, if `data` does not name them
+    # The experiments that it uses, if `data` does not name them.
+    experiments: list[str] | None = None
 
 
 def gather(results: AnalysedStudy, name: str, places: Sequence[Place], needs: str) -> pd.DataFrame:
     """A statistic's rows for these test sets."""
     rows = stack([results.at(name, place) for place in places])
     if rows.empty:
-        raise Needs(needs)
+        raise LacksDataError(needs)
     return rows
 
 
@@ -89,7 +90,7 @@ def with_cited(results: AnalysedStudy, places: Sequence[Place], stem: str) -> li
 
 
 def with_shortcut(results: AnalysedStudy, place: Place, label: str | None = None) -> str:
-    """The heading for a test set's accuracies, which names what they must beat."""
+    """The heading of a test set's accuracies, which includes the shortcut's accuracy."""
     shortcut, baseline = results.shortcut(place), results.baseline(place)
     also = "" if baseline in (None, shortcut) else f"; ignore-LIMIT: {baseline:.1f}"
     return f"{label or results.label(place)} (shortcut: {shortcut:.1f}{also})"

@@ -1,4 +1,4 @@
-"""What each factor does, and what two do together."""
+"""Figures and tables of each factor's effect, and of interactions between two factors."""
 
 from collections.abc import Callable
 from textwrap import fill
@@ -16,7 +16,7 @@ from tabenc.figures.drawn import (
     NONE,
     Block,
     Drawn,
-    Needs,
+    LacksDataError,
     Strong,
     anchor,
     bounds,
@@ -53,7 +53,7 @@ def _differences(
     means = means.dropna(subset="value").fillna({"first": "B1"})  # M:B is of the bias
     means = means[means["factor"].isin(list(filter(wanted, means["factor"].unique())))]
     if means.empty:
-        raise Needs(needs)
+        raise LacksDataError(needs)
     groups, colours = by_place(means), style.palette(results)
     order = list(means["contrast"].unique())
     names_shown = [fill(name, 24, break_on_hyphens=False) for name in order]
@@ -103,7 +103,7 @@ def contrasts(results: AnalysedStudy) -> Drawn:
     places = with_cited(results, [*results.headlines(), *results.key_places()], "contrasts")
     shown = gather(results, "contrasts", places, PAIRS).dropna(subset="value")
     if shown.empty:
-        raise Needs(PAIRS)
+        raise LacksDataError(PAIRS)
     header = ["Contrast", "Over", "Pairs", "Seeds", "Difference", "Interval", "p", "Holm p"]
     blocks = []
     for place, family in by_place(shown):
@@ -132,7 +132,7 @@ def figure7_positions_embeddings(results: AnalysedStudy) -> Drawn:
     every = every[every["PE"].isin(["CPE", "TPE"]) & every["E"].isin(["E0", "E1"])]
     groups = [(p, rows) for p, rows in by_place(every) if rows.groupby(["PE", "E"]).ngroups >= 4]
     if not groups:
-        raise Needs(needs)
+        raise LacksDataError(needs)
     note, warning = "Lines that are not parallel show an interaction.", ""
     data = stack([rows for _, rows in groups])
     matched = [(p, _matched(rows, ["PE", "E"], results.factors(p[0]))) for p, rows in groups]
@@ -187,7 +187,7 @@ def table8_bias_mask(results: AnalysedStudy) -> Drawn:
         if len(runs := _matched(every, ["B"], [*results.factors(name), "seed"])):
             break
     else:
-        raise Needs("a structure test set, and two runs on it that differ in B alone")
+        raise LacksDataError("a structure test set, and two runs on it that differ in B alone")
     data = runs.groupby(["experiment", "test_set", "M", "B"])["accuracy"]
     data = data.agg(runs="size", mean="mean", variance="var").reset_index()
     data["variance"] /= 100**2

@@ -10,7 +10,7 @@ from tabenc.figures.drawn import (
     A_RUN,
     Block,
     Drawn,
-    Needs,
+    LacksDataError,
     by_place,
     estimate,
     in_variant,
@@ -26,7 +26,7 @@ LONGEST = 300  # characters of a question or an answer
 def limit_baseline(results: AnalysedStudy) -> Drawn:
     data = results["accuracies"].dropna(subset="limit_baseline")
     if data.empty:
-        raise Needs("a compositional test set")
+        raise LacksDataError("a compositional test set")
     rows = [
         [
             results.label(place),
@@ -45,7 +45,9 @@ def limit_baseline(results: AnalysedStudy) -> Drawn:
 def shuffles(results: AnalysedStudy) -> Drawn:
     data = results["shuffles"]
     if data.empty:
-        raise Needs("a test set with shuffle: rows or columns, beside the same one without")
+        raise LacksDataError(
+            "a test set with shuffle: rows or columns, beside the same one without"
+        )
     blocks = []
     for place, own in by_place(data):
         original = own["original"].iloc[0]
@@ -66,9 +68,9 @@ def shuffles(results: AnalysedStudy) -> Drawn:
 
 def sample_errors(results: AnalysedStudy) -> Drawn:
     if not results.sizes():
-        raise Needs(A_RUN)
+        raise LacksDataError(A_RUN)
     if not (errors := results.errors()):
-        raise Needs("a wrong answer, and the best run on each test set gave none")
+        raise LacksDataError("a wrong answer, and the best run on each test set gave none")
     shown = set(results.key_places()) & {(e["experiment"], e["test_set"]) for e in errors}
     blocks = []
     for error in errors:
@@ -104,7 +106,7 @@ def _clip(text: str) -> str:
 
 def shortened(results: AnalysedStudy) -> Drawn:
     if results.scores.empty:
-        raise Needs(A_RUN)
+        raise LacksDataError(A_RUN)
     records: list[dict[str, Any]] = []
     for (name, variant), runs in where(results.runs, status=FINISHED).groupby(
         ["experiment", "variant"], sort=False

@@ -20,7 +20,7 @@ from tabenc.figures import style
 from tabenc.figures.drawn import (
     A_RUN,
     Drawn,
-    Needs,
+    LacksDataError,
     bounds,
     by_place,
     confounding,
@@ -41,7 +41,7 @@ def figure4_mixability(results: AnalysedStudy) -> Drawn:
         if rows["model"].nunique() == len(TAPAS_PAIR)
     ]
     if not complete:
-        raise Needs(
+        raise LacksDataError(
             "TAPAS and TAPAS + M1 (T0-M1-TPE-B0-E1) in an experiment with several mixability test "
             "sets that differ in similarity"
         )
@@ -52,7 +52,7 @@ def figure4_mixability(results: AnalysedStudy) -> Drawn:
     down, across = sorted(data["rows"].unique()), sorted(data["columns"].unique())
     similarities = sorted(data["similarity"].unique(), reverse=True)
 
-    # Three values of S make a band, with a line of panels for each model.
+    # Each band shows three values of S, and has a line of panels for each model.
     width = min(3, len(similarities))
     bands = [similarities[start : start + width] for start in range(0, len(similarities), width)]
     figure = style.canvas(2 * len(bands) * (min(0.14 * len(down), 1.7) + 0.75) + 0.5)
@@ -96,7 +96,7 @@ def _frame(axes: Axes, across: np.ndarray, down: np.ndarray) -> None:
 def figure6_agreement(results: AnalysedStudy) -> Drawn:
     data = results["agreement"]
     if data.empty:
-        raise Needs(
+        raise LacksDataError(
             "4 or more encodings that are tested on both the structure set and WikiSQL, with "
             "scores that differ"
         )
@@ -142,7 +142,7 @@ def templates(results: AnalysedStudy) -> Drawn:
     needs = "a test set of SQL queries from the synthetic templates"
     data = where(gather(results, "breakdown", results.key_places(), needs), facet="template")
     if data.empty:
-        raise Needs(needs)
+        raise LacksDataError(needs)
     groups = by_place(data)
     figure, panels = style.panels(len(groups), 2, 2.1, sharey=True)
     for axes, (place, rows) in zip(panels, groups, strict=True):

@@ -20,7 +20,7 @@ from tabenc.encoding.layouts import LAYOUTS
 from tabenc.encoding.masks import MASKS, allowed
 from tabenc.encoding.positions import POSITIONS
 from tabenc.figures import style
-from tabenc.figures.drawn import A_RUN, Drawn, Needs
+from tabenc.figures.drawn import A_RUN, Drawn, LacksDataError
 from tabenc.scoring.scored_study import stack, where
 from tabenc.tokens.sequence import lay_out
 from tabenc.tokens.tokenizer import Tokenizer
@@ -36,7 +36,7 @@ def figure3_lengths_speedup(results: AnalysedStudy) -> Drawn:
     lengths = stack([where(every, experiment=name, test_set=test) for name, test in places])
     timed = [] if timings is None else list(timings.groupby("pass"))[::-1]
     if lengths.empty and not timed:
-        raise Needs(A_RUN)
+        raise LacksDataError(A_RUN)
     figure = style.canvas(2.4 * (bool(len(lengths)) + bool(timed)) + 0.5)
     spec = figure.add_gridspec(bool(len(lengths)) + bool(timed), max(1, len(timed)))
     data, notes = [], []
@@ -63,7 +63,7 @@ def figure3_lengths_speedup(results: AnalysedStudy) -> Drawn:
 
 
 def _length_places(results: AnalysedStudy) -> list[Place]:
-    """One test set of each kind of data, WTQ first, and no more than can be told apart."""
+    """The test sets whose lengths are plotted: a few, one for each kind of data, with WTQ first."""
     kinds = ("wtq", "wikisql", "in_domain", "structure")
     places = [place for kind in kinds for place in results.in_role(kind)[:1]]
     covered = {name for name, _ in places}
@@ -103,7 +103,7 @@ def _lengths(results: AnalysedStudy, axes: Axes, lengths: pd.DataFrame) -> pd.Da
 
 
 def _speedups(results: AnalysedStudy, axes: Axes, timings: pd.DataFrame) -> None:
-    """This project's kernel for each mask, and its peers on the paper's mask, M3."""
+    """Plot the speed-up of tabenc's kernel for each mask, and of the other kernels for M3."""
     colours, lines = style.palette(results), cycle(zip(LINES[1:], "^svDP", strict=True))
     masks = sorted(timings["mask"].dropna().unique())
     compared = "M3" if "M3" in masks else masks[0]

@@ -40,7 +40,7 @@ def as_float(stem: str, caption: str, notes: str, blocks: Sequence[Block]) -> tu
     parts = _fit(blocks, PAGE)
     if _height(caption, notes, parts, PAGE) <= HEIGHT:
         return _float("table*", stem, caption, notes, parts), True
-    for parts in _ever_shorter(blocks):
+    for parts in _shortened_versions(blocks):
         shortened = f"Shortened{_left_out(blocks, parts)}: {stem}_full.tex has the whole. {notes}"
         if _height(caption, shortened, parts, PAGE) <= HEIGHT:
             break
@@ -48,7 +48,7 @@ def as_float(stem: str, caption: str, notes: str, blocks: Sequence[Block]) -> tu
 
 
 def as_longtable(stem: str, caption: str, notes: str, blocks: Sequence[Block]) -> str:
-    """A longtable cannot stand in two columns, so there it takes pages of its own."""
+    """The whole table as a longtable, which gets pages of its own in a two-column paper."""
     lines = [
         r"% Needs \usepackage{array,booktabs,longtable}.",
         r"\expandafter\ifx\csname if@twocolumn\expandafter\endcsname\csname iftrue\endcsname",
@@ -79,15 +79,19 @@ def _float(kind: str, stem: str, caption: str, notes: str, parts: Sequence[Fitte
     for block, widths in parts:
         columns = _columns(block, [f"{width:.1f}pt" for width in widths])
         lines += [r"\medskip", *[rf"{_title(block)}\par\smallskip"] * bool(block.title)]
-        # In a narrower page or a wider font, it shrinks.
+        # The table is scaled down if the page is narrower or the font wider than assumed.
         lines.append(r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%")
         lines += [rf"\begin{{tabular}}{{{columns}}}", r"\toprule", _row(block.header), r"\midrule"]
         lines += [*map(_row, block.rows), r"\bottomrule", r"\end{tabular}}\par"]
     return "\n".join([*lines, rf"\medskip {_text(notes)}\par", rf"\end{{{kind}}}", ""])
 
 
-def _ever_shorter(blocks: Sequence[Block]) -> Iterator[list[Fitted]]:
-    """Long blocks lose their last rows; then the last blocks go; then the first one's rows."""
+def _shortened_versions(blocks: Sequence[Block]) -> Iterator[list[Fitted]]:
+    """Ever shorter versions of the table.
+
+    First the long blocks lose their last rows, then the last blocks are dropped, and finally the
+    first block loses rows.
+    """
     parts = _fit([_cut(b, FIRST_ROWS) if len(b.rows) > 2 * FIRST_ROWS else b for b in blocks], PAGE)
     for count in range(len(parts), 0, -1):
         yield parts[:count]
@@ -111,7 +115,11 @@ def _cut(block: Block, rows: int) -> Block:
 
 
 def _fit(blocks: Sequence[Block], room: float) -> list[Fitted]:
-    """Text wraps if it must. Columns that still do not fit go on below, after the first again."""
+    """The blocks fitted to the available width.
+
+    Text wraps if it must. Columns that still do not fit continue in a block below, which repeats
+    the first column.
+    """
     parts = []
     for block in blocks:
         least, cells, whole = _needs(block)

@@ -17,7 +17,7 @@ from tabenc.figures import style
 from tabenc.figures.drawn import (
     A_RUN,
     Drawn,
-    Needs,
+    LacksDataError,
     by_place,
     confounding,
     number,
@@ -28,7 +28,7 @@ from tabenc.scoring.scored_study import FINISHED, MODEL, RUN, stack, where
 
 TRAINING = "runs that were trained"
 MEAN = "a level's curve"
-NAMED = 6  # points in a panel
+NAMED = 6  # the most points that are labelled in a panel
 
 
 def _by_factor(
@@ -41,9 +41,9 @@ def _by_factor(
         varying = [factor for factor in results.factors(name) if runs[factor].nunique() > 1]
         cases += [(name, factor) for factor in varying or ["M"]]
     if not cases:
-        raise Needs(A_RUN)
+        raise LacksDataError(A_RUN)
     if not results.runs["steps_taken"].any():
-        raise Needs(TRAINING)
+        raise LacksDataError(TRAINING)
     figure, panels = style.panels(len(cases), 3 if len(cases) < 7 else 5, 2.3, sharey=True)
     style.label_rows(panels, label)
     for axes, (name, factor) in zip(panels, cases, strict=True):
@@ -80,7 +80,7 @@ def learning_curves(results: AnalysedStudy) -> Drawn:
         results.curves, on=RUN
     )
     if set(data["experiment"]) != set(finished["experiment"]):
-        raise Needs("runs that were validated during training")
+        raise LacksDataError("runs that were validated during training")
     colours, threshold = style.palette(results), results.study.analysis.threshold
     for axes, name, factor in panels:
         own = where(data, experiment=name)
@@ -119,7 +119,7 @@ def steps_to_threshold(results: AnalysedStudy) -> Drawn:
     data = results["speed"][results["speed"]["experiment"].isin(results.main_experiments())]
     colours, threshold = style.palette(results), results.study.analysis.threshold
     if data["reached_at"].isna().all():
-        raise Needs(
+        raise LacksDataError(
             f"a run that reaches {threshold:g}% validation accuracy, and all {len(data)} fell "
             "short: train longer, or lower analysis.threshold"
         )
@@ -148,9 +148,9 @@ def steps_to_threshold(results: AnalysedStudy) -> Drawn:
 
 def compute(results: AnalysedStudy) -> Drawn:
     if not (places := results.headlines()):
-        raise Needs(A_RUN)
+        raise LacksDataError(A_RUN)
     if not results.runs["steps_taken"].any():
-        raise Needs(TRAINING)
+        raise LacksDataError(TRAINING)
     costs = results.runs[[*RUN, "M", "steps_taken", "training_seconds", "hardware"]]
     data = stack([results.run_scores(p).assign(shortcut=results.shortcut(p)) for p in places])
     data = data.merge(costs, on=RUN)
@@ -185,7 +185,7 @@ def compute(results: AnalysedStudy) -> Drawn:
 
 
 def _name(axes: Axes, runs: pd.DataFrame) -> list[str]:
-    """The runs' names, which it writes beside the panel, each with a line to its point."""
+    """Write the runs' names beside the panel, each with a line to its point, and return them."""
     names = [f"{spaced(run.label)}, seed {run.seed}" for run in runs.itertuples()]
     line = {"arrowstyle": "-", "color": style.GREY, "lw": 0.5, "ls": ":", "relpos": (0, 0.5)}
     for rank, (name, run) in enumerate(zip(names, runs.itertuples(), strict=True)):

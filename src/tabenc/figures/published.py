@@ -13,7 +13,7 @@ from tabenc.figures.drawn import (
     NONE,
     Block,
     Drawn,
-    Needs,
+    LacksDataError,
     anchor,
     bounds,
     by_place,
@@ -46,7 +46,7 @@ def table4_models(results: AnalysedStudy) -> Drawn:
     data = gather(results, "accuracies", list(map(results.headline, results.sizes())), needs)
     data = data.assign(model=data["encoding"].map(names)).dropna(subset="model")
     if data.empty:
-        raise Needs(needs)
+        raise LacksDataError(needs)
     groups, blocks = by_place(data), []
     for start in range(0, len(groups), ACROSS):
         chunk = groups[start : start + ACROSS]

@@ -33,7 +33,7 @@ NAMES = {str(e): "the paper's" for e in NEW.values()} | {str(e): n for n, e in P
 
 
 def leading_places(results: AnalysedStudy) -> list[Place]:
-    """Each main experiment's first test set, and its headline if that is another."""
+    """Each main experiment's first test set, and the one that ranks its encodings."""
     experiments = results.study.experiments
     places = [
         place
@@ -63,7 +63,8 @@ def ranking(results: AnalysedStudy) -> Drawn:
         axes.set_xlabel("Accuracy (%)", visible=True)
         axes.tick_params(labelbottom=True)
         axes.grid()
-        # Unbroken, it takes a line of its own: long names leave the panel little width.
+        # The label is not broken and gets a line of its own, as long names leave the panel little
+        # width.
         best = f", best\xa0{len(rows)}\xa0of\xa0{len(every)}" * (len(rows) < len(every))
         style.title(axes, with_shortcut(results, place) + best, labelled=True)
     keys = [style.key(mask, colours[mask]) for mask in results.ordered("M", masks)]

@@ -31,7 +31,7 @@ from tabenc.figures import (
     variance,
 )
 from tabenc.figures.catalogue import Item
-from tabenc.figures.drawn import Block, Drawn, Needs, Strong
+from tabenc.figures.drawn import Block, Drawn, LacksDataError, Strong
 from tabenc.scoring.scored_study import write_frame
 
 # Each function is named after the stem of its item.
@@ -65,10 +65,10 @@ def draw(study: Study, folder: Folder) -> None:
 
 
 def render(results: AnalysedStudy, item: Item) -> tuple[Drawn, str, str]:
-    """The item; what it needs, if it cannot be drawn; and what was trained for it."""
+    """The drawn item, what the study lacks to draw it, and the notice of what was trained."""
     try:
         drawn, needs = DRAWERS[item.stem](results), ""
-    except Needs as lack:
+    except LacksDataError as lack:
         needs = f"Not drawn. This needs {lack}."
         drawn = Drawn(pd.DataFrame({"needs": [str(lack)]}))
         if item.kind == "figure":

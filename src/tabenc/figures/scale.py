@@ -63,13 +63,13 @@ def _span(values: pd.Series, form: str = ",.0f") -> str:
 
 
 def largest_share(scores: pd.DataFrame, column: str) -> str:
-    """Of a test set's examples that the column counts, as in `2.5%`. Empty if there are none."""
+    """The largest share of a test set's examples that the column counts, as in `2.5%`, or ''."""
     share = (scores[column] / scores["n"]).max()
     return f"{max(share, 0.001):.1%}" if share > 0 else ""
 
 
 def notice(results: AnalysedStudy, experiments: Iterable[str]) -> str:
-    """What stands under a figure or table made from these experiments."""
+    """The notice under a figure or table: what these experiments trained, and any warnings."""
     parts = []
     for name in dict.fromkeys(experiments):
         experiment, runs = results.study.experiments[name], where(results.runs, experiment=name)

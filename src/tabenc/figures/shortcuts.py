@@ -6,7 +6,7 @@ from tabenc.figures.drawn import (
     A_RUN,
     Block,
     Drawn,
-    Needs,
+    LacksDataError,
     Strong,
     gather,
     marked,
@@ -18,7 +18,7 @@ from tabenc.scoring.scored_study import where
 
 def shortcuts(results: AnalysedStudy) -> Drawn:
     if not results.sizes():
-        raise Needs(A_RUN)
+        raise LacksDataError(A_RUN)
     data = where(results.table("shortcuts"), split="test")
     names, rows = list(data["rule"].unique()), []
     for place in results.places(list(results.sizes())):

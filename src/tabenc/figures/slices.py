@@ -1,14 +1,14 @@
 """The table of accuracy by the user's own columns."""
 
 from tabenc.analysis.analysed_study import AnalysedStudy
-from tabenc.figures.drawn import Block, Drawn, Needs, by_place, estimate, number, spaced
+from tabenc.figures.drawn import Block, Drawn, LacksDataError, by_place, estimate, number, spaced
 
 ACROSS = 3  # values in one block
 
 
 def slices(results: AnalysedStudy) -> Drawn:
     if (data := results["slices"]).empty:
-        raise Needs(
+        raise LacksDataError(
             "a column of your test examples in analysis.slices. If it is there, the examples "
             "predate that setting: delete their file under data/"
         )

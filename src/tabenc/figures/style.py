@@ -33,7 +33,8 @@ COLOURS = {
     **{"B0": "#AAAAAA", "B1": "#117733"},
     **{"E0": "#CC6677", "E1": "#004488"},
 }
-# For users' levels: apart from the masks' and from each other, under every kind of vision.
+# Colours for users' levels. They differ from the masks' colours and from each other under every
+# kind of colour blindness.
 SPARE = ("#9977FF", "#773311", "#DDBB77", "#333399", "#662266", "#AACCAA", "#668844", "#775577")
 
 RC: dict[Any, Any] = {
@@ -99,7 +100,7 @@ def panels(
 
 
 def title(axes: Axes, text: str, labelled: bool = False) -> None:
-    """A title breaks by the width of its panel, which is less if words stand to its left."""
+    """Set a title that wraps at the panel's width, which is smaller if the rows are `labelled`."""
     spec = axes.get_subplotspec()
     across = spec.get_gridspec().ncols / len(spec.colspan) if spec else 1
     width, kept = max(int((76 - 24 * labelled) / across), 16), text.replace(": ", ":\xa0")

@@ -16,7 +16,7 @@ from tabenc.figures.drawn import (
     NONE,
     Block,
     Drawn,
-    Needs,
+    LacksDataError,
     Strong,
     anchor,
     by_place,
@@ -42,7 +42,7 @@ def term_name(term: str) -> str:
 def table2_anova(results: AnalysedStudy) -> Drawn:
     data = gather(results, "anova", results.places(results.main_experiments()), VARIETY)
     if data["eta2"].isna().all():
-        raise Needs(VARIETY)
+        raise LacksDataError(VARIETY)
 
     def cell(row: Any) -> str:
         if row.term == RESIDUAL:
@@ -69,7 +69,7 @@ def table2_anova(results: AnalysedStudy) -> Drawn:
 def _leading(results: AnalysedStudy) -> pd.DataFrame:
     places = with_cited(results, leading_places(results), "effect_sizes")
     if (shown := gather(results, "anova", places, VARIETY))["eta2"].isna().all():
-        raise Needs(VARIETY)
+        raise LacksDataError(VARIETY)
     return shown
 
 
@@ -124,7 +124,7 @@ def speed_anova(results: AnalysedStudy) -> Drawn:
             title = f"{name}: {never} of {len(runs)} runs never reach {threshold:g}%"
             blocks.append(_in_full(title, table))
     if not blocks:
-        raise Needs(
+        raise LacksDataError(
             f"encodings that reach {threshold:g}% validation accuracy at different steps: "
             "change analysis.threshold, or validate more often"
         )
@@ -182,7 +182,7 @@ def residuals(results: AnalysedStudy) -> Drawn:
 def diagnostics(results: AnalysedStudy) -> Drawn:
     data = results["diagnostics"]
     if data.empty:
-        raise Needs(RESIDUALS)
+        raise LacksDataError(RESIDUALS)
     rows = [
         [results.label((row.experiment, row.test_set)), row.metric, str(row.runs)]
         + [number(row.residual_sd, ",.1f")]

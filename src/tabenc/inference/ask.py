@@ -76,7 +76,10 @@ class Model:
 
 
 def _spellings(table: Table) -> dict[str, str]:
-    """The model reads and writes lower case. A cell that it copies is given back as typed."""
+    """The table's cells by their lower-case form.
+
+    The model reads and writes lower case, so this restores the spelling of a cell that it copies.
+    """
     spelling: dict[str, str] = {}
     for row in [*table.rows, table.header]:
         for cell in row:

@@ -22,7 +22,10 @@ def evaluate(
     beams: int,
     check: Callable[[], None] = lambda: None,
 ) -> None:
-    """`check` is called between batches, and may raise to stop."""
+    """Write a prediction for each example to `out`.
+
+    `check` is called between batches, and may raise an exception to stop the work.
+    """
     inputs = [model.reader.input(example) for example in examples]
     model.reader.warn_of_unknown(examples, str(out))
     with tqdm(total=len(inputs), desc=out.name, unit="example", disable=None) as bar:

@@ -18,14 +18,18 @@ from tabenc.encoding.grid import Encoding
 from tabenc.encoding.masks import allowed
 from tabenc.tokens.reader import Reader
 
-MOST_TOKENS = 4096  # the pairs grow as its square
+# The longest input that is shown, since the output grows with the square of the length.
+MOST_TOKENS = 4096
 MOST_DRAWN = 120
 
 
 def given(
     encoding: Encoding, table: Table, question: str, tokenizer: str, settings: Sequence[str] = ()
 ) -> dict[str, Any]:
-    """`settings` are as in `model.prefix=causal`."""
+    """The tokens, coordinates, mask and relations that a model is given for this question.
+
+    `settings` are written as in `model.prefix=causal`.
+    """
     reader = _reader(encoding, tokenizer, settings)
     read = reader.input(example := Example("shown", table, question, []))
     reader.warn_of_unknown([example], "the table")
@@ -54,7 +58,7 @@ def given(
 
 
 def _reader(encoding: Encoding, name: str, changes: Sequence[str]) -> Reader:
-    """As the model of that name reads, be it a backbone, a run's model or a tokenizer alone."""
+    """The Reader of the named backbone, trained model or tokenizer."""
     config: dict[str, Any] = {}
     with suppress(TabencError):
         config = {} if name == WORDS else read_json(locate(name, CONFIG))

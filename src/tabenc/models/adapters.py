@@ -9,14 +9,14 @@ from transformers.pytorch_utils import Conv1D
 from tabenc.config.run import Lora
 from tabenc.core.errors import TabencError
 
-LINEAR = nn.Linear, Conv1D  # GPT-2 has the second
+LINEAR = nn.Linear, Conv1D  # GPT-2's linear layers are Conv1D
 
 
 def adapted_layers(backbone: Any, lora: Lora) -> list[str]:
     """The last part of the names of the linear layers that get adapters."""
     kinds = sorted({name.rpartition(".")[2] for name in _linear_layers(backbone)})
     for name in lora.layers or ():
-        if name not in kinds:  # peft would pass over it in silence, if another one matched
+        if name not in kinds:  # peft would silently skip this name if another one matched
             raise TabencError(
                 f"model.lora.layers: the backbone has no {name!r}; it has {', '.join(kinds)}"
             )
@@ -36,14 +36,14 @@ def add_adapters(backbone: Any, lora: Lora) -> None:
     inject_adapter_in_model(config, backbone)
 
 
-def halve_frozen_layers(backbone: Any) -> None:
-    """Hold frozen linear layers in bf16, of which each pass would otherwise make a copy."""
+def cast_frozen_layers_to_bf16(backbone: Any) -> None:
+    """Convert frozen linear layers to bf16, since each pass would otherwise make a bf16 copy."""
     for layer in _linear_layers(backbone).values():
         if not layer.weight.requires_grad:
             layer.to(torch.bfloat16)
 
 
 def _linear_layers(backbone: Any) -> dict[str, Any]:
-    """All but the output head, whose weights may also be the embeddings, by their names."""
+    """The backbone's linear layers by name, without the output head, which may be tied."""
     head, modules = backbone.get_output_embeddings(), backbone.named_modules()
     return {name: one for name, one in modules if isinstance(one, LINEAR) and one is not head}

@@ -1,6 +1,7 @@
-"""What an encoding's levels do, as checksums that are the same however a level is written.
+"""Checksums of what an encoding's levels compute, which do not depend on how they are written.
 
-A user's level is code, which a model's folder never holds, so the user must supply the same.
+A user's level is code, and a saved model never contains code. These checksums let a model verify,
+when it is loaded, that the user has supplied the same level again.
 """
 
 from collections.abc import Iterator
@@ -39,8 +40,8 @@ def checksums(encoding: Encoding) -> Iterator[tuple[str, str]]:
     yield "embeddings", digest([one.number(tokens).astype(int).tolist() for one in embedded])
 
 
-def as_defined(name: str, saved: dict[str, str], model: Path) -> Encoding:
-    """The encoding of that name, if its levels are what `model` saved the checksums of."""
+def verified_encoding(name: str, saved: dict[str, str], model: Path) -> Encoding:
+    """The named encoding. Raises if its levels do not match the checksums that `model` saved."""
     levels = {}
     for (factor, known), level in zip(LEVELS.items(), name.split("-"), strict=True):
         levels[KINDS[factor]] = level
@@ -50,7 +51,7 @@ def as_defined(name: str, saved: dict[str, str], model: Path) -> Encoding:
             )
     encoding = Encoding.parse(name)
     for kind, checksum in checksums(encoding):
-        if saved.get(kind, checksum) != checksum:  # format 1 has the mask's alone
+        if saved.get(kind, checksum) != checksum:  # format 1 saved only the mask's checksum
             raise TabencError(
                 f"{model} was trained with another definition of the {kind} {levels[kind]}"
             )

@@ -18,11 +18,12 @@ from tabenc.core.errors import TabencError
 from tabenc.core.files import read_json
 from tabenc.core.hub import CONFIG, locate
 
-CUBLAS_SETTING = "CUBLAS_WORKSPACE_CONFIG", ":4096:8"  # without which its sums do not repeat
+# cuBLAS is deterministic only with this setting.
+CUBLAS_SETTING = "CUBLAS_WORKSPACE_CONFIG", ":4096:8"
 
 
 def open_device(name: str) -> torch.device:
-    """`cpu`, `cuda` or `gpu`, or `auto` for a GPU where there is one."""
+    """The device for `cpu`, `cuda`, `gpu` or `auto`, which takes a GPU if there is one."""
     if name not in ("auto", "cpu", "gpu", "cuda"):
         raise TabencError(f"device is auto, cpu or gpu, not {name!r}")
     if name == "cpu" or (name == "auto" and not torch.cuda.is_available()):
@@ -33,7 +34,8 @@ def open_device(name: str) -> torch.device:
             "the driver, or set device to cpu"
         )
     try:
-        torch.ones(1, device="cuda").item()  # a build finds GPUs that it has no code for
+        # torch lists a GPU even if this build has no kernels for it.
+        torch.ones(1, device="cuda").item()
     except RuntimeError as error:
         cause = str(error).partition("\n")[0]
         remedy = "install a build that supports it" if "kernel image" in cause else "try again"
@@ -53,7 +55,11 @@ def has_passed(device: torch.device, path: cards.FastPath) -> bool:
 
 
 def is_out_of_memory(error: RuntimeError) -> bool:
-    """Only torch's allocator raises its own class: the driver, cuBLAS and the compiler do not."""
+    """Whether the error means that memory ran out.
+
+    Only torch's allocator raises OutOfMemoryError. The driver, cuBLAS and the compiler raise other
+    errors, which are recognised by their text.
+    """
     signs = "CUDA error: out of memory", "CUDA out of memory", "CUBLAS_STATUS_ALLOC_FAILED"
     return isinstance(error, torch.OutOfMemoryError) or any(sign in str(error) for sign in signs)
 
@@ -69,7 +75,7 @@ def unless_out_of_memory() -> Iterator[None]:
 
 
 def use_deterministic_kernels(wanted: bool) -> None:
-    """Call it before the GPU is first used."""
+    """Turn deterministic kernels on or off. This must be called before the GPU is first used."""
     if wanted:
         os.environ.setdefault(*CUBLAS_SETTING)
     if wanted != torch.are_deterministic_algorithms_enabled():  # setting it imports the compiler
@@ -90,7 +96,10 @@ def resolve_precision(device: torch.device, precision: Precision) -> Precision:
 
 
 def fastest_precision(device: torch.device, *models: Model) -> Precision:
-    """The one to train these in. A CPU gains from bf16 only if it has it and they are wide."""
+    """The fastest precision to train these models in.
+
+    A CPU gains from bf16 only if it supports it and the models are wide.
+    """
     if device.type != "cpu" or not processor.has_bfloat16():
         return resolve_precision(device, "auto")
     return "bf16" if min(map(_width, models)) >= processor.WIDE else "fp32"
@@ -115,7 +124,8 @@ def inherit_precision(device: torch.device, used: Precision) -> Precision:
 
 
 def _cannot_use_bfloat16(device: torch.device) -> bool:
-    return device.type == "cuda" and not has_bfloat16(device)  # any CPU can, if slowly
+    # Any CPU can compute in bf16, if slowly.
+    return device.type == "cuda" and not has_bfloat16(device)
 
 
 @contextmanager

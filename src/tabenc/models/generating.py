@@ -18,7 +18,7 @@ from tabenc.tokens.reader import IGNORED, Input, Reader
 
 
 class SummedCrossEntropy(nn.Module):
-    """It is a module so that it can be compiled, as a layer is."""
+    """The summed cross-entropy, as a module so that it can be compiled like a layer."""
 
     def forward(self, logits: Tensor, labels: Tensor, smoothing: float) -> Tensor:
         logits, labels = logits.flatten(0, 1).float(), labels.flatten()

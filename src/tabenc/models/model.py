@@ -1,4 +1,4 @@
-"""What training, validation, evaluation and storing know of a model."""
+"""The interface of a model that training, validation, evaluation and saving rely on."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
@@ -17,11 +17,12 @@ from tabenc.config.run import Model
 from tabenc.core.table import Example
 from tabenc.encoding.coordinates import Coordinates
 from tabenc.encoding.relations import PAPER_RELATIONS
-from tabenc.models.adapters import halve_frozen_layers
+from tabenc.models.adapters import cast_frozen_layers_to_bf16
 from tabenc.models.structure import Structure
 from tabenc.tokens.reader import Input, Reader
 
-# In one batch of predictions on a GPU. For bart-base in fp32, their keys and values take 2.3 GiB.
+# The most tokens in one batch of predictions on a GPU. For bart-base in fp32, their keys and values
+# take 2.3 GiB.
 MOST_TOKENS_HELD = 2**16
 
 
@@ -43,10 +44,10 @@ class Prediction(NamedTuple):
 
 
 class TableModel(nn.Module, ABC):
-    """A stock model that is told the structure of its input.
+    """A stock backbone that is given the structure of its input.
 
-    A way of answering subclasses it, and says what the targets, the loss and the predictions are.
-    Wherever it takes `tokens`, those are the five planes that `Reader.pad` makes.
+    A subclass defines one way of answering, such as generating tokens, through `target`, `loss` and
+    `predict`. An argument named `tokens` always holds the five planes that `Reader.pad` makes.
     """
 
     stock: ClassVar[Any]  # the Transformers class of the backbone
@@ -56,13 +57,14 @@ class TableModel(nn.Module, ABC):
         super().__init__()
         self.backbone = backbone
         self.reader = reader
-        self.origin: dict[str, Any] | None = None  # of the backbone's weights, if they are frozen
+        # Where the backbone's weights come from, if they are frozen and so not saved.
+        self.origin: dict[str, Any] | None = None
         self.zero_shot = False  # nothing has trained it, so it answers in free text
         self.kernel: Kernel = "auto"
         self.precision: Precision = "auto"
         self.batch_tokens = BATCH_TOKENS
         self.most_tokens_held = MOST_TOKENS_HELD  # halved whenever `predict` runs out of memory
-        self.recomputes = False  # each layer, for its gradient
+        self.gradient_checkpointing = False  # whether gradient checkpointing is on
         self.heads: int = backbone.config.num_attention_heads
         self.structure = Structure(
             reader.encoding,
@@ -83,7 +85,7 @@ class TableModel(nn.Module, ABC):
 
     @abstractmethod
     def loss(self, tokens: Tensor, labels: Tensor, smoothing: float) -> Tensor:
-        """The sum of the losses of a padded batch's labels, but for those that are `IGNORED`."""
+        """The summed loss of a padded batch's labels, except those that are `IGNORED`."""
 
     @abstractmethod
     def predict(self, inputs: Sequence[Input], beams: int) -> list[Prediction]:
@@ -92,6 +94,9 @@ class TableModel(nn.Module, ABC):
     def tokens_held(self, length: int, beams: int) -> int:
         """How many tokens' states `predict` holds in memory, for each input of that length."""
         return length
+
+    def prepare_for_training(self) -> None:
+        """Called once before the first step, when the model is on the device that trains it."""
 
     def layers_to_compile(self) -> list[nn.Module]:
         return []
@@ -106,10 +111,13 @@ class TableModel(nn.Module, ABC):
 
     def run_as(self, execution: Execution) -> None:
         self.kernel, self.batch_tokens = execution.attention, execution.batch_tokens
-        self.precision, self.recomputes = execution.precision, execution.gradient_checkpointing
+        self.precision, self.gradient_checkpointing = (
+            execution.precision,
+            execution.gradient_checkpointing,
+        )
         if self.precision == "bf16":
-            halve_frozen_layers(self.backbone)
-        if self.recomputes:
+            cast_frozen_layers_to_bf16(self.backbone)
+        if self.gradient_checkpointing:
             # Transformers renamed this method within the versions that are supported.
             enable = getattr(self.backbone, "activation_checkpointing_enable", None)
             # A layer must take the same kernels both times that it is computed.
@@ -139,4 +147,4 @@ class TableModel(nn.Module, ABC):
         encoding = self.reader.encoding
         kernel = self.kernel if encoding.relations is PAPER_RELATIONS else "dense"
         work = encoding.M, encoding.biased, batch, tokens, self.heads, self.device
-        return not self.recomputes and can_capture(*work, kernel, self.causal)
+        return not self.gradient_checkpointing and can_capture(*work, kernel, self.causal)

@@ -44,10 +44,12 @@ def build(encoding: Encoding, settings: Model, zero_shot: bool = False) -> Table
     origin = pretrained.origin_of(settings.backbone) if settings.lora or zero_shot else None
     tensors = read_weights(*weight_files(settings.backbone), frozen=bool(origin))
     backbone = pretrained.stock_model(config, settings, tensors, settings.backbone)
-    return _around(backbone, reader, origin, zero_shot)
+    return _wrap_backbone(backbone, reader, origin, zero_shot)
 
 
-def _around(backbone: Any, reader: Reader, origin: Origin | None, zero_shot: bool) -> TableModel:
+def _wrap_backbone(
+    backbone: Any, reader: Reader, origin: Origin | None, zero_shot: bool
+) -> TableModel:
     if zero_shot:
         backbone.requires_grad_(False)
     elif reader.settings.lora:
@@ -60,7 +62,7 @@ def _around(backbone: Any, reader: Reader, origin: Origin | None, zero_shot: boo
 
 
 def weights(model: TableModel) -> dict[str, Tensor]:
-    """All but a frozen backbone's. Each tensor comes once, though embeddings may be tied."""
+    """The weights to save, without those of a frozen backbone. A tied tensor appears once."""
     tensors = dict(model.named_parameters()) | dict(model.named_buffers())
     stored = model.state_dict().keys()
     return {
@@ -98,7 +100,7 @@ def save(model: TableModel, folder: Path) -> None:
         "settings": reader.settings.model_dump(mode="json"),
         "frame": reader.frame and asdict(reader.frame),
         "origin": model.origin,
-        "as_it_is": model.zero_shot,  # its name in format 2
+        "as_it_is": model.zero_shot,  # format 2 stores `zero_shot` under this key
         "backbone": model.backbone.config.to_diff_dict(),
     }
     with atomic(folder) as scratch:
@@ -121,7 +123,7 @@ def load(folder: Path, **overrides: Any) -> TableModel:
     """
     description = _description(folder)
     settings = Model.check(description["settings"] | overrides, folder / CONFIG)
-    encoding = definitions.as_defined(description["encoding"], description, folder)
+    encoding = definitions.verified_encoding(description["encoding"], description, folder)
     reader = Reader.saved(folder, encoding, settings, description.get("frame"))
     saved = read_weights(folder / WEIGHTS)
     if origin := description.get("origin"):
@@ -136,7 +138,7 @@ def load(folder: Path, **overrides: Any) -> TableModel:
     config = pretrained.as_config(description["backbone"])
     with torch.random.fork_rng(devices=[]):
         backbone = pretrained.stock_model(config, settings, stock, folder / WEIGHTS)
-        model = _around(backbone, reader, origin, description.get("as_it_is", False))
+        model = _wrap_backbone(backbone, reader, origin, description.get("as_it_is", False))
     restore(model, saved, folder / WEIGHTS)
     return model.eval()
 

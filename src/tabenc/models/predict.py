@@ -48,7 +48,7 @@ def predict_all(
 
 
 def _batch_size(model: TableModel, length: int, held: int) -> int:
-    """For inputs of that length, for each of which the model holds `held` tokens."""
+    """The batch size for inputs of that length, if the model holds `held` tokens for each."""
     tokens, size = (2**14, 512) if model.device.type == "cuda" else (2**12, 128)
     if model.device.type == "cuda" or model.most_tokens_held < MOST_TOKENS_HELD:
         size = min(size, model.most_tokens_held // held)

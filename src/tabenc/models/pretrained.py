@@ -78,7 +78,7 @@ def files_of(origin: Origin, name: str, model: Path) -> list[Path]:
 
 
 def read_weights(*paths: Path, frozen: bool = False) -> dict[str, Tensor]:
-    """The files' tensors. Those that stay `frozen` are copied, or they would follow the file."""
+    """The files' tensors. `frozen` ones are copied, or they would change if the file changed."""
     tensors: dict[str, Tensor] = {}
     for path in paths:
         try:

@@ -34,18 +34,19 @@ def new_bart(size: Size, tokenizer: Tokenizer, dropout: float) -> Any:
     bart: Any = BartForConditionalGeneration(config)
     if size.init == "mimetic":
         encoder, decoder = bart.model.encoder, bart.model.decoder
-        # Tokens must stand out from positions, or likeness of position is all that is found.
+        # Token embeddings must be larger than position embeddings, or attention finds only similar
+        # positions.
         torch.nn.init.normal_(bart.model.shared.weight, std=size.width**-0.5)
         torch.nn.init.normal_(decoder.embed_positions.weight, std=0.1)
         for layer in [*encoder.layers, *decoder.layers]:
-            _mimic(layer.self_attn, copying=-0.4)
+            _mimetic_init(layer.self_attn, copying=-0.4)
         for layer in decoder.layers:
-            _mimic(layer.encoder_attn, copying=0.4)
+            _mimetic_init(layer.encoder_attn, copying=0.4)
     return bart
 
 
 @torch.no_grad()
-def _mimic(attention: Any, copying: float) -> None:
+def _mimetic_init(attention: Any, copying: float) -> None:
     """Start query·key and value·output near multiples of the identity (Trockman and Kolter, 2023).
 
     Like tokens then find each other, and are copied, from the first step. With the usual start a
@@ -62,7 +63,7 @@ def _mimic(attention: Any, copying: float) -> None:
 
 
 def _factors(width: int, noise: float, identity: float, rank: int) -> tuple[Tensor, Tensor]:
-    """Two matrices whose product is the best of its rank to `noise` · Z + `identity` · I."""
+    """Two matrices whose product best approximates `noise` · Z + `identity` · I at this rank."""
     target = noise * torch.randn(width, width) / width**0.5 + identity * torch.eye(width)
     left, values, right = torch.linalg.svd(target)
     root = values[:rank].sqrt()

@@ -20,10 +20,14 @@ class DecodeState(Protocol):
     """The answers of one batch while they are decoded, with the keys and values so far."""
 
     def next_logits(self, written: Tensor) -> Tensor:
-        """A row for each beam. `written` has each example's beams side by side; at first, one."""
+        """The next token's logits for each beam.
+
+        `written` holds the tokens so far, with each example's beams in adjacent rows. In the first
+        call each example has one beam.
+        """
 
     def keep(self, beams: Tensor, examples: Tensor) -> None:
-        """Go on from these of the last call's beams, which belong to these of its examples."""
+        """Keep only these beams of the last call, which belong to these of its examples."""
 
 
 def beam_search(
@@ -46,7 +50,8 @@ def beam_search(
         logits = state.next_logits(ids.flatten(0, 1))
         scores = totals[..., None] + logits.float().log_softmax(-1).unflatten(0, totals.shape)
         _, open_beams, vocabulary = scores.shape
-        # Each beam has few ways to end, so this many candidates leave enough that go on.
+        # Only a few of a beam's candidates can end it, so this many leave enough beams that
+        # continue.
         totals, chosen = scores.flatten(1).topk((1 + len(ends)) * beams)
         parent, token = chosen // vocabulary, chosen % vocabulary
         example = torch.arange(len(live), device=device)[:, None]

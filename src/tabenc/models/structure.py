@@ -18,7 +18,7 @@ def extended(table: Tensor, index: Tensor, start: int = 0) -> Tensor:
     The table's rows before `start` are left out.
     """
     size = len(table) - start
-    if index.is_cpu and index.max() < size:  # to ask would make a GPU wait
+    if index.is_cpu and index.max() < size:  # reading the maximum would make a GPU wait
         return embedding(index + start, table)
     table = table[start:]
     shift = embedding(index // size % size, table) - table[0]
@@ -51,5 +51,5 @@ class Structure(nn.Module):
         return vectors
 
     def biases(self) -> Sequence[Tensor | None]:
-        """That of each layer."""
+        """Each layer's bias."""
         return [None] * self.layers if self.bias is None else self.bias.unbind()

@@ -32,7 +32,7 @@ class Item:
         *arguments: Any,
         then: Callable[[Any], Any] = lambda result: result,
     ) -> Any:
-        """The function's result, put through `then`. An error in either names the user's line."""
+        """The function's result, passed through `then`. Any error names the user's line."""
         with blame(self.file, self.line_of(function), f"{self.key}: "):
             return then(function(*arguments))
 

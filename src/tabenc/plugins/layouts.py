@@ -48,7 +48,7 @@ def trial(item: Item) -> None:
 
 
 def _spans(item: Item, table: Table) -> list[Span]:
-    """The function works on a copy, so that it cannot change what other encodings read."""
+    """The layout's spans. It gets a copy of the table, so that it cannot change the original."""
     copy = Table(list(table.header), list(map(list, table.rows)))
     spans = item.call(item.functions[0], copy, then=list)
     if not spans and not table.rows:

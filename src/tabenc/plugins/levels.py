@@ -16,9 +16,10 @@ from tabenc.plugins.operand import Operand
 from tabenc.tokens.sequence import lay_out
 from tabenc.tokens.tokenizer import Tokenizer
 
-TRIED = ("T0", "T1", "T2")  # between them they have every role
-LARGEST = 2**20 - 1  # past it, 1,024 learned vectors no longer tell numbers apart
-REPEATS = 8  # of each trial, so that even a tossed coin all but never gives one result throughout
+TRIED = ("T0", "T1", "T2")  # these layouts together contain every role
+LARGEST = 2**20 - 1  # above this index, 1,024 learned vectors no longer give distinct embeddings
+# Each trial is repeated this often, so that a random level is almost sure to be noticed.
+REPEATS = 8
 
 
 def mask(item: Item) -> None:

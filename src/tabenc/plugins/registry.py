@@ -1,4 +1,4 @@
-"""Users' items in the library's own tables of levels, templates and metrics."""
+"""Install users' levels, templates and metrics in the library's own dictionaries."""
 
 import inspect
 import traceback
@@ -20,9 +20,9 @@ from tabenc.scoring.metrics import METRICS
 
 
 class Kind(NamedTuple):
-    table: dict[str, Any]  # the library's own, which holds the built-in ones too
+    table: dict[str, Any]  # the library's dictionary, which also holds the built-in entries
     trial: Callable[[Item], None]
-    entry: Callable[[Item], Any]  # what an item is in that table
+    entry: Callable[[Item], Any]  # makes that dictionary's entry from an item
 
 
 def _relations(item: Item) -> Relations:

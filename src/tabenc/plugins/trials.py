@@ -13,7 +13,7 @@ from tabenc.data.synthetic import Generator, Query
 from tabenc.data.synthetic.sql import run_select
 from tabenc.plugins.item import Item
 
-TABLES = 20  # that a template is tried on
+TABLES = 20  # the number of tables that a template is tried on
 
 
 def template(item: Item) -> None:
@@ -48,7 +48,7 @@ def metric(item: Item) -> None:
 
 
 def verdict(item: Item, example: Example, prediction: list[str]) -> bool:
-    """The metric's verdict, on copies: sorting them must not change what other metrics see."""
+    """The metric's verdict. It is given copies, so that it cannot change what other metrics see."""
     copy = replace(example, answers=list(example.answers))
     case = f" (the answers were {example.answers!r:.200} and the prediction {prediction!r:.200})"
     try:

@@ -15,7 +15,7 @@ from tabenc.scoring.scored_study import DIVERGED, where
 
 
 def advice(results: AnalysedStudy, place: Place) -> dict[str, Any]:
-    """The leader's `name` and its `meaning`, how far it `leads`, and the `certainty` of that."""
+    """The sentences that name the best encoding, its lead, and how certain that lead is."""
     ranking = results.at("accuracies", place)
     best, found = ranking.iloc[0], results.at("leaders", place).iloc[0]
     test_set = results.label(place).removesuffix(" (mean)")

@@ -58,7 +58,7 @@ def write_report(study: Study, folder: Folder) -> None:
         version=version("tabenc"),
         settings=study.analysis,
         experiments=summary.experiments(results),
-        absent=summary.absent(results),
+        caveats=summary.caveats(results),
         unlearnt=summary.unlearnt(results),
         mixtures=summary.mixtures(results),
         leaders=summary.leaders(results),

@@ -1,4 +1,4 @@
-"""The page's first screen: what was run, what to beware of, and what was found."""
+"""The top of the report: what was run, the warnings, and the main findings."""
 
 from typing import Any
 
@@ -37,8 +37,8 @@ def experiments(results: AnalysedStudy) -> Rows:
     return rows
 
 
-def absent(results: AnalysedStudy) -> dict[str, Any]:
-    """What a reader must know before trusting any number."""
+def caveats(results: AnalysedStudy) -> dict[str, Any]:
+    """The caveats to show above the results, such as missing runs and leaked examples."""
 
     def listed(runs: pd.DataFrame) -> list[str]:
         return [f"{run.experiment}/{run.label}/seed{run.seed}" for run in runs.itertuples()]
@@ -85,15 +85,18 @@ def unlearnt(results: AnalysedStudy) -> Rows:
     return rows
 
 
-def _headlines_that_count(results: AnalysedStudy) -> list[Place]:
-    """Where nothing was learnt, no encoding is the best and no factor matters."""
+def _headlines_of_learnt_tasks(results: AnalysedStudy) -> list[Place]:
+    """The headline test sets of the experiments in which some encoding has learnt the task.
+
+    If none has learnt it, naming a best encoding or an important factor would mislead.
+    """
     main = [place for place in results.headlines() if results.learnt(place[0])]
     return main or [results.headline(name) for name in results.sizes() if results.learnt(name)]
 
 
 def leaders(results: AnalysedStudy) -> Rows:
     cards = []
-    for place in _headlines_that_count(results):
+    for place in _headlines_of_learnt_tasks(results):
         ranking = results.at("accuracies", place)
         trained = not is_untrained(results.study.experiments[place[0]])
         rows = [
@@ -116,7 +119,7 @@ def leaders(results: AnalysedStudy) -> Rows:
 
 def factors(results: AnalysedStudy) -> Rows:
     cards = []
-    for place in _headlines_that_count(results):
+    for place in _headlines_of_learnt_tasks(results):
         table = results.at("anova", place).dropna(subset="eta2")
         rows = [
             {

@@ -1,4 +1,4 @@
-"""The page's words, in plainer ones."""
+"""Plain-language explanations of the report's terms, levels and test sets."""
 
 import re
 from collections import Counter
@@ -48,7 +48,7 @@ METRICS = {
     "wtq": "an answer is right if the official evaluator of WikiTableQuestions says so",
     "f1": "an answer earns the harmonic mean of its precision and recall over the values",
 }
-# By a pattern that finds each: its name and its meaning.
+# Each term's name and meaning, under a regular expression that finds the term in a text.
 TERMS = {
     r"\bseeds?\b": ("seed", "one repetition of training, with other random numbers"),
     r"\bpoints\b": ("points", "a difference between two percentages"),
@@ -140,7 +140,7 @@ def set_in_words(results: AnalysedStudy, place: Place) -> str:
 
 
 def source_in_words(source: Source, like: Source | None = None, n: int | None = None) -> str:
-    """Its description, less what it shares with `like`. `n` is its number of examples."""
+    """A description of the source, without what it shares with `like`. `n` counts its examples."""
     if isinstance(source, Synthetic):
         known = _details(like) if isinstance(like, Synthetic) else []
         details = "; ".join(one for one in _details(source) if one not in known)

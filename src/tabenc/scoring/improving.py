@@ -1,4 +1,4 @@
-"""Whether a run ended before it had stopped improving."""
+"""Whether a run was still improving when its training ended."""
 
 from collections.abc import Mapping
 from math import sqrt

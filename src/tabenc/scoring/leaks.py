@@ -1,4 +1,4 @@
-"""Which test examples a model has met before: their table and their question, together."""
+"""Leaks: test examples whose table and question also occur in training or validation."""
 
 from collections.abc import Iterable, Iterator
 
@@ -16,7 +16,7 @@ def identities(examples: Iterable[Example]) -> Iterator[str]:
     """
     table, of_table = None, ""
     for example in examples:
-        if example.table is not table:  # neighbours often share theirs
+        if example.table is not table:  # consecutive examples often share their table
             table, names = example.table, list(map(_plain, example.table.header))
             of_table = digest(
                 sorted(sorted(zip(names, map(_plain, row), strict=True)) for row in table.rows)
@@ -25,9 +25,9 @@ def identities(examples: Iterable[Example]) -> Iterator[str]:
 
 
 def met_before(study: Study, folder: Folder, experiment: str | None) -> set[str]:
-    """The identities in its training and validation files, and in those that it starts from.
+    """The identities of the training and validation examples of an experiment and its ancestors.
 
-    An endless synthetic stream has no file, and is kept apart from the test sets by construction.
+    An endless synthetic stream has no file, and shares no table with a test set by construction.
     """
     found: set[str] = set()
     while experiment:

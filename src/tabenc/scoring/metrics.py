@@ -50,7 +50,7 @@ def multiset(example: Example, prediction: list[str]) -> bool:
 
 
 def as_set(example: Example, prediction: list[str]) -> bool:
-    """The same, ignoring repeats."""
+    """Like `multiset`, but ignoring repeated values."""
     answers = example.answers
     return prediction == answers or set(map(_value, prediction)) == set(map(_value, answers))
 
@@ -67,7 +67,7 @@ METRICS: dict[str, Metric] = {"multiset": multiset, "set": as_set, "wtq": wtq, "
 def pair(
     examples: Sequence[Example], predictions: Mapping[str, P], origin: object = "predictions"
 ) -> list[tuple[Example, P]]:
-    """Each example with its prediction. A score on anything but exactly these would mislead."""
+    """Each example with its prediction. Raises unless the two match one to one."""
     ids = Counter(example.id for example in examples)
     faults = {
         "repeated among the examples": [name for name, count in ids.items() if count > 1],

@@ -1,10 +1,10 @@
-"""Whether an experiment is smaller than the paper's, which its numbers must then say."""
+"""Whether an experiment is scaled down from the paper's, which the report must then say."""
 
 from collections.abc import Mapping
 from statistics import mean
 
 from tabenc.config.experiment import Experiment
-from tabenc.config.sources import Dataset, Synthetic, is_made_up
+from tabenc.config.sources import Dataset, Synthetic, has_generated_lookups
 from tabenc.data.synthetic.settings import resolve
 
 # The paper's steps, batch size and max_tokens.
@@ -13,7 +13,7 @@ MIXABILITY_TEMPLATES = ("equals",)  # all that the paper trains on at S = 1
 
 
 def scaled_down(experiment: Experiment, others: Mapping[str, Experiment] | None = None) -> bool:
-    """A model from scratch, or less training or data than the paper's, in any variant.
+    """Whether any variant trains from scratch, or with less training or data than the paper's.
 
     A pretrained backbone's name does not tell its size, so that is not judged. A model that is
     not trained is judged by its test sets, and by that of the `others` which it starts from.
@@ -36,7 +36,7 @@ def _smaller(one: Experiment) -> bool:
         one.model.scratch
         or any(own < theirs for own, theirs in zip(ours, papers, strict=True))
         or (isinstance(train, Dataset | Synthetic) and train.n)
-        or is_made_up(train)
+        or has_generated_lookups(train)
         or (isinstance(train, Synthetic) and _simpler(train))
     )
 

@@ -1,4 +1,4 @@
-"""What the scoring stage leaves on disk, for every later stage to read."""
+"""Read the tables that the scoring stage wrote, which every later stage starts from."""
 
 import csv
 import json
@@ -42,7 +42,7 @@ def write_frame(path: Path, frame: pd.DataFrame) -> None:
 
 
 def read_frame(path: Path, text: Sequence[str] = ()) -> pd.DataFrame:
-    """What `write_frame` was given. The columns named in `text` are never taken for numbers."""
+    """The frame that `write_frame` wrote. The columns named in `text` are never read as numbers."""
     types = dict.fromkeys([*NAMES, *MODEL, *text], str)
     frame = pd.read_csv(path, dtype=types, keep_default_na=False, na_values=[""])
     return _with_text_changed(frame, unguarded).fillna({"variant": ""})
@@ -61,7 +61,7 @@ def _with_text_changed(frame: pd.DataFrame, change: Callable[[object], object]) 
 
 
 def stack(frames: Sequence[pd.DataFrame]) -> pd.DataFrame:
-    """An empty frame adds its columns, and changes no column's type."""
+    """The frames concatenated. An empty one adds its columns, and changes no column's type."""
     columns = dict.fromkeys(column for frame in frames for column in frame)
     filled = [frame for frame in frames if len(frame)] or [pd.DataFrame()]
     return pd.concat(filled, ignore_index=True).reindex(columns=list(columns))
@@ -114,7 +114,7 @@ class ScoredStudy:
         return sorted(set(levels), key=self.levels()[factor].index)
 
     def marked(self, frame: pd.DataFrame) -> pd.DataFrame:
-        """With a column that says whether each row's experiment is smaller than the paper's."""
+        """The frame with a `scaled_down` column, which is true where the row's experiment is."""
         experiments = self.study.experiments
         small = {name: scaled_down(one, experiments) for name, one in experiments.items()}
         return frame.assign(scaled_down=frame["experiment"].map(small))
@@ -145,12 +145,16 @@ class ScoredStudy:
         return [error for file in files for error in json.loads(file.read_bytes())]
 
     def examples(self, experiment: str, test_set: str) -> list[dict[str, Any]]:
-        """Each one's `id`, `question`, `answers`, `leaked` and, under METADATA_KEY, metadata."""
+        """Each example's `id`, `question`, `answers`, `leaked`, and metadata under METADATA_KEY."""
         with (self._roots[experiment] / "examples" / f"{test_set}.jsonl").open("rb") as lines:
             return list(map(json.loads, lines))
 
     def outcomes(self, experiment: str, test_set: str) -> dict[str, np.ndarray]:
-        """`correct`, runs by examples; each run's `label` and `seed`; and each example's
-        `template` (empty if it has none), `rows`, `columns` and the best `shortcut`'s verdict."""
+        """The arrays that scoring stored for a test set.
+
+        `correct` is runs by examples. `label` and `seed` have an entry for each run. `template`
+        (empty if there is none), `rows`, `columns` and `shortcut` (the best rule's verdict) have
+        one for each example.
+        """
         with np.load(self._roots[experiment] / "outcomes" / f"{test_set}.npz") as arrays:
             return dict(arrays)

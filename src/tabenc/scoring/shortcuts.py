@@ -1,4 +1,4 @@
-"""Rules that answer without doing the task. An accuracy means little until it beats them."""
+"""Shortcuts: simple rules that answer without doing the task, and that a model must beat."""
 
 import re
 from collections import Counter
@@ -60,7 +60,7 @@ def _compared(where: str) -> set[str]:
 
 
 def word_overlap(table: Table, question: str) -> list[str] | None:
-    """The cell in the row that the question quotes most of, under the name that it says most of."""
+    """The cell whose row and whose column name overlap most with the question's words."""
     if is_query(question) or not table.rows:
         return None
     words = _words(question)
@@ -141,7 +141,7 @@ class Shortcuts(NamedTuple):
         )
 
     def beside(self, correct: Sequence[float]) -> dict[str, float | str | None]:
-        """What stands beside the accuracy of a model with these verdicts."""
+        """The shortcut's accuracy, and the accuracy of these verdicts on the hard examples."""
         on_hard = np.asarray(correct)[self.hard]
         return {
             "shortcut": self.accuracies[self.best] if self.best else None,

@@ -24,7 +24,7 @@ class Item(NamedTuple):
 
 
 def wtq(example: Example, prediction: list[str]) -> bool:
-    """As many distinct items as the answer has, and a match for each of the answer's."""
+    """Whether the prediction has as many distinct items as the answer, and matches each of them."""
     wanted = _distinct(example.answers, example.canon or example.answers)
     found = _distinct(prediction, prediction)
     return len(wanted) == len(found) and all(any(_match(a, b) for b in found) for a in wanted)
@@ -85,7 +85,7 @@ def _date(text: str) -> Date | None:
 
 
 def normalise(text: str) -> str:
-    """Without accents, case, trailing notes, enclosing quotes and one final full stop."""
+    """The text without accents, case, trailing notes, enclosing quotes and one final full stop."""
     letters = unicodedata.normalize("NFKD", text)
     text = "".join(c for c in letters if unicodedata.category(c) != "Mn").translate(_PUNCTUATION)
     before = None

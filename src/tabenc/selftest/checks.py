@@ -17,7 +17,7 @@ class Check(NamedTuple):
     gpu_only: bool = False
     short: bool = False  # it is part of the short form
     fast_path: FastPath | None = None  # which is used by default once all its checks have passed
-    optional: bool = False  # a study may train where it fails, as where a fast path does
+    optional: bool = False  # a study may still train if this check fails
 
 
 def _of_fast_path(path: FastPath, name: str, run: Callable[[Subject], Facts]) -> Check:
@@ -55,14 +55,15 @@ CHECKS = [
     Check("running out of memory", memory.recovery),
     Check("language model", language.against_stock),
     *_of_masks("dense"),
-    # Graphs gain the most, and the pace is that of a study which uses them.
+    # CUDA graphs gain the most time. The pace is measured after them, since a study would use them.
     _of_fast_path("graphs", "graphs", fast_paths.graphs),
     _of_fast_path("graphs", "graphs, resuming", partial(runs.resuming, graphs=True)),
     _of_fast_path("graphs", "graphs, running out of memory", memory.recovery_with_graphs),
     _of_fast_path("graphs", "language model, graphs", partial(language.steps, graphs=True)),
     Check("largest batch", memory.largest_batch, gpu_only=True),
     Check("pace", speed.pace, gpu_only=True, short=True, optional=True),
-    # The rest compiles code, which is slow. If time runs out, it is the least that can be lost.
+    # The remaining checks compile code, which is slow. They come last, so that running out of time
+    # loses the least.
     _of_fast_path("compiler", "compiler", fast_paths.compiler),
     *_of_masks("sparse"),
     _of_fast_path(

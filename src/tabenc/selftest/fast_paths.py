@@ -22,7 +22,7 @@ def graphs(subject: Subject) -> Facts:
 
 
 def sparse_in_graphs(subject: Subject) -> Facts:
-    """Also within compiled layers, if a long run would use those."""
+    """Check the sparse kernels in graphs, and in compiled layers if a long run would use them."""
     require_kernels(subject)
     ways = (False, True) if has_passed(subject.device, "compiler") else (False,)
     found = [_compare(subject, "sparse", compiled, dropout=0, tolerance=0.02) for compiled in ways]
@@ -43,7 +43,10 @@ def _compare(
     batch_tokens: int = BATCH_TOKENS,
     tolerance: float = 0.15,
 ) -> Facts:
-    """`tolerance` is the share of the loss's fall by which any one step's loss may differ."""
+    """Compare graphed steps with eager ones, in their losses and in time.
+
+    `tolerance` is the share of the loss's total fall by which any one step's loss may differ.
+    """
     spec, losses, seconds = subject.spec(ENCODING, dropout), {}, {}
     for graphed in (False, True):
         model = subject.model(ENCODING, dropout)

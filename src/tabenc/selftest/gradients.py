@@ -28,7 +28,8 @@ TOLERANCE = {"fp32": 1e-3, "bf16": 0.05}  # a CPU's bf16 is off by up to 0.008
 # the kernels' tiles, and the second is as long as the paper's longest in training.
 ON_A_GPU = [([(12, 9), (5, 7), (9, 4)], 320), ([(48, 9)], 1024)]
 ON_A_CPU = [([(3, 3), (2, 2)], None)]
-# Each is judged apart, or the embeddings' large gradient would hide an error in the others.
+# Each group of parameters is judged separately, or the embeddings' large gradient would hide an
+# error in the others.
 GROUPS = {
     "the bias": ("structure.bias",),
     "the encoder's queries and keys": ("encoder.", "q_proj.weight", "k_proj.weight"),
@@ -83,7 +84,7 @@ def _norm(tensors: Iterable[Tensor]) -> float:
 
 @lru_cache(maxsize=1)
 def _models(subject: Subject) -> tuple[TableModel, TableModel]:
-    """In fp32 and in float64. Every encoding takes their backbones."""
+    """The model in fp32 and in float64. Every encoding that is checked reuses their backbones."""
     model = subject.model("T2-M0-TPE-B0-E0", dropout=0)
     return model, copy.deepcopy(model).double()
 

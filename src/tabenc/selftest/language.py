@@ -36,7 +36,7 @@ STEPS = 8
 
 
 def against_stock(subject: Subject) -> Facts:
-    """That a causal input gives stock Transformers' logits, in one pass and from the cache."""
+    """Check that a causal input gives the stock logits, both in one pass and from the cache."""
     spec = _spec(subject, "TMD-M0-TPE-B0-E0", prefix="causal")
     model = _model(subject, spec).eval()
     examples = TrainingExamples(spec).of_step(0)
@@ -63,7 +63,7 @@ def against_stock(subject: Subject) -> Facts:
 
 
 def steps(subject: Subject, kernel: Kernel = "dense", graphs: bool = False) -> Facts:
-    """That adapters learn on this path as they do densely in fp32, with either kind of input."""
+    """Check that adapters learn on this path as with dense attention in fp32, for either prefix."""
     gaps = {}
     for prefix in ("bidirectional", "causal"):
         spec, losses, gradients = _spec(subject, "TMD-M1-RPE-B1-E1", prefix=prefix), [], []

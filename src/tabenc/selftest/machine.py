@@ -19,7 +19,7 @@ from tabenc.pipeline.store.lock import lease
 from tabenc.selftest.subject import Facts, Subject, require
 
 MEGABYTE = 10**6
-CHECKPOINT_MB = 2200  # of bart-base
+CHECKPOINT_MB = 2200  # the size of a checkpoint of bart-base
 PRODUCT_ERROR = {"fp32": 1e-5, "bf16": 1e-2}  # TF32 in the place of fp32 gives 3e-4
 HOLD_THE_LOCK = """
 import sys
@@ -32,7 +32,7 @@ with lease(sys.argv[1]):
 
 
 def driver(subject: Subject) -> Facts:
-    """That this build of torch computes on the device. Every other GPU check needs that."""
+    """Check that this build of torch computes on the device. Every other GPU check needs that."""
     found = {"torch": torch.__version__, "cuda": torch.version.cuda, "driver": _driver_version()}
     try:
         return found | {"device": subject.device.type}
@@ -50,7 +50,7 @@ def _driver_version() -> str | None:
 
 
 def card(subject: Subject) -> Facts:
-    """That enough of its memory is free, and that half of this holds what is written to it."""
+    """Check that enough GPU memory is free, and that half of it reads back what is written."""
     free, total = torch.cuda.mem_get_info()
     require(free > 2**32, f"only {free / 2**30:.1f} GiB of the GPU's memory is free")
     block = torch.empty(2**26, dtype=torch.int32, device=subject.device)
@@ -66,7 +66,7 @@ def card(subject: Subject) -> Facts:
 
 
 def precision(subject: Subject) -> Facts:
-    """That products in fp32, and in the default precision, are as exact as they should be."""
+    """Check that products in fp32 and in the default precision are as exact as they should be."""
     device, errors = subject.device, {}
     left, right = torch.randn(2, 768, 768, generator=torch.Generator().manual_seed(0))
     exact, default = left.double() @ right.double(), resolve_precision(device, "auto")
@@ -80,7 +80,7 @@ def precision(subject: Subject) -> Facts:
 
 
 def disk(subject: Subject) -> Facts:
-    """That a file is written whole and read back, and how long a checkpoint would take."""
+    """Check that a file reads back as written, and estimate how long a checkpoint takes."""
     size = CHECKPOINT_MB if subject.on_gpu and not subject.short else 50
     block = os.urandom(MEGABYTE)
     with tempfile.TemporaryDirectory(dir=subject.folder, prefix=".selftest-") as folder:
@@ -96,7 +96,7 @@ def disk(subject: Subject) -> Facts:
 
 
 def lock(subject: Subject) -> Facts:
-    """That a run's lock keeps a second process out, and is free once its holder is killed."""
+    """Check that a run's lock keeps a second process out, and is free once its holder is killed."""
     with tempfile.TemporaryDirectory(dir=subject.folder, prefix=".selftest-") as folder:
         path = Path(folder, "lease")
         command = [sys.executable, "-c", HOLD_THE_LOCK, str(path), *sys.path]

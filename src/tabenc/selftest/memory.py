@@ -19,7 +19,8 @@ from tabenc.training.passes import Part, least_padding
 from tabenc.training.step import TrainingStep
 
 ENCODING = "T2-M1-TPE-B1-E1"
-LARGEST = 24, 1024, 128  # examples, their tokens and their answers' in a batch of WikiSQL or WTQ
+# A batch of WikiSQL or WTQ: its examples, their input tokens and their answer tokens.
+LARGEST = 24, 1024, 128
 
 
 def largest_parts() -> list[Part]:
@@ -30,11 +31,14 @@ def largest_parts() -> list[Part]:
 
 
 def largest_batch(subject: Subject) -> Facts:
-    """The memory of steps on it and then of validation, with the fast paths that have passed."""
+    """Measure the memory of training on the largest batch, and then of validation.
+
+    The fast paths that have passed the self-test are used.
+    """
     model, recipe = subject.model(ENCODING), subject.spec(ENCODING).recipe
     step = step_for(model, recipe, Execution(compile=False))
     torch.cuda.reset_peak_memory_stats()
-    for number in range(2):  # the optimiser's state, and any graphs, are there from the second
+    for number in range(2):  # the optimiser's state and any graphs exist from the second step on
         step(largest_parts(), number)
     require(step.loss_sum.isfinite(), "the loss is not finite")
     training = torch.cuda.max_memory_reserved() / 2**30
@@ -53,7 +57,7 @@ class _GradientOnly(TrainingStep):
 
 
 def recovery(subject: Subject) -> Facts:
-    """That a step which runs out of memory is split, and has the gradient of the whole."""
+    """Check that a step which runs out of memory is split, and still gives the whole gradient."""
     model = subject.model(ENCODING, dropout=0)
     step = _GradientOnly(model, subject.spec(ENCODING).recipe)
     part = full_part(16, 512, 16) if subject.on_gpu else full_part(4, 64, 4)
@@ -61,7 +65,7 @@ def recovery(subject: Subject) -> Facts:
         torch.cuda.reset_peak_memory_stats()
     step([part], 0)
     whole, step.most_tokens = step.gradient, None
-    with _less_memory() if subject.on_gpu else _pretended_limit(model, part.size // 2):
+    with _less_memory() if subject.on_gpu else _simulated_memory_limit(model, part.size // 2):
         step([part], 0)
     require(step.most_tokens, "memory did not run out, so nothing was shown")
     error = ((step.gradient - whole).norm() / whole.norm()).item()
@@ -71,7 +75,7 @@ def recovery(subject: Subject) -> Facts:
 
 
 def recovery_with_graphs(subject: Subject) -> Facts:
-    """That steps which run out of memory while graphs hold some end as eager steps do."""
+    """Check that graphed steps which run out of memory end with the losses of eager steps."""
     small = full_part(2, 64, 4)
     large = full_part(16, 512, 16) if subject.on_gpu else full_part(8, 64, 4)
     recipe = subject.spec(ENCODING).recipe
@@ -84,7 +88,7 @@ def recovery_with_graphs(subject: Subject) -> Facts:
         torch.cuda.reset_peak_memory_stats()
     expected = losses(TrainingStep(subject.model(ENCODING, dropout=0), recipe))
     step = GraphedStep(subject.model(ENCODING, dropout=0), recipe, compiled=False)
-    with _less_memory() if subject.on_gpu else _pretended_limit(step.model, large.size // 2):
+    with _less_memory() if subject.on_gpu else _simulated_memory_limit(step.model, large.size // 2):
         gap = ((losses(step) - expected).abs().max() / (expected[0] - expected[-1]).abs()).item()
     require(step.most_tokens, "memory did not run out, so nothing was shown")
     require(gap < 0.05, f"after running out of memory, the loss is off by {gap:.0%} of its fall")
@@ -93,7 +97,7 @@ def recovery_with_graphs(subject: Subject) -> Facts:
 
 @contextmanager
 def _less_memory() -> Iterator[None]:
-    """Allow torch three quarters of what it has just needed."""
+    """Limit torch to three quarters of the memory that it has just needed."""
     share = 0.75 * torch.cuda.max_memory_allocated() / torch.cuda.mem_get_info()[1]
     torch.cuda.empty_cache()
     torch.cuda.set_per_process_memory_fraction(share)
@@ -104,8 +108,8 @@ def _less_memory() -> Iterator[None]:
 
 
 @contextmanager
-def _pretended_limit(model: TableModel, tokens: int) -> Iterator[None]:
-    """Run out of memory late in the backward pass of more tokens, as a CPU never does."""
+def _simulated_memory_limit(model: TableModel, tokens: int) -> Iterator[None]:
+    """Simulate running out of memory late in the backward pass of more than `tokens` tokens."""
 
     def run_out(gradient: Tensor) -> None:
         if gradient[..., 0].numel() > tokens:

@@ -110,7 +110,7 @@ class Worker:
 
     def __exit__(self, *_: object) -> None:
         if self.process:
-            self.pipe.close()  # a sound worker then ends by itself, and tidies up
+            self.pipe.close()  # a healthy worker then cleans up and exits
             self.process.join(5)
             self.process.kill()
             self.process.join()
@@ -143,7 +143,8 @@ class Worker:
 
 
 def _serve(pipe: Connection) -> None:
-    os.environ.setdefault(*CUBLAS_SETTING)  # too late, once a later check needs it
+    # This must be set before CUDA is first used, though only a later check needs it.
+    os.environ.setdefault(*CUBLAS_SETTING)
     threads = min(torch.get_num_threads(), Execution().threads)
     with suppress(EOFError, KeyboardInterrupt):  # the self-test was stopped
         while True:

@@ -65,7 +65,7 @@ def _train(
 ) -> tuple[Trainer, str]:
     """The trainer of a finished run that was stopped at those steps, and its weights' checksum."""
     folder = Path(tempfile.mkdtemp(dir=subject.scratch))
-    torch.set_num_threads(1)  # more would only wait for each other
+    torch.set_num_threads(1)  # more threads would only wait for each other
     execution = Execution(cuda_graphs=graphs)
     for stop in (*stops, None):
         watch = _StopAt(folder, stop)
@@ -76,7 +76,7 @@ def _train(
 
 
 def resuming(subject: Subject, graphs: bool = False) -> Facts:
-    """That a stopped run goes on as one that was left alone: on a CPU, bit for bit."""
+    """Check that a resumed run goes on like an uninterrupted one: on a CPU, bit for bit."""
     spec = _spec(subject, "T2-M1-TPE-B1-E1", steps=12, dropout=0 if graphs else 0.1, examples=8)
     alone, expected = _train(subject, spec)  # a graph may draw other dropout than an eager step
     stopped, found = _train(subject, spec, 5, graphs=graphs)
@@ -88,7 +88,7 @@ def resuming(subject: Subject, graphs: bool = False) -> Facts:
 
 
 def deterministic(subject: Subject) -> Facts:
-    """That with `execution.deterministic`, a GPU too ends a stopped run in the same bits."""
+    """Check that with `execution.deterministic`, a resumed run on a GPU ends in the same bits."""
     use_deterministic_kernels(True)
     try:
         facts = resuming(subject)
@@ -99,7 +99,7 @@ def deterministic(subject: Subject) -> Facts:
 
 
 def learning(subject: Subject) -> Facts:
-    """That a model learns to copy the column that a query names, which no fixed column does."""
+    """Check that a model learns to copy the column that a query names, and not a fixed one."""
     spec = _spec(subject, "T0-M1-TPE-B0-E1", LEARNING_STEPS, dropout=0, examples=200)
     accuracy = _train(subject, spec)[0].progress.best_accuracy or 0
     examples = read_examples(spec.validation)

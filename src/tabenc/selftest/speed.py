@@ -41,7 +41,7 @@ def seconds_each(step: TrainingStep, batches: list[list[Part]]) -> float:
 
 
 def pace(subject: Subject) -> Facts:
-    """The parts of a step's time, from which `tabenc plan` estimates a study."""
+    """Measure the seconds per pass, token and biased pair, from which `tabenc plan` estimates."""
 
     def step_seconds(bias: str, tokens: int) -> float:
         encoding = f"T2-M1-TPE-{bias}-E1"
@@ -61,7 +61,7 @@ def pace(subject: Subject) -> Facts:
 
 
 def training_step(subject: Subject) -> Facts:
-    """A step as a study takes it, with the fast paths that have passed, beside stock steps."""
+    """Time tabenc's training step, with the fast paths that have passed, beside stock steps."""
     spec, device, seconds = subject.spec("T2-M3-TPE-B1-E1"), subject.device, {}
     for name, make in (
         ("stock", partial(stock, spec, device, tuned=False)),
@@ -83,7 +83,7 @@ def training_step(subject: Subject) -> Facts:
 
 
 def long_attention(subject: Subject) -> Facts:
-    """The sparse kernels against SDPA with a dense mask, at the paper's longest input.
+    """Time the sparse kernels against SDPA with a dense mask, on the paper's longest input.
 
     They must be faster from the length at which `auto` takes them.
     """
@@ -95,13 +95,13 @@ def long_attention(subject: Subject) -> Facts:
 
 
 def short_attention(subject: Subject) -> Facts:
-    """The same with a bias, at the length of the paper's synthetic tables."""
+    """Time the sparse kernels with a bias, at the length of the paper's synthetic tables."""
     speedup = _in_training(subject, tokens=[SHORT], batch_sizes=[EXAMPLES], bias=True)
     return {"speedup": speedup, "faster": speedup > 1}
 
 
 def _in_training(subject: Subject, **work: Any) -> float:
-    """The kernels' speed-up over both passes, with dropout, and with launching counted."""
+    """The kernels' speed-up over both passes, with dropout, including the time to launch them."""
     rows = _attention(subject, masks=["M1"], dropout=0.1, **work)
     dense, sparse = (sum(row["wall_ms"] for row in rows[one]) for one in ("sdpa", SPARSE))
     return dense / sparse

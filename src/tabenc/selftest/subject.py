@@ -58,7 +58,7 @@ class Subject:
         return self.device.type == "cuda"
 
     def spec(self, encoding: str, dropout: float | None = None) -> RunSpec:
-        """The paper's synthetic run, from random weights."""
+        """The spec of the paper's synthetic run, from random weights."""
         return RunSpec(
             encoding=encoding,
             seed=0,
@@ -69,7 +69,7 @@ class Subject:
         )
 
     def model(self, encoding: str, dropout: float | None = None) -> TableModel:
-        """Ready to train. Every call gives the same weights."""
+        """A model that is ready to train. Every call gives the same weights."""
         settings = self.spec(encoding, dropout).model
         torch.manual_seed(0)
         return model_io.build(Encoding.parse(encoding), settings).to(self.device).train()
@@ -95,7 +95,7 @@ def full_part(examples: int, tokens: int, answer_tokens: int) -> Part:
 
 
 def loss_of(step: TrainingStep, parts: list[Part], number: int) -> float:
-    """The loss of one step, which is taken as that of this number."""
+    """The loss of one step, with the learning rate of step `number`."""
     step.loss_sum.zero_()
     step(parts, number)
     return step.loss_sum.item()

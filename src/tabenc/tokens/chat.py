@@ -16,14 +16,14 @@ TODAY = date(2025, 1, 1)  # some templates write the date, and a result must not
 
 
 @cache
-def around_a_turn(name: str) -> tuple[str, str]:
+def split_chat_template(name: str) -> tuple[str, str]:
     """The text before the user's only message, and from its end to the start of the answer."""
     template = None
     if name != WORDS:
         from transformers import AutoTokenizer
 
-        # Older tokenizers keep it in their config, and have no such file. Once that config is
-        # cached, the Hub is not asked again whether there is one.
+        # Older tokenizers keep the template in their config, and have no file for it. Once that
+        # config is cached, the Hub is not asked again for such a file.
         known = cached(name, TOKENIZER_CONFIG)
         config = read_json(locate(name, TOKENIZER_CONFIG))
         if not (known and config.get("chat_template")):
@@ -40,7 +40,7 @@ def around_a_turn(name: str) -> tuple[str, str]:
     try:
         text = tokenizer.apply_chat_template(
             [{"role": "user", "content": TURN}],
-            chat_template=_stopped_clock() + tokenizer.get_chat_template(),
+            chat_template=_fixed_date_function() + tokenizer.get_chat_template(),
             tokenize=False,
             add_generation_prompt=True,
             enable_thinking=False,
@@ -55,7 +55,7 @@ def around_a_turn(name: str) -> tuple[str, str]:
     return before, after[0]
 
 
-def _stopped_clock() -> str:
+def _fixed_date_function() -> str:
     """A line of Jinja that defines `strftime_now` to write `TODAY`.
 
     Transformers lets a template be given no function, so this one is part of the template's text.

@@ -29,7 +29,7 @@ def read_free_text(text: str, table: Table, layout: str) -> list[str] | None:
     }
 
     def as_cell(value: str) -> str | None:
-        """The cell that the value spells, with as little taken off it as that needs."""
+        """The cell that the value spells, after removing as few surrounding marks as possible."""
         unwrapped = value.strip(_WRAPPING)
         for form in (value.strip(), value.strip().removesuffix("."), unwrapped, _bare(value)):
             if found := form if form.casefold() in plain else escaped.get(form.casefold()):
@@ -40,7 +40,7 @@ def read_free_text(text: str, table: Table, layout: str) -> list[str] | None:
     line = line if as_cell(line) else _LEAD_IN.sub("", line, count=1)
     if cell := as_cell(line):
         return [cell]
-    if _bare(line).endswith(":"):  # it only announces something
+    if _bare(line).endswith(":"):  # the line only introduces an answer
         return None
     separator = "|" if "|" in line else "," if all(map(as_cell, line.split(","))) else ", "
     values = (as_cell(value) or _bare(value) for value in line.split(separator))

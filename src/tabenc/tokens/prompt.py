@@ -12,7 +12,7 @@ from tabenc.config.run import WORDS, Model, Prompt
 from tabenc.core.errors import TabencError
 from tabenc.core.files import read_json
 from tabenc.core.hub import CONFIG, TOKENIZER_CONFIG, cached, locate
-from tabenc.tokens.chat import around_a_turn
+from tabenc.tokens.chat import split_chat_template
 from tabenc.tokens.sequence import Around
 from tabenc.tokens.tokenizer import Tokenizer, special_tokens
 
@@ -25,7 +25,10 @@ IN_CHAT = (
 
 @dataclass(frozen=True)
 class Frame:
-    """What a backbone's own files put around a prompt. Only this text may spell special tokens."""
+    """The text that a backbone's own files put around a prompt, such as its chat template.
+
+    Only this text may contain special tokens.
+    """
 
     before: str
     after: str
@@ -34,7 +37,7 @@ class Frame:
     @classmethod
     def of(cls, settings: Model, backend: tokenizers.Tokenizer) -> "Frame":
         if settings.prompt.chat:
-            return cls(*around_a_turn(settings.tokenizer_name), _ends(settings, backend))
+            return cls(*split_chat_template(settings.tokenizer_name), _ends(settings, backend))
         special = special_tokens(backend)
         leading = takewhile(special.__contains__, backend.encode("a").ids)
         return cls("".join(special[token] for token in leading), "", _ends(settings, backend))

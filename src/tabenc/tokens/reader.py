@@ -23,7 +23,8 @@ from tabenc.tokens.sequence import lay_out
 from tabenc.tokens.tokenizer import Tokenizer, load_backend
 
 IGNORED = -100  # a label that the loss skips
-MOST_KNOWN, LONGEST_KNOWN = 256, 256  # inputs whose positions are kept, and their tokens
+# The cache of positions holds this many inputs, of up to this many tokens.
+MOST_KNOWN, LONGEST_KNOWN = 256, 256
 logger = logging.getLogger(__name__)
 
 
@@ -41,7 +42,7 @@ class Input:
 
 @dataclass(frozen=True)
 class Reader:
-    """Reads examples as one encoding does."""
+    """Turns examples into a model's inputs and targets, for one encoding."""
 
     tokenizer: Tokenizer
     encoding: Encoding
@@ -60,7 +61,10 @@ class Reader:
 
     @classmethod
     def load(cls, encoding: Encoding, settings: Model, prompted: bool | None = None) -> "Reader":
-        """`prompted` says whether the backbone is decoder-only, which is otherwise looked up."""
+        """The reader for these settings.
+
+        `prompted` says whether the backbone is decoder-only. If it is not given, it is looked up.
+        """
         if prompted is None:
             prompted = not settings.scratch and backbone_type(settings.backbone) in DECODERS
         if not prompted and (settings.prefix == "causal" or settings.prompt != Prompt()):
@@ -75,7 +79,7 @@ class Reader:
 
     @classmethod
     def saved(cls, folder: Path, encoding: Encoding, settings: Model, frame: Any) -> "Reader":
-        """That of a model's folder. `frame` is as its config.json has it."""
+        """The reader of a saved model. `frame` is the entry of that name in its config.json."""
         frame = frame and Frame(frame["before"], frame["after"], tuple(frame["ends"]))
         backend = load_backend(str(folder.resolve()))
         tokenizer = Tokenizer(backend, settings.lowercase, frame.ends[0] if frame else None)
@@ -105,7 +109,7 @@ class Reader:
         return Input(tokens, sequence.full_length, sequence.dropped_rows, example.id, example.table)
 
     def _planes(self, coordinates: Coordinates) -> np.ndarray:
-        """The tokens' positions and coordinates. Synthetic inputs repeat the same few."""
+        """The tokens' positions and coordinates, cached as synthetic inputs have few shapes."""
         key = b"".join([plane.tobytes() for plane in coordinates])
         if (planes := self._known.get(key)) is None:
             planes = np.array([POSITIONS[self.encoding.PE](coordinates), *coordinates])

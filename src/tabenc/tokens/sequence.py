@@ -89,7 +89,10 @@ def _tokens(
 
 @lru_cache(maxsize=64)  # training meets the same few shapes millions of times
 def _outline(layout: Layout, height: int, width: int) -> tuple[list[str], list[int], np.ndarray]:
-    """A shape's markers, each span's place among the cells and then those, and its coordinates."""
+    """What all tables of one shape share: the markers, the order of spans, and their coordinates.
+
+    The order indexes a list of the cells followed by the markers.
+    """
     spans = list(layout.spans(Table([""] * width, [[""] * width] * height)))
     markers = list(dict.fromkeys(text for text, role, _, _ in spans if role != Role.TEXT))
     places = {marker: place for place, marker in enumerate(markers, (height + 1) * width)}
@@ -117,7 +120,11 @@ def _by_line(tokenizer: Tokenizer, spans: Iterable[Span]) -> Iterator[Piece]:
 
 
 def _of_line(tokenizer: Tokenizer, line: list[Span]) -> Iterator[Piece]:
-    """A token has the place of its first character that is no space, or else marks the row."""
+    """The pieces of one line, which is tokenised whole.
+
+    A token gets the coordinates of its first character that is not a space. A token of spaces alone
+    is a marker of the row.
+    """
     ends = np.cumsum([len(span[0]) for span in line]).tolist()
     for token, start, blank in tokenizer.as_written("".join(span[0] for span in line)):
         _, role, row, col = line[min(bisect_right(ends, start), len(line) - 1)]

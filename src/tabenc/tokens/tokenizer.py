@@ -49,7 +49,7 @@ class Tokenizer:
         return self.backend.get_vocab_size()
 
     def _ids(self, text: str) -> tuple[int, ...]:
-        """With a space in front, so that a value has the same tokens wherever it stands."""
+        """The text's ids, after a space, so that a value has the same tokens anywhere."""
         if not (text := text.strip()):
             return ()
         text = text.lower() if self.lowercase else text
@@ -75,7 +75,10 @@ class Tokenizer:
         )
 
     def _spans(self, text: str) -> list[tuple[int, int, int]]:
-        """Each id, start and end. Some tokenizers add a space in front, which a newline takes."""
+        """Each token's id, start and end.
+
+        Some tokenizers add a space in front of a text. A newline is put first to absorb it.
+        """
         newline, lead = self._encode("\n"), 1
         found = self.backend.encode("\n" + text, add_special_tokens=False)
         if found.ids[: len(newline)] != newline:  # it has merged with the text
@@ -102,7 +105,7 @@ class Tokenizer:
 
 
 def load_backend(name: str) -> tokenizers.Tokenizer:
-    """`name` is `words`, a folder, or a model on the hub."""
+    """The tokenizer that `name` stands for: `words`, a folder, or a model on the hub."""
     if name == WORDS:
         return _words()
     path = locate(name, TOKENIZER)
@@ -113,7 +116,7 @@ def load_backend(name: str) -> tokenizers.Tokenizer:
 
 
 def special_tokens(backend: tokenizers.Tokenizer) -> dict[int, str]:
-    """How each is spelt, by its id."""
+    """The text of each special token, by its id."""
     added = backend.get_added_tokens_decoder()
     return {number: token.content for number, token in added.items() if token.special}
 

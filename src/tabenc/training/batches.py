@@ -50,7 +50,8 @@ class Batches(Dataset[Batch]):
         self, inputs: list[Input], targets: list[Target]
     ) -> Iterator[tuple[list[int], int, int]]:
         """The examples of each pass, and the lengths to pad their inputs and their answers to."""
-        generated = isinstance(self.examples.stream, Generator)  # then lengths differ little
+        # Generated examples differ little in length.
+        generated = isinstance(self.examples.stream, Generator)
 
         def of_input(index: int) -> int:
             length = len(inputs[index])
@@ -71,7 +72,7 @@ class Batches(Dataset[Batch]):
         return ((group, of_input(group[0]), of_answers(group)) for group in groups)
 
     def starting_at(self, step: int) -> Iterator[Batch]:
-        """For a GPU, other processes make the batches ahead of the step that needs them."""
+        """The batches from that step on. For a GPU, other processes make them ahead of time."""
         workers = min(max(1, torch.get_num_threads() - 1), 8) if self.on_gpu else 0
         loader = DataLoader(
             self,
@@ -80,23 +81,25 @@ class Batches(Dataset[Batch]):
             num_workers=workers,
             prefetch_factor=8 if workers else None,
             pin_memory=self.on_gpu,
-            multiprocessing_context="fork" if workers else None,  # they need the extensions
-            worker_init_fn=_outlive_sigterm,
+            # Forked workers inherit the loaded extensions.
+            multiprocessing_context="fork" if workers else None,
+            worker_init_fn=_ignore_foreign_sigterm,
             generator=torch.Generator(),  # or it would draw from the one that dropout uses
         )
         return iter(loader)
 
 
-def _outlive_sigterm(_: Any) -> None:
-    """Slurm signals every process of a job, and a dead worker would abort the checkpoint.
+def _ignore_foreign_sigterm(_: Any) -> None:
+    """Make a data loader's worker ignore SIGTERM unless its own job sends it.
 
-    The job's own SIGTERM must still end a worker, or the job could never exit after an error.
+    Slurm signals every process of a job, and a dead worker would abort the checkpoint. The job's
+    own SIGTERM must still end a worker, or the job could never exit after an error.
     """
 
-    def obey_the_job() -> None:
+    def exit_if_sent_by_job() -> None:
         while signal.sigwaitinfo({signal.SIGTERM}).si_pid != os.getppid():
             pass
         os._exit(0)
 
     signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGTERM})
-    threading.Thread(target=obey_the_job, daemon=True).start()
+    threading.Thread(target=exit_if_sent_by_job, daemon=True).start()

@@ -1,7 +1,7 @@
-"""The fastest form of the step for a device, and that for a GPU, which replays CUDA graphs.
+"""A training step that replays CUDA graphs, and the choice of the fastest step for a device.
 
 A step is some thousands of short kernels, and launching them takes longer than running them. So
-each shape of pass has a graph, as has the update.
+each shape of pass is captured in a graph, and so is the update of the weights.
 """
 
 import math
@@ -22,9 +22,10 @@ from tabenc.training.step import TrainingStep
 
 # Only a long run of a large model earns back the time that compiling takes.
 WORTH_COMPILING = 2 * 10**12  # parameters × steps
-LONGEST = 2048  # tokens
-MOST_GRAPHS = 128  # later shapes are rare ones
-MOST_PROGRAMS = 64  # of one function. Past torch's own limit of 8, layers would go uncompiled
+LONGEST = 2048  # the longest input, in tokens, whose pass is captured
+MOST_GRAPHS = 128  # shapes that first occur after this many are rare
+# Compiled programs for one function. Past torch's own limit of 8, layers would go uncompiled.
+MOST_PROGRAMS = 64
 
 
 def step_for(model: TableModel, recipe: Recipe, execution: Execution) -> TrainingStep:
@@ -45,7 +46,11 @@ def step_for(model: TableModel, recipe: Recipe, execution: Execution) -> Trainin
 
 
 class GraphedStep(TrainingStep):
-    """Its gradients are made once, outside any graph, and every graph adds to them in place."""
+    """A step that replays graphs.
+
+    Its gradient tensors are allocated once, outside any graph, and every graph adds to them in
+    place.
+    """
 
     def __init__(self, model: TableModel, recipe: Recipe, compiled: bool) -> None:
         super().__init__(model, recipe)
@@ -64,9 +69,12 @@ class GraphedStep(TrainingStep):
         shape = (*part.tokens.shape[1:], part.labels.shape[1])
         if shape not in self.graphs:
             if len(self.graphs) == MOST_GRAPHS or not self._can_capture(*shape[:2]):
-                return super()._learn(part)  # long inputs: their kernels outlast the launches
-            inputs = Part(*(one.to(self.model.device, copy=True) for one in part))  # overwritten
-            if shape not in self.seen or not self.updated:  # the optimiser takes its memory first
+                # On long inputs the kernels take longer than their launches.
+                return super()._learn(part)
+            # Each replay overwrites these copies.
+            inputs = Part(*(one.to(self.model.device, copy=True) for one in part))
+            # The optimiser must allocate its state before any capture.
+            if shape not in self.seen or not self.updated:
                 self.seen.add(shape)
                 return self._warm_up(lambda: self._add_gradient(inputs))
             self.graphs[shape] = self._capture(lambda: self._add_gradient(inputs)), inputs
@@ -87,7 +95,7 @@ class GraphedStep(TrainingStep):
         return self.update_graph.replay()
 
     def make_room(self) -> bool:
-        """The graphs go too: they hold memory, and point at the gradients that are dropped."""
+        """Also drop the graphs, which hold memory and point at the gradients that are dropped."""
         torch.cuda.synchronize()
         if largest := max((batch * tokens for batch, tokens, _ in self.graphs), default=0):
             self.most_graphed = largest // 2
@@ -101,7 +109,7 @@ class GraphedStep(TrainingStep):
         return small and self.model.can_capture(batch, tokens)
 
     def _warm_up(self, work: Callable[[], None]) -> None:
-        """Really do it, which also compiles and allocates what a graph may not."""
+        """Run the work eagerly, which compiles and allocates what a capture may not."""
         self.stream.wait_stream(torch.cuda.current_stream())
         with torch.cuda.stream(self.stream), self._compiled():
             work()
@@ -109,7 +117,7 @@ class GraphedStep(TrainingStep):
 
     def _capture(self, work: Callable[[], None]) -> torch.cuda.CUDAGraph:
         graph = torch.cuda.CUDAGraph()
-        # The loader's thread pins memory meanwhile, which is no concern of the graph's.
+        # The data loader's thread pins memory meanwhile, which must not abort the capture.
         capture = torch.cuda.graph(graph, self.pool, self.stream, "thread_local")
         with capture, self._compiled(), self._capturable():
             work()
@@ -117,7 +125,11 @@ class GraphedStep(TrainingStep):
 
     @contextmanager
     def _capturable(self) -> Iterator[None]:
-        """The fused update is the same either way, but torch warns if this is set for nothing."""
+        """Set the optimiser's `capturable` flag, only for the length of a capture.
+
+        The fused update is the same either way, but torch warns if the flag is set outside a
+        capture.
+        """
         for group in self.optimizer.param_groups:
             group["capturable"] = True
         try:
@@ -128,7 +140,7 @@ class GraphedStep(TrainingStep):
 
     @contextmanager
     def _compiled(self) -> Iterator[None]:
-        """Validation and long inputs run outside this, and so never cause a compilation."""
+        """The context in which layers run compiled. Validation and long inputs run outside it."""
         for layer, program in self.programs.items():
             layer.forward = program
         try:

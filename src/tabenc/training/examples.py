@@ -47,7 +47,7 @@ class TrainingExamples:
             self.stream = Generator(spec.train, spec.seed)
             first = [asdict(self.stream[index]) for index in range(100)]
             for example in first:
-                del example["metadata"]  # which the first release's checksums lack
+                del example["metadata"]  # stored checksums of a stream do not include this field
             self.origin = {"sha256": sha256_of(first), "n": None}
 
     def of_step(self, step: int) -> list[Example]:

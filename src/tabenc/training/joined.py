@@ -17,7 +17,7 @@ MOMENTS = "exp_avg", "exp_avg_sq"
 
 
 class JoinedStep(TrainingStep):
-    """Checkpoints are those of `TrainingStep`."""
+    """A step on joined weights. Its checkpoints have the same format as those of `TrainingStep`."""
 
     def _optimizer_of(self, decayed: list[Tensor], spared: list[Tensor]) -> torch.optim.AdamW:
         self.groups = decayed, spared

@@ -7,18 +7,18 @@ import numpy as np
 import torch
 from torch import Tensor
 
-PASS_TOKENS = 384  # one more pass must spare this much padding
+PASS_TOKENS = 384  # an extra pass is worth taking only if it saves this many tokens of padding
 
 
 class Part(NamedTuple):
-    """The examples of one pass."""
+    """The examples of one forward and backward pass, which is a part of a batch."""
 
     tokens: Tensor
     labels: Tensor
 
     @property
     def size(self) -> int:
-        """Its input tokens, with their padding."""
+        """The number of its input tokens, including padding."""
         return self.tokens[0].numel()
 
     @classmethod
@@ -59,7 +59,7 @@ def least_padding(lengths: Sequence[int], most_tokens: int) -> Iterator[slice]:
 
 
 def within(parts: list[Part], most_tokens: int | None) -> list[Part]:
-    """The same examples, with each part of several halved until it has at most that many tokens."""
+    """The same examples, with any part halved until it has `most_tokens` or a single example."""
     found = []
     for part in parts:
         if most_tokens is None or part.size <= most_tokens or len(part.labels) == 1:

@@ -35,12 +35,15 @@ def learning_rate(recipe: Recipe, step: int) -> float:
 
 class TrainingStep:
     def __init__(self, model: TableModel, recipe: Recipe) -> None:
+        model.prepare_for_training()
         self.model = model
         self.recipe = recipe
-        self.loss_sum = torch.zeros((), device=model.device)  # of the steps since it was last read
-        # Of the present step. They are tensors, so that a CUDA graph sees them change.
+        # The sum of the losses since it was last read.
+        self.loss_sum = torch.zeros((), device=model.device)
+        # These describe the current step. They are tensors, so that a CUDA graph sees them change.
         self.rate, self.labelled, self.step_loss = (self.loss_sum.clone() for _ in range(3))
-        self.most_tokens: int | None = None  # in a pass, once a larger one has run out of memory
+        # The most tokens in a pass; set once a larger pass has run out of memory.
+        self.most_tokens: int | None = None
         trained = {name: one for name, one in model.named_parameters() if one.requires_grad}
         self.parameters = list(trained.values())
         decayed: list[Tensor] = []

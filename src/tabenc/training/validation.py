@@ -1,6 +1,7 @@
-"""The accuracy that picks the best checkpoint.
+"""The validation accuracy, which picks the best checkpoint.
 
-Its match belongs to training and is none of the metrics, so that editing one retrains nothing.
+It compares answers by its own rule, and not by one of the metrics, so that editing a metric
+retrains nothing.
 """
 
 from collections.abc import Callable

@@ -11,7 +11,7 @@ from tabenc.encoding.coordinates import Array, Coordinates
 # The most that a block may hold. Both keep its work in the processor's cache.
 MAX_SCORES = 2**20  # pairs × heads
 MAX_VECTORS = 2**13  # (queries + keys) × heads
-LONG_GROUP = 96  # tokens from which a group is worth a call of the CPU's flash kernel
+LONG_GROUP = 96  # a group with this many tokens is worth a call of the CPU's flash kernel
 
 
 class Block(NamedTuple):
@@ -113,6 +113,6 @@ def _cut(block: Block, heads: int) -> Iterator[Block]:
 
 
 def _even_step(size: int, limit: int) -> int:
-    """The step that cuts `size` into the fewest, and then the most equal, runs within `limit`."""
+    """The step that cuts `size` into as few and as equal pieces as possible, of at most `limit`."""
     runs = -(-size // max(limit, 1))
     return -(-size // runs)

@@ -18,7 +18,7 @@ from tabenc.encoding.relations import RELATIONS
 
 KINDS = len(Role) * len(ZONES)  # a token's kind is its role and its zone
 NO_SCORE = -1e30  # the maximum of no scores; finite, since -inf - -inf is NaN
-LOG2_E = math.log2(math.e)  # scores are in bits: exp2 is quick at -inf, and exp is not
+LOG2_E = math.log2(math.e)  # scores are in base 2, because exp2 is fast at -inf and exp is not
 
 
 class BlockwiseAttention:
@@ -32,7 +32,7 @@ class BlockwiseAttention:
         on_host = Coordinates(*(array.cpu().numpy() for array in coordinates))
         parts = split(mask)
         self.cover = cover(on_host, parts, heads)
-        # One more token, of padding, stands wherever a block is not full.
+        # An extra padding token fills the unused places of a block.
         kind = on_host.role * len(ZONES) + zone(on_host)
         self.kind, self.row, self.col = (
             torch.tensor(np.append(array, 0), dtype=torch.int32, device=device)
@@ -62,7 +62,11 @@ class BlockwiseAttention:
         return out[:-1].view(batch, tokens, heads, width).transpose(1, 2).to(query.dtype)
 
     def work(self, plain: bool) -> tuple[list[Array], list[Block]]:
-        """The groups that the flash kernel takes, and the blocks. It has no bias or dropout."""
+        """The long groups for the flash kernel, and the blocks for the rest.
+
+        The flash kernel supports neither a bias nor dropout, so it is used only for `plain`
+        attention.
+        """
         if plain and self.kind.is_cpu:
             return self.cover.long_groups, self.cover.blocks
         return [], self.cover.blocks + self.cover.long_blocks
@@ -131,7 +135,10 @@ def _score_blocks(
 
 
 class _Attend(torch.autograd.Function):
-    """On (tokens of the whole batch, heads, width). The result has a spare last row."""
+    """Attention on tensors of (tokens of the whole batch, heads, width).
+
+    The result has one extra row, for the padding token.
+    """
 
     @staticmethod
     def forward(
@@ -178,7 +185,7 @@ class _Attend(torch.autograd.Function):
         d_query, d_key, d_value = (torch.zeros_like(out) for _ in range(3))
         d_cases = query.new_zeros(query.shape[1], len(plan.relations))
         with torch.autocast(query.device.type, enabled=False):
-            # Dropout's gain is left out of d_scores, and put back as each gradient is added.
+            # Dropout's scale factor is left out of d_scores, and applied as each gradient is added.
             kept = gain(dropout)
             mean = (out[..., None, :] @ d_out[..., None])[..., 0] * (1 - dropout)
             for group in map(torch.from_numpy, groups):

@@ -9,7 +9,7 @@ from torch import Tensor
 from torch.nn import functional
 from torch.overrides import TorchFunctionMode
 
-LEVELS = 2**16  # of the rate, since each number gets 16 random bits
+LEVELS = 2**16  # the resolution of the dropout rate, since each number gets 16 random bits
 
 
 def dropout(states: Tensor, p: float, training: bool = True, inplace: bool = False) -> Tensor:

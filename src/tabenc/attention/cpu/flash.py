@@ -36,5 +36,5 @@ def backward(
 
 
 def _batch(tensor: Tensor) -> Tensor:
-    """The kernel assumes that a vector's numbers lie side by side."""
+    """The tensor in the kernel's layout, in which the numbers of each vector are contiguous."""
     return tensor.contiguous().transpose(0, 1)[None]

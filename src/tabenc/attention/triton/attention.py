@@ -36,7 +36,7 @@ class FusedAttention:
         scale: float,
     ) -> Tensor:
         """Tensors are (batch, heads, tokens, width), and `bias` is (heads or 1, relations)."""
-        # The kernels take all this on trust, and would read out of bounds.
+        # The kernels check none of this themselves, and would read out of bounds.
         batch, heads, tokens, _ = query.shape
         assert self.plan.slots.shape[1:] == (batch, 4, tokens)
         assert query.shape == key.shape == value.shape and scale > 0
@@ -75,8 +75,8 @@ class _Attend(torch.autograd.Function):
         return _gradients(passes.backward, ctx, d_out)
 
 
-# torch.compile needs the passes as operators. Other calls go round them, for their dispatch takes
-# longer than the kernels do on a short input.
+# torch.compile needs the passes as custom operators. Other calls bypass the operators, whose
+# dispatch takes longer than the kernels do on a short input.
 _forward_operator = torch.library.custom_op(
     "tabenc::attend", passes.forward, mutates_args=(), tags=[torch.Tag.nondeterministic_seeded]
 )

@@ -22,9 +22,10 @@ class Tiles(NamedTuple):
     together: int = 4  # heads whose programs run side by side, reading neighbouring memory
 
 
-# Forward and backward, by the kind of work and whether it has a bias: chosen for an earlier form of
-# these kernels on an H100. Columns, and M0, are far to visit; a sifted row is one whose pairs are
-# not all allowed.
+# The tile sizes of the forward and the backward pass, by the kind of work and whether it has a
+# bias. They were tuned on an H100 with a different form of these kernels, so they are estimates.
+# The kind "far" is columns and M0, whose tokens visit many others, and "sifted" is rows in which
+# not all pairs are allowed.
 TILES = {
     ("far", False): (Tiles(64, 64, 4, 3, 128, 1), Tiles(64, 64, 4, 5)),
     ("far", True): (Tiles(64, 32, 4, 3, 128), Tiles(64, 32, 4, 3, 168)),
@@ -36,7 +37,9 @@ TILES = {
     ("short", True): (Tiles(32, 32, 2, 2), Tiles(32, 16, 2, 2)),
 }
 SMALL_TILES = Tiles(32, 32, 4, 2)  # these leave room for float32 and for wider heads
-SHORT = 512  # tokens up to which an input takes short tiles, and its hubs are not shared
+# An input of up to this many tokens takes the short tiles, and one program handles each tile of its
+# hubs.
+SHORT = 512
 SPAN = 256  # the fewest tokens that one share of a hub's work visits
 MOST_SPARES = 32
 MERGERS = 32  # programs for each head's hubs
@@ -44,7 +47,7 @@ MERGERS = 32  # programs for each head's hubs
 
 @dataclass(frozen=True)
 class Variant:
-    """All that is fixed when a kernel is compiled."""
+    """The constants that a kernel is compiled for."""
 
     heads: int
     width: int
@@ -53,7 +56,7 @@ class Variant:
     dropout: bool
     first: bool
     last: bool  # this part also holds the hubs' pairs
-    plain: bool  # groups and hubs say all there is to the mask, whatever the roles
+    plain: bool  # the mask follows from groups and hubs alone, and does not depend on the roles
     one_row: bool  # two table tokens meet only within a row, so a bias has fewer cases
     one_col: bool
     own: int
@@ -96,7 +99,11 @@ class PartKernels(NamedTuple):
         return min(-(-tokens // SPAN), self.most_spares)
 
     def items(self, tokens: int) -> int:
-        """At most: hubs and the other tokens each end in a short tile, and hubs are shared."""
+        """An upper bound on the items of work for an input of that length.
+
+        The hubs and the other tokens may each end in a partial tile, and several programs share
+        each tile of hubs.
+        """
         return -(-tokens // self.variant.own) + self.variant.last + self.spares(tokens)
 
     def grid(self, items: int, batch: int) -> tuple[int, int, int]:

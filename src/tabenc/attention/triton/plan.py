@@ -1,4 +1,7 @@
-"""What the kernels know of a batch. Its shapes are fixed, and no value is read back to the host."""
+"""The description of a batch that the kernels read.
+
+Its shapes are fixed, and no value is read back to the host.
+"""
 
 from functools import cache
 from typing import NamedTuple
@@ -12,7 +15,8 @@ from tabenc.attention.triton import ordering
 from tabenc.encoding.coordinates import Coordinates
 
 BLOCK = 128  # slots for each program that fills them
-# How another token can lie to one's own, as (its zone, same row, same column).
+# The possible positions of another token relative to one's own, as (its zone, same row, same
+# column).
 BEARINGS = (
     (GLOBAL, 0, 0),
     (HEADER, 0, 0),

@@ -35,7 +35,10 @@ def open_plan(slots, marks, sizes, rules, batch, tokens, C: tl.constexpr):
 
 @triton.jit
 def share_hubs(hubs, spares, C: tl.constexpr):
-    """The tiles of hubs, and the programs that share each: a hub sees too much for one."""
+    """The number of tiles of hubs, and of programs that share each tile.
+
+    A hub attends to too many tokens for one program.
+    """
     tiles = (hubs + C.own - 1) // C.own
     return tiles, tl.maximum(spares // tl.maximum(tiles, 1), 1)
 

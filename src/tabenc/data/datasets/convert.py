@@ -26,7 +26,8 @@ def convert(dataset: str, archive: Archive, out: Path) -> dict[str, int]:
         checksum = download(archive, path) if archive.remote else verify(archive)
         splits = DATASETS[dataset](path, SPLITS)
     record = out / "source.json"
-    record.unlink(missing_ok=True)  # it must not vouch for a conversion that stopped half way
+    # The old record must not describe a conversion that stopped half way.
+    record.unlink(missing_ok=True)
     for split, examples in splits.items():
         write_examples(out / f"{split}.jsonl", examples)
     counts = {split: len(examples) for split, examples in splits.items()}

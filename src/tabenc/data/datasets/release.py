@@ -11,7 +11,7 @@ from pathlib import Path
 
 from tabenc.core.errors import TabencError
 
-MAX_BYTES = 2**30  # of what must be unpacked to read one release
+MAX_BYTES = 2**30  # the most bytes that may be unpacked to read one release
 _DAMAGE = (tarfile.TarError, zipfile.BadZipFile, EOFError, zlib.error, lzma.LZMAError, OSError)
 
 
@@ -82,7 +82,7 @@ def _members(
                     yield info.filename, info.file_size, partial(archive.read, info)
     elif tarfile.is_tarfile(path):
         with tarfile.open(path) as tar:
-            for member in tar:  # a compressed one can pass over a file only by unpacking it
+            for member in tar:  # a compressed archive can skip a file only by unpacking it
                 handle = member.isfile() and wanted.search(member.name) and tar.extractfile(member)
                 yield member.name, member.size, handle.read if handle else None
     else:

@@ -33,7 +33,7 @@ def read_wtq(path: Path, splits: Sequence[str]) -> dict[str, list[Example]]:
 
     @cache
     def table(context: str) -> Table:
-        # Each CSV file has a TSV twin, whose escapes are simpler and lose no white space.
+        # Each CSV file has a TSV counterpart, whose escapes are simpler and lose no white space.
         name = context.removesuffix(".csv") + ".tsv"
         rows = [[unescape(cell) for cell in line.split("\t")] for _, line in release.lines(name)]
         return from_lists(rows[0] if rows else [], rows[1:], f"{path}: {name}")

@@ -10,7 +10,7 @@ from tabenc.data.synthetic.settings import Settings, too_few_tables
 
 EMPTY = -1
 PARTS = 32  # one for test, one for validation, and the rest for training
-ATTEMPTS = 2000  # all miss a fair part with probability 3e-28
+ATTEMPTS = 2000  # all these attempts miss a given part with a probability of 3e-28
 
 
 def split_of(rows: list[list[int]]) -> str:
@@ -22,12 +22,15 @@ def split_of(rows: list[list[int]]) -> str:
 
 @cache
 def successors(values: int) -> list[int]:
-    """The map of the mixability tables, which no seed or split changes."""
+    """Each value's successor in the mixability tables, the same for every seed and split."""
     return [word % values for word in words("successors", values)]
 
 
 def draw(settings: Settings, key: str, rows: int, width: int, repetition: float) -> list[list[int]]:
-    """A table of the right split. Its size is given, so that rejection favours no size."""
+    """A random table that belongs to the wanted split.
+
+    Its size is fixed beforehand, so that rejecting tables of other splits favours no size.
+    """
     for attempt in range(ATTEMPTS):
         cells = _cells(settings, f"{key}/{attempt}", rows * width, width, repetition)
         table = [cells[start : start + width] for start in range(0, len(cells), width)]

@@ -11,7 +11,7 @@ from tabenc.data.tables.limits import TABLE
 NAMES = 14  # a shuffled header is a subset of C0 to C13
 MAX_COLUMNS = 1000
 MAX_VALUES = 1_000_000
-MIN_TABLES = 1000  # of each size; with fewer, a split may get none
+MIN_TABLES = 1000  # the fewest distinct tables of each size; with fewer, a split may get none
 
 
 @dataclass(frozen=True, slots=True)
@@ -64,7 +64,8 @@ def _mistake(settings: Settings, shuffle_header: bool) -> str | None:
     if settings.values > MAX_VALUES:
         return f"values: {settings.values:,} is over the limit of {MAX_VALUES:,}"
     rows, columns = min(settings.rows), min(settings.columns)
-    # Order does not count, and at S = 1 a row follows from its first cell.
+    # Tables that differ only in order count as one, and at S = 1 a row's first cell determines the
+    # row.
     free = 1 if settings.similarity == 1 else columns
     different_rows = min(comb(settings.values + free - 1, free), MIN_TABLES)
     if comb(different_rows + rows - 1, different_rows - 1) < MIN_TABLES:

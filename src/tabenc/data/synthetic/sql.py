@@ -8,8 +8,9 @@ from operator import itemgetter
 
 from tabenc.core.table import Table
 
-MAX_STEPS = 20_000_000  # of SQLite's virtual machine, for a query from a file
-MAX_BYTES = 100_000  # of one value, likewise
+# The most steps of SQLite's virtual machine that a query from a file may take.
+MAX_STEPS = 20_000_000
+MAX_BYTES = 100_000  # the most bytes in one value of such a query
 
 
 def _answers(result: sqlite3.Cursor) -> list[str]:
@@ -17,7 +18,7 @@ def _answers(result: sqlite3.Cursor) -> list[str]:
 
 
 class _Scratch(threading.local):
-    """A table `w` for each width, refilled for each example: creating one costs five queries."""
+    """A reusable table `w` for each width, since creating one takes as long as five queries."""
 
     def __init__(self) -> None:
         self.tables: dict[int, tuple[sqlite3.Cursor, list[str], str]] = {}

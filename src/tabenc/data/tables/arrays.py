@@ -23,7 +23,7 @@ def as_frame(arrow: Any) -> Any:
 
 
 def from_array(array: np.ndarray) -> Table:
-    """Fields are columns. With none there is no header, and the columns are C0, C1 and so on."""
+    """A NumPy array as a table. Its named fields are the columns, or else those are C0, C1, …"""
     if array.dtype.names and array.ndim == 1:
         return from_columns({name: array[name] for name in array.dtype.names}, "array")
     if array.ndim != 2:

@@ -78,7 +78,7 @@ def from_lists(header: Any, rows: Any, place: object) -> Table:
 
 
 def _is_list(given: Any) -> bool:
-    """Also an array, a row of one with named fields, or a pandas Index."""
+    """Whether it is like a list, as an array, a row of one and a pandas Index are."""
     return isinstance(given, list | tuple | np.void) or (
         getattr(given, "ndim", 0) > 0 and not hasattr(given, "columns")
     )

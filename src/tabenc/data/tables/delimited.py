@@ -17,7 +17,8 @@ from tabenc.data.tables.layout import Line, filled_lines, to_table
 log = logging.getLogger(__name__)
 
 SEPARATORS = {",": "commas", ";": "semicolons", "\t": "tabs", "|": "bars"}
-# Each pattern's name, and the fewest columns that make it a separator: `km^2` is not two.
+# Each pattern's name, and the fewest columns for which it counts as a separator, so that `km^2` is
+# not split in two.
 UNUSUAL = {"#": ("#", 2), r"\^": ("^", 3), "~": ("~", 3), " {2,}": ("runs of spaces", 2)}
 SAMPLE = 200  # lines that decide the separator
 
@@ -110,7 +111,7 @@ def _tab_lines(text: str, path: Path, limited: bool) -> list[Line]:
         quoted = filled_lines(_split(text, "\t", path), path, limited)
     except TabencError:
         return unquoted()
-    # Two ditto marks are also a well-formed quoted cell, which swallows the tabs between them.
+    # Two ditto marks also form a valid quoted cell, which would swallow the tabs between them.
     joined = next((line for line in quoted if "\t" in "".join(line.cells)), None)
     if joined is None or not _is_unquoted_table(plain := unquoted()):
         return quoted
@@ -122,7 +123,7 @@ def _tab_lines(text: str, path: Path, limited: bool) -> list[Line]:
 
 
 def _doubled_quotes(text: str) -> str:
-    """With the backslash escapes that some programs write, as CSV has them."""
+    """The text with each backslash-escaped quotation mark doubled instead, as in CSV."""
     return re.sub(r'\\(["\\])', lambda found: '""' if found[1] == '"' else "\\", text)
 
 
@@ -161,8 +162,8 @@ def _separator(text: str, path: Path) -> str:
     widths = {separator: _widths(text[:1_000_000], separator, path) for separator in SEPARATORS}
     found = _best_fits(widths, path)
     if found == [","]:  # commas are common in cells, and may fit a ragged file by chance
-        found += _rivals_of_commas(widths)
-    if "\t" in found:  # no cell is likely to hold one
+        found += _other_likely_separators(widths)
+    if "\t" in found:  # a cell is unlikely to contain a tab
         return "\t"
     if len(found) > 1:
         raise TabencError(
@@ -184,8 +185,8 @@ def _best_fits(widths: dict[str, list[int]], path: Path) -> list[str]:
     return [best if shares[best] >= 0.5 or any(width > 1 for width in widths[best][:1]) else ","]
 
 
-def _rivals_of_commas(widths: dict[str, list[int]]) -> list[str]:
-    """Those that split the first line that commas split, and half or more of the lines below."""
+def _other_likely_separators(widths: dict[str, list[int]]) -> list[str]:
+    """The separators that split the first line that commas split, and half the lines below."""
     start = next((i for i, width in enumerate(widths[","]) if width > 1), SAMPLE)
     split = {s: [width > 1 for width in widths[s][start:]] for s in SEPARATORS if s != ","}
     return [s for s, lines in split.items() if lines[1:] and lines[0] and mean(lines[1:]) >= 0.5]

@@ -14,7 +14,7 @@ _UNNAMED = re.compile(r"Unnamed: \d+(_level_\d+)?")  # what pandas calls a blank
 
 
 def from_frame(frame: Any, place: object = "DataFrame") -> Table:
-    """A level of the index that has a name is a column, as after `set_index` or `groupby`."""
+    """A DataFrame as a table. A named index level, as after `set_index`, becomes a column."""
     TABLE.require(place, cells=frame.size)
     header, columns = [], []
     for level, name in enumerate(frame.index.names):

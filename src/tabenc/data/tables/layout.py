@@ -45,7 +45,7 @@ def filled_lines(
 
 
 def to_table(lines: list[Line], place: object, unit: str) -> Table:
-    """`unit` is what the user calls a line: `line` in a text file, `row` in a sheet."""
+    """The table that these lines hold. `unit` is `line` for a text file and `row` for a sheet."""
     if len(lines) < 2:
         return from_lists([], [], place)  # which refuses an empty table
     lines = _with_levels_joined(_without_margins(lines), place, unit)
@@ -136,7 +136,7 @@ def _continues_header(body: list[Line]) -> bool:
 
 
 def _without_margins(lines: list[Line]) -> list[Line]:
-    """Without the columns, at either side, that have no name and no cell."""
+    """The lines without the outer columns that have neither a name nor a cell."""
     if len({len(line.cells) for line in lines[1:]}) > 1 and lines[0].filled > 1:
         return lines  # an extra empty cell in one row may be the trace of a stray separator
     first = lines[0].cells
@@ -179,7 +179,7 @@ def _without_title(lines: list[Line], place: object, unit: str) -> list[Line]:
 
 
 def _may_be_header(line: Line) -> bool:
-    """As `Country,2020` and `,2020` may be, and `1,200` is not."""
+    """Whether the line could be a header. `Country,2020` and `,2020` could; `1,200` could not."""
     if not line.cells[0].strip():
         return True
     return line.filled > 1 and any(map(str.isalpha, "".join(line.cells)))

@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 MOST_LEVELS = 5
 SAMPLE = 10  # rows of data that a level is compared with
-# It has a letter, and is no number such as 1e-05. Or it is a year.
+# A name has a letter and is not a number such as 1e-05, or else it is a year.
 NAME = re.compile(r"(?s)^(?![+-]?[\d.]+[eE][+-]?\d+$).*[^\W\d]|^(19|20)\d\d$")
 Rows = list[list[str]]
 
@@ -21,7 +21,7 @@ Rows = list[list[str]]
 class Header(NamedTuple):
     names: list[str]  # each column's, as in `2019 Men`
     depth: int  # the number of rows that it takes
-    sure: bool  # if not, the rows below the first may as well be data
+    sure: bool  # False if the rows below the first could equally be data
 
 
 def stacked_header(rows: Rows) -> Header | None:

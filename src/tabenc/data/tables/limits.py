@@ -3,8 +3,7 @@
 from typing import NamedTuple
 
 from tabenc.core.errors import TabencError
-
-MAX_BYTES = 100_000_000
+from tabenc.core.table import MAX_BYTES
 
 
 class Limit(NamedTuple):
@@ -19,7 +18,7 @@ class Limit(NamedTuple):
             raise TabencError(f"{place}: {self.subject} over the limit of {limit}; {self.remedy}")
 
 
-# Its cells are those below the header.
+# Only the cells below the header count.
 TABLE = Limit(
     "the table is", 1_000_000, MAX_BYTES, "keep only the rows and columns that the questions need"
 )

@@ -20,7 +20,7 @@ _WRAPPED = re.compile(r"\*\*([^*]+)\*\*|`([^`]+)`|\[([^]]+)]\([^()]*\)")
 
 
 def has_markdown_table(text: str) -> bool:
-    """Whether a rule stands under the first line with a pipe. `--|--` may be a row of blanks."""
+    """Whether the first line with a pipe has a rule under it. `--|--` may be a row of data."""
     found = re.search(r"\|.*\n\s*(.*)", text)
     rule = found[1].strip() if found else ""
     looks_like_one = _RULE.fullmatch(rule) and re.search(r"---|:|^\|.*--", rule)
@@ -59,7 +59,11 @@ def markdown_lines(text: str, path: Path) -> list[Line]:
 
 
 def _cells(line: str, bare: int | None = None) -> list[str]:
-    """`bare` is the width of a table with no outer pipes, where one at the edge means a blank."""
+    """The cells of one line.
+
+    `bare` is the number of columns of a table without outer pipes, in which a pipe at the edge
+    means a blank cell.
+    """
     cells = _PIPE.split(line)
     if len(cells) != bare:
         cells = cells[not cells[0] : len(cells) - (not cells[-1])]

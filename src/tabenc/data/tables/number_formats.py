@@ -52,9 +52,10 @@ def formatted(number: Decimal, code: str) -> tuple[str, bool] | None:
 
 
 def _pattern_for(number: Decimal, sections: list[Section]) -> Pattern | None:
-    """That of the section which applies."""
+    """The pattern of the format's section that applies to this number."""
     if not any(section.condition for section in sections):
-        # Zero's own section is mostly a dash. It is read in the first, like the rest of its column.
+        # The section for zero is usually a dash, so zero is read with the first section, like the
+        # rest of its column.
         first = sections[0].pattern
         return first and (sections[1].pattern if number < 0 and sections[1:] else first)
     # Programs differ on a section that has no condition, unless it is the last.
@@ -68,7 +69,7 @@ def _pattern_for(number: Decimal, sections: list[Section]) -> Pattern | None:
 
 @lru_cache(maxsize=1024)
 def _sections(code: str) -> list[Section]:
-    """Those for numbers. A fourth is for text, as is a last one with an @."""
+    """The format's sections for numbers. A fourth is for text, as is a last one with an @."""
     parts: list[list[str]] = [[]]
     for token in _TOKEN.findall(code):
         if token == ";":

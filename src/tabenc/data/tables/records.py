@@ -43,7 +43,8 @@ def read_records(path: Path, columns: Sequence[str], of_numbers: bool = False) -
     named, rows = [index for index, name in enumerate(header) if name], {}
     nameless = [index for index in range(named[0], len(header)) if not header[index]]
     body = list(lines)
-    even = len({len(cells) for _, cells in body}) == 1  # or one more cell is a stray separator's
+    # If the rows differ in length, an extra cell comes from a stray separator.
+    even = len({len(cells) for _, cells in body}) == 1
     for number, cells in body:
         cells = [cell.strip() if isinstance(cell, str) else cell for cell in cells]
         if any(cell != "" for cell in cells):
@@ -91,7 +92,7 @@ def _of_text(path: Path, columns: Sequence[str], of_numbers: bool) -> Numbered:
 
 
 def _of_workbook(path: Path, columns: Sequence[str], of_numbers: bool) -> Numbered:
-    """Of its sheets, that which has the columns. The others may hold tables."""
+    """The records of the workbook's sheet that has these columns. Other sheets may hold tables."""
     from tabenc.data.tables.workbook import read_sheets
 
     found, lacks = {}, []

@@ -5,11 +5,11 @@ from dataclasses import replace
 
 from tabenc.core.table import Example, Table
 
-LARGE = 500  # cells. The rows of a smaller table are not worth the time that it takes to find them
+LARGE = 500  # a table with fewer cells is not worth the time that it takes to find equal rows
 
 
 class TablePool:
-    """The tables met so far. Large ones share their rows and cells too, as shuffled copies can."""
+    """The distinct tables seen so far. Large ones share rows and cells with shuffled copies."""
 
     def __init__(self) -> None:
         # By the hash of their cells, since a key that held the cells would be another copy.
@@ -38,7 +38,7 @@ class TablePool:
 
 
 def with_shared_tables(examples: Iterable[Example]) -> list[Example]:
-    """The examples, among which equal tables are one object."""
+    """The examples, in which equal tables are replaced by one shared object."""
     pool, found = TablePool(), []
     for example in examples:
         table = pool.shared(example.table)

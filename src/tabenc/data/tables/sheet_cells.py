@@ -22,7 +22,7 @@ def shown(cell: Any, path: Path) -> tuple[str, bool]:
         return re.sub(r"\r\n?", "\n", text), False
     code = cell.number_format or ""
     if isinstance(value, time | timedelta):
-        return _on_the_clock(value, code) or (text_of(value, path), False)
+        return _as_time(value, code) or (text_of(value, path), False)
     if isinstance(value, datetime) and ":" in code and _clock_code(code):
         # openpyxl makes a date of a duration that is negative, or a day or more.
         days = to_excel(value, cell.parent.parent.epoch)
@@ -39,7 +39,7 @@ def _clock_code(code: str) -> str | None:
     return code if _CLOCK.search(code) and not _CLOCK.sub("", code).strip(": .") else None
 
 
-def _on_the_clock(value: time | timedelta, number_format: str) -> tuple[str, bool] | None:
+def _as_time(value: time | timedelta, number_format: str) -> tuple[str, bool] | None:
     """A time or a duration, and whether part of it is hidden. None for any other format."""
     if not (code := _clock_code(number_format)):
         return None

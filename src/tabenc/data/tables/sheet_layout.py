@@ -1,4 +1,4 @@
-"""What a sheet merges, hides and fills, which openpyxl's streaming reader does not tell."""
+"""A sheet's merged, hidden and filled cells, which openpyxl's streaming reader does not report."""
 
 import logging
 import posixpath
@@ -25,14 +25,15 @@ class SheetLayout(NamedTuple):
     merged: list[CellRange]
     hidden_rows: set[int]
     hidden_columns: set[int]
-    widths: dict[int, int]  # of each row with a value, up to its last. A format is no value
+    # Each row's width up to its last value; a cell that only has a format does not count.
+    widths: dict[int, int]
     no_result: list[str]  # the places of formulas that were never computed
     # Under a date's format, openpyxl gives an error for a number that no date has.
     large_numbers: dict[tuple[int, int], str]
 
 
 def layout_of(archive: zipfile.ZipFile, title: str) -> SheetLayout:
-    """That of the sheet with this title."""
+    """The layout of the sheet with this title."""
     sheets = ElementTree.fromstring(archive.read("xl/workbook.xml")).iterfind(".//{*}sheet")
     sheet = next(one for one in sheets if one.get("name") == title)
     link = next(value for key, value in sheet.items() if key.endswith("}id"))
@@ -71,7 +72,7 @@ def _add_cells(layout: SheetLayout, row: int, cells: ElementTree.Element) -> Non
 
 
 def as_shown(rows: Rows, layout: SheetLayout, place: Path, limit: Limit) -> Rows:
-    """The visible cells, each of a merged range with its value, under a header of one row."""
+    """The rows as the sheet shows them, with merged cells filled and a header of one row."""
     if not rows:
         return rows
     width = len(next(iter(rows.values())))
@@ -101,7 +102,7 @@ def _unmerged(rows: Rows, merged: list[CellRange], place: Path, limit: Limit) ->
     used = [index for index in range(width) if any(row[index] for row in rows.values())]
 
     def columns(one: CellRange) -> list[int]:
-        """Those that it covers. One that is merged only for width holds nothing in any row."""
+        """The columns that a merged range covers, without those that are empty in every row."""
         return [index for index in used if one.min_col <= index + 1 <= one.max_col]
 
     wide = [one for one in merged if len(columns(one)) > 1]
@@ -153,11 +154,12 @@ def _unmerged(rows: Rows, merged: list[CellRange], place: Path, limit: Limit) ->
 def _names_its_columns(
     above: list[list[str]], row: list[str] | None, under: set[int], used: list[int]
 ) -> bool:
-    """Whether a row below merged names goes on with the header. `under` are their columns."""
+    """Whether the row below merged names continues the header. `under` are the names' columns."""
     others = [
         (any(line[i] for line in above), bool(row and row[i])) for i in used if i not in under
     ]
     if not row or not others or (True, True) in others:
         return False
-    # A gap under a name is no data. With only a blank corner to go by, the row must read as names.
+    # A row with a gap under a name is not data. If the only evidence is a blank corner, the row
+    # must look like names.
     return (True, False) in others or all(NAME.search(row[index]) for index in under)

@@ -68,7 +68,7 @@ def read_sheets(
 
 
 def _without_notes(sheets: dict[str, list[Line]], path: Path) -> dict[str, list[Line]]:
-    """The largest sheet, if no other has several columns: those are then most likely notes."""
+    """The largest sheet, if every other has a single column and so most likely holds notes."""
     filled = {title: [sum(map(bool, x.cells)) for x in lines] for title, lines in sheets.items()}
     wide = [title for title, counts in filled.items() if max(counts) > 1]
     found = f"{path}: {len(sheets)} sheets have cells ({', '.join(sheets)})"
@@ -98,7 +98,7 @@ def _as_shown(lines: list[Line], layout: SheetLayout, path: Path, limit: Limit) 
 
 
 def _require_small(path: Path, limit: Limit) -> None:
-    """Parsing a million cells takes many seconds, and counting their tags does not."""
+    """Refuse a workbook over the limit by counting its tags, which is much faster than parsing."""
     with zipfile.ZipFile(path) as archive:
         limit.require(path, size=sum(info.file_size for info in archive.infolist()))
         for name in archive.namelist():
@@ -151,7 +151,8 @@ def _lines(
         return found
 
     def rows() -> Iterator[tuple[int, list[str]]]:
-        # Not the size that the sheet states: that may be wrong, and counts empty cells' formats.
+        # The size that the sheet declares is not used: it may be wrong, and it counts formatted
+        # empty cells.
         height, width = max(layout.widths), max(layout.widths.values())
         count = size = 0
         for number, row in enumerate(sheet.iter_rows(max_row=height, max_col=width), 1):

@@ -79,7 +79,8 @@ class TableDecoder(GeneratingModel):
         input_ids, positions, *planes = tokens
         body = self.backbone.base_model
         vectors = body.get_input_embeddings()(input_ids) + self.structure(Coordinates(*planes))
-        if learned := getattr(body, "wpe", None):  # GPT-2's positions end, as BART's do
+        # GPT-2 has a finite table of positions, as BART has.
+        if learned := getattr(body, "wpe", None):
             within = positions % learned.num_embeddings
             vectors = vectors + (extended(learned.weight, positions) - learned(within))
             positions = within
@@ -126,7 +127,7 @@ class _DecodeState:
             self.last_position = self.last_position[examples]
 
 
-def _hand_over(
+def _delegate_attention(
     module: nn.Module,
     query: Tensor,
     key: Tensor,
@@ -143,4 +144,4 @@ def _hand_over(
     return attend(layer, query.to(value.dtype), key.to(value.dtype), value, dropout, scaling), None
 
 
-AttentionInterface.register("tabenc_decoder", _hand_over)
+AttentionInterface.register("tabenc_decoder", _delegate_attention)

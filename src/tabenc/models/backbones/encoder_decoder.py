@@ -24,7 +24,7 @@ class Memory(NamedTuple):
 
     states: Tensor
     is_token: Tensor
-    packing: Packing | None = None  # of the states, unless they are padded
+    packing: Packing | None = None  # how the states are packed; None if they are padded
 
     def padded(self) -> "Memory":
         return Memory(self.packing.unpack(self.states), self.is_token) if self.packing else self
@@ -78,7 +78,8 @@ class EncoderDecoder(GeneratingModel):
 
         With a cache, it holds the newest token alone.
         """
-        # Given whole masks, Transformers does not inspect them, which would wait for the GPU.
+        # Transformers does not inspect a mask that is given in full. Inspecting it would wait for
+        # the GPU.
         new, old = ids.shape[1], 0 if cache is None else cache.get_seq_length()
         causal = torch.ones(1, 1, new, old + new, dtype=torch.bool, device=ids.device).tril(old)
         return self.backbone.get_decoder()(
@@ -91,12 +92,14 @@ class EncoderDecoder(GeneratingModel):
             **{self._cache_argument: cache},
         ).last_hidden_state
 
-    def answer_states(self, tokens: Tensor, labels: Tensor) -> Tensor:
+    def prepare_for_training(self) -> None:
         # The output layer's gradient is dense. If it shares the embeddings' weights, a sparse one
         # can be added to it, which spares a CPU two tables of zeros.
         for stack in (self.backbone.get_encoder(), self.backbone.get_decoder()):
             tied = stack.embed_tokens.weight is self.backbone.lm_head.weight
-            stack.embed_tokens.sparse = tied and tokens.is_cpu
+            stack.embed_tokens.sparse = tied and stack.embed_tokens.weight.is_cpu
+
+    def answer_states(self, tokens: Tensor, labels: Tensor) -> Tensor:
         return self.decode(self.encode(tokens), self.decoder_ids(labels))
 
     def decoder_ids(self, labels: Tensor) -> Tensor:
@@ -134,7 +137,7 @@ def reroute(own: Iterable[Any], cross: Iterable[Any]) -> None:
             module.config._attn_implementation = name
 
 
-def _within_input(
+def _self_attention(
     module: nn.Module,
     query: Tensor,
     key: Tensor,
@@ -153,7 +156,7 @@ def _within_input(
     return packing.pack(output.transpose(1, 2)), None
 
 
-def _over_input(
+def _cross_attention(
     module: nn.Module,
     query: Tensor,
     key: Tensor,
@@ -165,7 +168,7 @@ def _over_input(
     packing: Packing | None,
     **_: Any,
 ) -> tuple[Tensor, None]:
-    """An example's beams are so many more queries of one copy of its keys and values."""
+    """Cross-attention, in which an example's beams share one copy of its keys and values."""
     if packing:
         key, value = map(packing.unpack_heads, (key, value))
     beams, heads, length, width = query.shape
@@ -174,5 +177,5 @@ def _over_input(
     return output.transpose(1, 2).reshape(beams, length, heads, width), None
 
 
-AttentionInterface.register("tabenc_encoder", _within_input)
-AttentionInterface.register("tabenc_cross", _over_input)
+AttentionInterface.register("tabenc_encoder", _self_attention)
+AttentionInterface.register("tabenc_cross", _cross_attention)

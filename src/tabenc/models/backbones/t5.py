@@ -15,7 +15,7 @@ from tabenc.attention.choose import Attention, keeps_bias
 from tabenc.attention.dense import DenseAttention
 from tabenc.config.execution import Execution
 from tabenc.encoding.coordinates import Coordinates
-from tabenc.encoding.positions import POSITIONS, over_the_sequence
+from tabenc.encoding.positions import POSITIONS, table_wide_positions
 from tabenc.models.backbones.encoder_decoder import EncoderDecoder, reroute
 from tabenc.tokens.reader import Reader
 
@@ -54,7 +54,9 @@ class TableT5(EncoderDecoder):
     def _encoder_attention(self, positions: Tensor, coordinates: Coordinates) -> Attention:
         encoder, encoding = self.backbone.encoder, self.reader.encoding
         first = encoder.block[0].layer[0].SelfAttention  # its scalars serve every layer
-        if POSITIONS[encoding.PE] is over_the_sequence:  # then one example's term serves them all
+        if (
+            POSITIONS[encoding.PE] is table_wide_positions
+        ):  # then one example's term serves them all
             positions = positions.amax(0, keepdim=True)
         buckets = first._relative_position_bucket(
             positions[:, None, :] - positions[:, :, None],
