@@ -1,7 +1,10 @@
+import io
+import logging
 import os
 import subprocess
 import sys
 import uuid
+from contextlib import chdir, redirect_stderr, redirect_stdout
 from pathlib import Path
 
 import pytest
@@ -66,5 +69,34 @@ def tabenc():
         assert (result.returncode != 0) == fails, result.stderr
         assert "Traceback" not in result.stderr, result.stderr
         return result
+
+    return run
+
+
+@pytest.fixture(scope="session")
+def cli():
+    """Like `tabenc`, but in this process, which saves the seconds that a command's imports take.
+
+    Use `tabenc` for a command that loads extensions, which would stay loaded here.
+    """
+    from tabenc.cli import app
+    from tabenc.core.errors import exit_on_error
+
+    def run(*arguments, fails=False, cwd="."):
+        out, err, status = io.StringIO(), io.StringIO(), 0
+        log, handler = logging.getLogger("tabenc"), logging.StreamHandler(err)
+        log.addHandler(handler)
+        try:
+            with chdir(cwd), redirect_stdout(out), redirect_stderr(err), exit_on_error():
+                app(list(map(str, arguments)), prog_name="tabenc")
+        except SystemExit as ended:
+            status = ended.code
+        finally:
+            log.removeHandler(handler)
+        if isinstance(status, str):  # Python would print it, and exit with 1
+            print(status, file=err)
+            status = 1
+        assert bool(status) == fails, err.getvalue()
+        return subprocess.CompletedProcess(arguments, status, out.getvalue(), err.getvalue())
 
     return run

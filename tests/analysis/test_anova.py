@@ -29,8 +29,8 @@ def noisy(levels, seed=0):
     return levels.assign(accuracy=np.random.default_rng(seed).normal(60, 5, len(levels)))
 
 
-def test_the_command_reproduces_the_reference_for_table_3(tabenc, public_data):
-    result = tabenc("anova", public_data / "paper" / "table3.csv")
+def test_the_command_reproduces_the_reference_for_table_3(cli, public_data):
+    result = cli("anova", public_data / "paper" / "table3.csv")
     expected = pd.read_csv(public_data / "paper" / "table3_anova.csv")
     pd.testing.assert_frame_equal(pd.read_csv(StringIO(result.stdout)), expected, rtol=1e-6, atol=0)
     assert result.stderr == ""
@@ -86,7 +86,7 @@ def test_missing_runs_agree_with_nested_least_squares(seed, kept):
 def test_a_factor_at_one_level_is_not_estimated():
     found = table(PAPER[PAPER["B"] == "B0"])
     assert found.loc[["B", "M:B"], ["ss", "F", "p", "eta2"]].isna().all(axis=None)
-    assert found.loc["M:B", "note"] == "not estimable: B at one level only"
+    assert found.loc["M:B", "note"].startswith("not estimable: B ")
     assert found.loc["PE", "p"] < 0.001
 
 

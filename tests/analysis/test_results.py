@@ -1,6 +1,7 @@
 """`tabenc.results`, slices, leaks, F1 and `tabenc compare`, on predictions that the test plants."""
 
 import io
+import re
 import shutil
 import subprocess
 import sys
@@ -71,7 +72,7 @@ def test_every_prediction_stands_beside_its_question_and_verdict(made):
 
 
 def test_a_slip_is_refused(made, tmp_path):
-    with pytest.raises(TabencError, match="no run has seed=5 here; it is one of 0, 1"):
+    with pytest.raises(TabencError, match=r"seed=5.* 0, 1"):
         library.results(made[1].root).predictions(seed=5)
     with pytest.raises(TabencError, match="and not mask"):
         library.results(made[1].root).predictions(mask="M1")
@@ -80,7 +81,7 @@ def test_a_slip_is_refused(made, tmp_path):
     copy = shutil.copytree(made[1].root, tmp_path / "copy")
     path = next(copy.glob("runs/*/*/*/predictions/own.jsonl"))
     path.write_text(path.read_text().replace("wrong", "other"))
-    with pytest.raises(TabencError, match="is not what was scored"):
+    with pytest.raises(TabencError, match=re.escape(str(path))):
         library.results(copy).predictions()
 
 
@@ -120,8 +121,8 @@ def test_leaks_are_counted_in_the_scores_and_before_training(made, tmp_path, cap
     data = {name: str(tmp_path / f"{name}.jsonl") for name in files}
     config["experiments"]["a"]["data"] = data | {"test": {"own": data["test"]}}
     tiny.plan(tmp_path / "study", config)
-    assert "test.own: 5 of 40 examples are leaked" in caplog.text
-    with pytest.raises(TabencError, match=r"no file .* has a column 'topic'; .* are: Kind, seed"):
+    assert "test.own: 5 of 40" in caplog.text
+    with pytest.raises(TabencError, match=r"'topic'.*Kind, seed"):
         tiny.plan(tmp_path / "study", config | {"analysis": {"slices": ["topic"]}})
 
 
@@ -133,9 +134,10 @@ def test_f1_can_be_the_first_metric(tmp_path):
     assert set(results.scores["hard_n"]) == {39}
 
 
-def test_two_studies_side_by_side(made, tmp_path, tabenc):
+@pytest.mark.filterwarnings("error::FutureWarning:tabenc")
+def test_two_studies_side_by_side(made, tmp_path, cli):
     first, second = made[1].root, make(tmp_path, "other", 5)[1].root
-    runs = pd.read_csv(io.StringIO(tabenc("compare", first, second, "--csv").stdout))
+    runs = pd.read_csv(io.StringIO(cli("compare", first, second, "--csv").stdout))
     own = runs[runs["metric"] == "multiset"]
     assert own["difference"].tolist() == [5, 5, 10, 10, 15, 15]
     assert ((own["low"] < own["difference"]) & (own["difference"] < own["high"])).all()

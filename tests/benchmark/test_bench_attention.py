@@ -18,10 +18,10 @@ def few_samples(monkeypatch):
     monkeypatch.setattr(timing, "MOST", 1)
 
 
-def test_the_command_prints_and_writes_the_same_csv(tabenc, tmp_path):
+def test_the_command_prints_and_writes_the_same_csv(cli, tmp_path):
     out = tmp_path / "new" / "attention.csv"
     options = "--mask m3 --tokens 96 --heads 2 --width 8 --bias --device cpu --out"
-    printed = tabenc("bench", "attention", *options.split(), out).stdout
+    printed = cli("bench", "attention", *options.split(), out).stdout
     assert printed == out.read_text()
     rows = {
         (row["pass"], row["implementation"]): row for row in csv.DictReader(io.StringIO(printed))

@@ -34,10 +34,10 @@ def folder(tmp_path):
     return tmp_path
 
 
-def test_score(tabenc, folder):
-    text = tabenc("score", "e.jsonl", "p.jsonl", cwd=folder).stdout
+def test_score(cli, folder):
+    text = cli("score", "e.jsonl", "p.jsonl", cwd=folder).stdout
     assert "accuracy: 75.00% (6 of 8, multiset)" in text and "ignores LIMIT" in text
-    found = json.loads(tabenc("score", "e.jsonl", "p.jsonl", "--json", cwd=folder).stdout)
+    found = json.loads(cli("score", "e.jsonl", "p.jsonl", "--json", cwd=folder).stdout)
     assert (found["accuracy"], found["n"], found["shortened"]) == (75, 8, 1)
 
 
@@ -48,7 +48,6 @@ def test_score(tabenc, folder):
         ("generate train --n 0 --out o.jsonl", "n: Input should be greater than 0"),
         ("generate train --n 1 --similarity 2 --out o.jsonl", "similarity"),
         ("generate train --n 1 --out e.jsonl/o.jsonl", "e.jsonl"),
-        ("generate train --n 1 --extensions none.py --out o.jsonl", "extension file none.py"),
         ("convert squad . --out o.jsonl", "choose from wikisql, wtq"),
         ("score e.jsonl p.jsonl --metric bleu", "choose from multiset, set, wtq"),
         ("score e.jsonl none.jsonl", "none.jsonl: No such file"),
@@ -56,24 +55,31 @@ def test_score(tabenc, folder):
         ("score e.jsonl few.jsonl", "1 id is without a prediction (first 'compositional-0')"),
     ],
 )
-def test_a_mistake_ends_with_a_message(tabenc, folder, command, message):
-    result = tabenc(*command.split(), fails=True, cwd=folder)
+def test_a_mistake_ends_with_a_message(cli, folder, command, message):
+    result = cli(*command.split(), fails=True, cwd=folder)
     assert message in result.stderr
     assert not result.stdout and not (folder / "o.jsonl").exists()
 
 
-def test_the_score_command(tmp_path, tabenc):
+def test_the_score_command(tmp_path, cli):
     examples = list(Generator(Synthetic(synthetic="in_domain", n=40)))
     write_examples(tmp_path / "test.jsonl", examples)
     guesses = ({"id": e.id, "prediction": guess_column(e.table, e.question)} for e in examples)
     (tmp_path / "guesses.jsonl").write_text("\n".join(map(json.dumps, guesses)))
     command = ("score", "test.jsonl", "guesses.jsonl")
-    found = json.loads(tabenc(*command, "--json", cwd=tmp_path).stdout)
+    found = json.loads(cli(*command, "--json", cwd=tmp_path).stdout)
     assert 0 < found["accuracy"] == found["shortcut"] < 100
     rules = guess_column, ignore_where
     hard = [e for e in examples if not any(multiset(e, r(e.table, e.question)) for r in rules)]
     assert (found["hard_accuracy"], found["hard_n"]) == (0, len(hard))
     write_examples(tmp_path / "validation.jsonl", hard[:1])  # whose answer is the commonest
-    printed = tabenc(*command, "--validation=validation.jsonl", cwd=tmp_path).stdout
+    printed = cli(*command, "--validation=validation.jsonl", cwd=tmp_path).stdout
     assert f"shortcut: {found['accuracy']:.2f}% (guess the column)" in printed
     assert f"on the {sum(not multiset(e, hard[0].answers) for e in hard)} hard" in printed
+
+
+def test_a_mistake_ends_the_real_process_without_a_traceback(tabenc, tmp_path):
+    command = "generate train --n 1 --extensions none.py --out o.jsonl"
+    result = tabenc(*command.split(), fails=True, cwd=tmp_path)
+    assert "none.py" in result.stderr and result.returncode == 1
+    assert not result.stdout and not (tmp_path / "o.jsonl").exists()

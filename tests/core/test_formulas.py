@@ -37,9 +37,9 @@ def test_results_gives_a_slices_own_text_from_a_new_or_an_old_file(tmp_path):
     assert tabenc.results(tmp_path).slices["group"].tolist() == groups
 
 
-def test_anova_selects_by_the_original_text_and_prints_no_formula(tmp_path, tabenc):
+def test_anova_selects_by_the_original_text_and_prints_no_formula(tmp_path, cli):
     runs = {"=f": list("aabb"), "seed": [0, 1] * 2, "test_set": "-x", "accuracy": [1, 2, 5, 7]}
     write_frame(path := tmp_path / "scores.csv", pd.DataFrame(runs))
     assert len(read_scores(path, ["=f"], "accuracy", {"test_set": "-x"})) == 4
-    path.write_text(tabenc("anova", path, "--factors", "=f", "--terms", "main").stdout)
+    path.write_text(cli("anova", path, "--factors", "=f", "--terms", "main").stdout)
     assert not formulas_in(path) and "=f" in read_frame(path)["term"].tolist()

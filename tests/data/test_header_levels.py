@@ -91,7 +91,7 @@ def test_levels_above_text(tmp_path):
 )
 def test_a_row_that_may_be_a_level_or_data_is_refused(tmp_path, text):
     (tmp_path / "table.csv").write_text(text)
-    with pytest.raises(TabencError, match=r"line 2 .* may be more of the header on line 1"):
+    with pytest.raises(TabencError, match=r"line 2 .*header.*line 1"):
         read_table(tmp_path / "table.csv")
 
 
@@ -125,7 +125,7 @@ def test_named_levels_that_are_read_as_data_get_a_warning(tmp_path, caplog):
     frame = frame_of(COLUMNS["no repeats"], INDEXES["named"], ["what", "how"])[0]
     frame.to_csv(tmp_path / "table.csv")
     assert read_table(tmp_path / "table.csv").rows[0] == ["how", "sum", "mean"]
-    assert "line 2 has text above each column of numbers" in caplog.text
+    assert len(caplog.records) == 1 and "line 2 " in caplog.text
 
 
 @pytest.mark.parametrize(

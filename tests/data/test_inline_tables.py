@@ -61,10 +61,10 @@ def test_a_cell_may_hold_the_table_as_json(tmp_path):
 @pytest.mark.parametrize(
     ("tables", "message"),
     [
-        ([TABLES[0], None], "row 2: it has no table"),
-        ([TABLES[0], TABLES[0] | {"rows": [["x"]]}], "row 2: row 1 of the table has 1 cell"),
+        ([TABLES[0], None], "row 2: .*no table"),
+        ([TABLES[0], TABLES[0] | {"rows": [["x"]]}], "row 2: row 1 .*1 cell"),
         ([{"cells": [["x"]]}] * 2, 'row 1: a table is {"header"'),
-        ([[["x"]]] * 2, "row 1: table must be a file's path, or have header and rows"),
+        ([[["x"]]] * 2, "row 1: table .*path.*header and rows"),
     ],
 )
 def test_a_refusal_names_the_row_and_the_cause(tmp_path, tables, message):

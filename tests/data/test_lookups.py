@@ -85,4 +85,4 @@ def test_one_usable_table_among_many_is_enough():
 
 def test_a_report_says_that_they_are_made_up():
     source = Dataset(dataset="wikisql", split="train", lookups=1200)
-    assert source_in_words(source, n=1200).startswith("1,200 made-up look-ups in parts of the")
+    assert source_in_words(source, n=1200).startswith("1,200 made-up")

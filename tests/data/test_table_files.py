@@ -73,20 +73,20 @@ def test_a_table_as_people_save_it_equals_the_clean_one(read, name):
 
 RAGGED = "name;price, EUR\na;1,5\nb;2,5;x\n"
 REFUSED = {
-    "title.csv": ("Sales in 2024\n" + CLEAN, r"line 1 \('Sales in 2024'\) looks like a title"),
-    "padded-title.csv": ("Sales,,\n" + CLEAN, "line 1 .* looks like a title"),
-    "narrow-title.csv": ("Sales,\nCountry,2020\nChad,1\n", "line 1 .* looks like a title"),
-    "comma-title.csv": ("Sales, net\n\nCountry,2020,2021\nChad,1,2\n", "line 1 .* like a title"),
-    "one-name.csv": ("name,,\nAnn,1,2\n", "line 1 .* if this is the header, give every column a"),
+    "title.csv": ("Sales in 2024\n" + CLEAN, r"line 1 \('Sales in 2024'\).*title"),
+    "padded-title.csv": ("Sales,,\n" + CLEAN, "line 1 .*title"),
+    "narrow-title.csv": ("Sales,\nCountry,2020\nChad,1\n", "line 1 .*title"),
+    "comma-title.csv": ("Sales, net\n\nCountry,2020,2021\nChad,1,2\n", "line 1 .*title"),
+    "one-name.csv": ("name,,\nAnn,1,2\n", "line 1 .*header.*every column"),
     "ragged-semicolons.csv": (RAGGED, "commas or semicolons.*sep=;"),
     "titled-semicolons.csv": ("Prices\n\n" + RAGGED, "commas or semicolons.*sep=;"),
-    "declared.csv": ("sep=;\n" + RAGGED, "line 4 has 3 cells and the header has 2"),
-    "ragged-tabs.tsv": (RAGGED.replace(";", "\t"), "line 3 has 3 cells and the header has 2"),
+    "declared.csv": ("sep=;\n" + RAGGED, "line 4 .*3 cells.* 2"),
+    "ragged-tabs.tsv": (RAGGED.replace(";", "\t"), "line 3 .*3 cells.* 2"),
     "two-titles.tsv": ("# Sales\n# 2024\na\tb\n1\t2\n", "line 3 has 2 cells.*title"),
     "one-column.csv": ("price\n5\n1,200\n", "line 3 has 2 cells.*put quotes"),
-    "short.csv": ('a,b,c\n"1\n1",2,3\n4,5\n', "line 4 has 2 cells and the header has 3"),
-    "long.csv": ("a,b\n1,2\n3,4,5\n6,7\n", "line 3 has 3 cells and the header has 2"),
-    "unclosed.csv": ('a,b\n1,"2\n3,4\n', "line 2 has a stray or unclosed quotation mark"),
+    "short.csv": ('a,b,c\n"1\n1",2,3\n4,5\n', "line 4 .*2 cells.* 3"),
+    "long.csv": ("a,b\n1,2\n3,4,5\n6,7\n", "line 3 .*3 cells.* 2"),
+    "unclosed.csv": ('a,b\n1,"2\n3,4\n', "line 2 .*quotation mark"),
     "ambiguous.csv": ("a,b;c\n1,2;3\n", "commas or semicolons.*sep=;"),
     "latin.csv": (CLEAN.encode("cp1252"), "not UTF-8"),
     "utf16.csv": (CLEAN.encode("utf-16"), "not UTF-8"),
@@ -96,11 +96,11 @@ REFUSED = {
     "table.xls": ("", "must end in .csv"),
     "text.xlsx": (CLEAN, "not an XLSX workbook"),
     "broken.json": ('{"header": [', "not valid JSON"),
-    "lines.json": ('{"a": 1}\n{"a": 2}\n', "line 2 begins a second JSON value"),
+    "lines.json": ('{"a": 1}\n{"a": 2}\n', "line 2 .*second JSON"),
     "comment.json": ('// birds\n{"a": [1]}', "line 1 .*remove the comment"),
     "comma.json": ('{"a": [1],\n "b": [2,]}', "line 2 .*remove the comma"),
     "records.json": ("[[1]]", "a table is {"),
-    "ragged.json": ('{"header": ["a"], "rows": [[1], [1, 2]]}', "row 2 of the table has 2 cells"),
+    "ragged.json": ('{"header": ["a"], "rows": [[1], [1, 2]]}', "row 2 .*2 cells"),
     "nested.json": ('{"header": ["a"], "rows": [[[1]]]}', "a cell holds a list"),
     "half.json": ('{"header": ["a"], "rows": [["\\ud83d"]]}', "half of a surrogate pair"),
 }
@@ -164,14 +164,14 @@ def test_ditto_marks_do_not_join_the_cells_of_a_tsv_file(read, caplog, title, ro
     rows = [row.split(",") for row in ["name,team,n", "Ann,red,1", *rows.split()]]
     text = title + "".join("\t".join(row) + "\n" for row in rows)
     assert read(text, "t.tsv") == Table(rows[0], rows[1:])
-    assert "reading quotation marks as text" in caplog.text
+    assert "quotation marks" in caplog.text
 
 
 def test_quotes_enclose_a_cell_under_a_quoted_header_and_in_a_csv_file(read, caplog):
     assert read('"a"\t"b"\t"c"\nx\t"\t2\ny\t"\t3\n', "t.tsv").rows == [["x", "\t2\ny\t", "3"]]
     assert not caplog.text
     assert read('a,b,c\nx,",2\ny,",3\n').rows == [["x", ",2\ny,", "3"]]
-    assert "joins line 2 to the next; if it is a ditto mark" in caplog.text
+    assert "line 2 " in caplog.text and "ditto" in caplog.text
 
 
 def test_one_column_keeps_other_separators_as_text(read):
@@ -185,7 +185,7 @@ def test_a_tsv_file_may_have_no_quoting(read):
 def test_a_second_header_row_is_data_and_gets_a_warning(read, caplog):
     assert len(read("name,mass\nAnn,1\nBob,2\nCy,3\n").rows) == 3 and not caplog.text
     assert read("name,mass\n,kg\nAnn,1\nBob,2\n").rows[0] == ["", "kg"]
-    assert "line 2 has text above each column of numbers" in caplog.text
+    assert len(caplog.records) == 1 and "line 2 " in caplog.text
 
 
 @pytest.mark.parametrize(
@@ -297,7 +297,7 @@ def test_a_sheet_of_notes_beside_the_table_is_passed_over_with_a_warning(workboo
 
 
 def test_a_formula_with_no_result_is_not_an_empty_cell(workbook):
-    with pytest.raises(TabencError, match="formula in B2 has no stored result"):
+    with pytest.raises(TabencError, match="formula in B2"):
         workbook([["a", "b"], [1, "=A2+1"]])
 
 

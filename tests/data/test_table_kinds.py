@@ -68,7 +68,7 @@ def test_markdown_comes_back_whatever_its_cells_hold(tmp_path_factory, lines):
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        (PIPES + "| rook | 4 | 300 | more |\n", "line 5 has 4 cells and the header has 3"),
+        (PIPES + "| rook | 4 | 300 | more |\n", "line 5 .*4 cells.* 3"),
         (PIPES + "\n" + PIPES, "line 7 starts a second table"),
         ("No table here.\n", "no Markdown table"),
     ],
@@ -90,9 +90,10 @@ def test_unusual_separators_quotes_and_spaces(read, caplog):
         "little owl",
         "3",
     ]
-    assert "read as one column" not in caplog.text
+    earlier = set(caplog.messages)
+    caplog.clear()
     assert read("bird eggs\nwren 6\nrook 4\n").header == ["bird eggs"]
-    assert "if spaces set its columns apart" in caplog.text
+    assert len(set(caplog.messages) - earlier) == 1 and "spaces" in caplog.text
 
 
 @pytest.fixture

@@ -1,5 +1,3 @@
-import json
-
 import oracle
 import pytest
 from hypothesis import given, settings
@@ -119,16 +117,3 @@ def test_batches_by_length_hold_each_input_once(lengths, tokens, size):
     for group in groups:
         assert len(group) <= size
         assert len(group) == 1 or len(group) * max(lengths[i] for i in group) <= tokens
-
-
-def test_the_encode_command(tabenc, tmp_path, monkeypatch):
-    table = tmp_path / "table.csv"
-    table.write_text("c0,c1\n1,2\n")
-    arguments = ["T2-M3-CPE-B1-E1", table, "select c1", "--tokenizer", "words"]
-    shown = json.loads(tabenc("encode", *arguments, "--json").stdout)
-    assert shown["role"][:6] == ["global"] * 3 + ["table", "column", "column"]
-    assert shown["col"][-6:] == [0, 1, 1, 2, 2, 0]
-    assert len(tabenc("encode", *arguments).stdout.splitlines()) == len(shown["tokens"]) + 2
-    monkeypatch.setenv("PYTHONIOENCODING", "ascii")  # a terminal that lacks some characters
-    assert "\\u0120" in tabenc("encode", *arguments).stdout
-    assert "only T2" in tabenc("encode", "T1-M5-CPE-B1-E1", table, "q", fails=True).stderr

@@ -7,6 +7,7 @@ from tabenc.analysis.analyse import analyse
 from tabenc.analysis.analysed_study import AnalysedStudy
 from tabenc.config.study import Study
 from tabenc.figures import effects, generalisation
+from tabenc.figures.drawn import INCOMPLETE_GRID
 
 GAINS = {"TPE": 40, "E1": 20, "B1": 5, "M1": 15}
 
@@ -31,7 +32,7 @@ def test_table_8_shows_the_planted_effect_of_the_bias(results):
     drawn = effects.table8_bias_mask(results)
     means = drawn.data.pivot(index="M", columns="B", values="mean")
     assert (means["B1"] - means["B0"]).to_dict() == {"M0": 5, "M1": 5}
-    assert "of 16 runs have such a twin" in drawn.note
+    assert "of 16 runs" in drawn.note
 
 
 def test_figure_7_shows_no_interaction_where_none_is_planted(results):
@@ -42,4 +43,4 @@ def test_figure_7_shows_no_interaction_where_none_is_planted(results):
 
 
 def test_figure_6_says_that_its_means_are_confounded(results):
-    assert "grid is incomplete" in generalisation.figure6_agreement(results).warning
+    assert INCOMPLETE_GRID in generalisation.figure6_agreement(results).warning

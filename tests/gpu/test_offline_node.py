@@ -188,7 +188,8 @@ def test_the_short_self_test_passes(node, tmp_path, monkeypatch):
 
 @pytest.mark.workflow
 def test_a_whole_study_reaches_its_report(node, hub_cache, tmp_path):
-    experiments = {kind: experiment(kind) for kind in MODELS}
+    """With one backbone of each family. The tests above run every kind, in this process."""
+    experiments = {kind: experiment(kind) for kind in ("bart", "llama")}
     project = Project.make(tmp_path, {"device": "gpu", "experiments": experiments})
     stand_ins = [tiny.ROOT / "tests" / name for name in ("gpu/node", "gpu", "helpers")]
     project.env |= {
@@ -202,4 +203,4 @@ def test_a_whole_study_reaches_its_report(node, hub_cache, tmp_path):
     assert not (tmp_path / "network.log").exists()
     assert (project.results / "report.html").exists()
     records = [read_json(path) for path in project.results.glob("runs/*/*/*/run.json")]
-    assert [(one["cards"], one["precision"]) for one in records] == [(["Pretend GPU"], "bf16")] * 3
+    assert [(one["cards"], one["precision"]) for one in records] == [(["Pretend GPU"], "bf16")] * 2

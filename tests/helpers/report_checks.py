@@ -16,6 +16,7 @@ from tabenc.figures import catalogue
 from tabenc.figures import render as figures
 from tabenc.report.page import write_report
 
+DESKTOP = {"width": 1366, "height": 900}
 WORD = re.compile(r'<word xMin="(.*?)" yMin="(.*?)" xMax="(.*?)" yMax="(.*?)">(.*?)</word>')
 
 
@@ -125,14 +126,25 @@ def compile_tables(folder, into, paper="letterpaper"):
     return " ".join(subprocess.check_output(command, cwd=into, text=True).split())
 
 
+def warnings_in(report):
+    """The text of each warning on the page, by the CSS class that names its kind."""
+    found = {}
+    pattern = r'<(p|details) class="warning (\w+)">(.*?)</\1>'
+    for _, kind, text in re.findall(pattern, report.read_text(), re.DOTALL):
+        found[kind] = found.get(kind, "") + html.unescape(re.sub("<[^>]*>", "", text))
+    return found
+
+
+def is_tagged_as_scaled_down(report):
+    header = re.search("<header>(.*?)</header>", report.read_text(), re.DOTALL)[1]
+    return 'class="tag"' in header
+
+
 @contextmanager
-def opened(report, **settings):
+def opened(browser, report, **settings):
     """The page in Chromium, offline. It may log nothing, and ask for no other file."""
-    playwright = pytest.importorskip("playwright.sync_api")
-    chromium = program("chromium", "chromium-browser", "google-chrome")
-    with playwright.sync_playwright() as driver:
-        settings = {"offline": True, "viewport": {"width": 1366, "height": 900}} | settings
-        page = driver.chromium.launch(executable_path=chromium).new_page(**settings)
+    with browser.new_context(**{"offline": True, "viewport": DESKTOP} | settings) as context:
+        page = context.new_page()
         faults, requests = [], set()
         for event in ("console", "pageerror", "dialog"):
             page.on(event, lambda fault: faults.append(fault))

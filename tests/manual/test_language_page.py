@@ -9,6 +9,8 @@ import pandas as pd
 import pytest
 import tiny
 
+from tabenc.core.files import read_json
+
 PAGE = (tiny.ROOT / "docs/language-models.md").read_text(encoding="utf-8")
 
 
@@ -26,5 +28,6 @@ def test_the_page(tmp_path, tabenc, llama):
             assert done.returncode == 0, done.stderr
     cost = pd.read_csv(tmp_path / "results/formats/tables/token_cost.csv")
     assert set(cost["T"]) == {"TMD", "THTML", "TJSON", "TCSV"}
-    assert "We did no training" in (tmp_path / "results/formats/methods.tex").read_text()
+    records = [read_json(path) for path in tmp_path.glob("results/formats/runs/*/*/*/run.json")]
+    assert [record["steps"] for record in records] == [0] * 4
     assert "Answer" in done.stdout

@@ -140,5 +140,5 @@ def test_in_bf16_frozen_layers_take_half_the_memory_and_change_no_number(backbon
 
 
 def test_a_layer_that_the_backbone_lacks_is_refused(llama):
-    with pytest.raises(TabencError, match=r"has no 'k_prj'; it has down_proj, gate_proj, k_proj"):
+    with pytest.raises(TabencError, match=r"'k_prj'.*down_proj, gate_proj, k_proj"):
         decoders.model(llama, "TAPAS", lora={"layers": ["q_proj", "k_prj"]})

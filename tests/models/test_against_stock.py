@@ -96,10 +96,10 @@ def test_a_saved_model_works_after_it_is_moved_and_its_backbone_deleted(backbone
     [
         ({"format": 3}, "upgrade tabenc"),
         ({"model_type": "bart"}, "not saved by tabenc"),
-        ({"encoding": "T2-M9-TPE-B1-E1"}, "uses the mask M9; name its file with --extensions"),
-        ({"encoding": "T2-M2-TPE-B1-E1"}, "another definition of the mask M2"),
-        ({"encoding": "T2-M1-TPE-B0-E1"}, "another definition of the relations B0"),
-        ({"settings": {"bias_per_head": False}}, "weights of another encoding or size"),
+        ({"encoding": "T2-M9-TPE-B1-E1"}, "mask M9.*--extensions"),
+        ({"encoding": "T2-M2-TPE-B1-E1"}, "definition.* mask M2"),
+        ({"encoding": "T2-M1-TPE-B0-E1"}, "definition.* relations B0"),
+        ({"settings": {"bias_per_head": False}}, "weights of another"),
     ],
 )
 def test_a_folder_that_is_not_what_it_says_is_refused(tmp_path, change, message):

@@ -9,9 +9,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from torch.nn.functional import cross_entropy
 
+from tabenc.config.run import Recipe
 from tabenc.config.sources import Synthetic
 from tabenc.data.synthetic import Generator
 from tabenc.encoding.grid import grid
+from tabenc.training.step import TrainingStep
 
 EXAMPLES = Generator(Synthetic(synthetic="train", rows=[1, 3, 6], columns=[2, 5], missing=0.2))
 
@@ -37,6 +39,7 @@ def test_the_loss_and_gradients_are_the_sums_of_each_examples(backbone):
     )
     def check(encoding, numbers, per_head):
         model = tiny.model(encoding, bias_per_head=per_head, **backbone[1]).double().train()
+        model.prepare_for_training()
         examples, total = [EXAMPLES[number] for number in numbers], 0
         for tokens, labels in (tiny.batch(model, example) for example in examples):
             logits = model(tokens, labels)[0]
@@ -62,6 +65,7 @@ def test_no_layer_that_reads_the_input_is_given_its_padding(backbone):
 def test_with_the_additions_at_zero_the_gradients_are_the_stock_models(kind, tmp_path):
     stock = backbones.saved(kind, tmp_path)
     model = tiny.model("T2-M0-TPE-B1-E1", scratch=None, backbone=str(tmp_path), dropout=0).train()
+    model.prepare_for_training()
     for parameter in model.structure.parameters():
         parameter.data.zero_()
     tokens, labels = tiny.batch(model, *(EXAMPLES[number] for number in range(4)))
@@ -70,3 +74,13 @@ def test_with_the_additions_at_zero_the_gradients_are_the_stock_models(kind, tmp
     torch.testing.assert_close(
         with_gradients(found, model.backbone), with_gradients(expected, stock), rtol=1e-3, atol=1e-4
     )
+
+
+@pytest.mark.parametrize("on_cpu", [True, False])
+def test_a_training_step_makes_tied_embeddings_sparse_only_on_a_cpu(monkeypatch, on_cpu):
+    model = tiny.model("TAPAS")
+    monkeypatch.setattr(torch.Tensor, "is_cpu", property(lambda _: on_cpu))
+    TrainingStep(model, Recipe())
+    for stack in (model.backbone.get_encoder(), model.backbone.get_decoder()):
+        stack.embed_tokens(torch.tensor([3])).sum().backward()
+        assert stack.embed_tokens.weight.grad.is_sparse == on_cpu

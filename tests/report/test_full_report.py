@@ -6,16 +6,20 @@ import pandas as pd
 import pytest
 from report_checks import (
     compile_tables,
+    is_tagged_as_scaled_down,
     layout_faults,
     make_draft,
     opened,
     page_faults,
     text_of,
     undrawn,
+    warnings_in,
     words,
 )
 from simulated_study import PAPER, like_the_paper, paper_study, simulate, write_benchmark
 
+from tabenc.figures.drawn import INCOMPLETE_GRID
+from tabenc.figures.effects import READING_LINES
 from tabenc.figures.style import COLOURS
 
 COLOURED = ("compute", "figure2_differences", "learning_curves", "residuals", "templates")
@@ -37,13 +41,19 @@ def report(tmp_path_factory):
     return folder, make_draft(study, folder, pdf=CROWDED, svg=(*COLOURED, "table3_grid"))
 
 
+@pytest.fixture(scope="module")
+def page(browser, report):
+    with opened(browser, report[0].report) as loaded:
+        yield loaded
+
+
 def test_every_item_is_drawn(report):
     folder, index = report
     assert undrawn(index) == {"shuffles", "slices"}
-    assert "grid is incomplete" not in folder.report.read_text()
+    assert INCOMPLETE_GRID not in folder.report.read_text()
     assert "M is confounded with T" in index["templates"]["note"]
-    assert "show an interaction" in index["figure7_positions_embeddings"]["note"]
-    assert "scaled down" not in folder.report.read_text()
+    assert READING_LINES in index["figure7_positions_embeddings"]["note"]
+    assert not is_tagged_as_scaled_down(folder.report)
     assert not pd.read_csv(folder.scores)["scaled_down"].any()
 
 
@@ -55,7 +65,7 @@ def test_every_item_of_accuracy_names_its_shortcut(report):
         assert "shortcut:" in text_of(folder, stem), stem
     for stem in ("compute", "learning_curves", "templates"):
         assert "shortcut" in (folder.figures / f"{stem}.svg").read_text(), stem
-    assert "No encoding has learnt" not in folder.report.read_text()
+    assert "unlearnt" not in warnings_in(folder.report)
 
 
 def test_the_analysis_of_table_3(report):
@@ -113,26 +123,25 @@ def test_a_long_table_has_a_short_form_and_a_whole_one(report):
     short, whole = ((tables / f"hard_examples{end}.tex").read_text() for end in ("", "_full"))
     names = [name.replace("-", "-{}") for name in PAPER]
     assert all(name in whole for name in names) and not all(name in short for name in names)
-    assert "110 more" in short and r"hard\_examples\_full.tex has the whole" in short
+    assert "110 more" in short and r"hard\_examples\_full.tex" in short
     assert "Shortened (without " in short and "ALL" in (tables / "contrasts.tex").read_text()
     assert not (tables / "table6_models_full.tex").exists()
 
 
-def test_every_verdict_links_to_its_figure_and_its_numbers(report):
-    with opened(report[0].report) as page:
-        assert page.locator("#claims tr").count() == 18
-        assert page.locator("#claims a:text-is('numbers')").count() == 16
-        assert page_faults(page) == []
-        page.click("#claims tr:has-text('M1 beats no mask on WTQ') a:text-is('numbers')")
-        assert 0 < page.locator("tr:target").bounding_box()["y"] < 900
-        assert page.locator(".advice").count() == 2
+def test_every_verdict_links_to_its_figure_and_its_numbers(page):
+    assert page.locator("#claims tr").count() == 18
+    assert page.locator("#claims a:text-is('numbers')").count() == 16
+    assert page_faults(page) == []
+    page.click("#claims tr:has-text('M1 beats no mask on WTQ') a:text-is('numbers')")
+    assert 0 < page.locator("tr:target").bounding_box()["y"] < 900
+    assert page.locator(".advice").count() == 2
 
 
-def test_the_verdicts_can_be_taken_from_the_page(report):
-    with opened(report[0].report) as page, page.expect_download() as download:
+def test_the_verdicts_can_be_taken_from_the_page(report, page):
+    with page.expect_download() as download:
         page.click("#claims a:text-is('LaTeX')")
-        assert download.value.suggested_filename == "claims.tex"
-        assert download.value.path().read_bytes() == (report[0].tables / "claims.tex").read_bytes()
+    assert download.value.suggested_filename == "claims.tex"
+    assert download.value.path().read_bytes() == (report[0].tables / "claims.tex").read_bytes()
 
 
 def test_the_methods_cite_what_the_study_uses(report):

@@ -3,7 +3,7 @@
 import re
 
 import pandas as pd
-from report_checks import make_draft
+from report_checks import make_draft, warnings_in
 from simulated_study import SIXTEEN, simulate, synthetic
 
 from tabenc.config.study import Study
@@ -24,15 +24,15 @@ def test_a_study_in_which_nothing_was_learnt_names_no_winner_and_gives_no_verdic
     curves.write_text(curves.read_text() + '{"step": 200000, "validation_accuracy": 99}\n')
     index = make_draft(study, folder)
     page = first_screen(folder)
-    assert "No encoding has learnt the task." in page
-    assert not re.search(r"<code>T\d-|<b>Use ", page)
+    assert "unlearnt" in warnings_in(folder.report)
+    assert not re.search(r"\bT\d-M\d", re.sub("<details.*?</details>", "", page, flags=re.DOTALL))
     assert set(pd.read_csv(folder.statistics / "claims.csv")["verdict"]) == {
         "undecided",
         "not tested",
     }
     assert "NO ENCODING HAS LEARNT" in index["ranking"]["notice"]
 
-    assert "1 of 16 runs was still improving" in page
+    assert "1 of 16" in warnings_in(folder.report)["improving"]
     improving = pd.read_csv(folder.scores).query("still_improving")["encoding"].tolist()
     marked = [row[0][0] for row in index["accuracies"]["blocks"][0]["rows"] if "†" in row[1][0]]
     assert improving == marked == [study.runs()[0].encoding]

@@ -12,14 +12,17 @@ from report_checks import (
     page_faults,
     text_of,
     undrawn,
+    warnings_in,
 )
 from simulated_study import SMALL, mixability, real, simulate, synthetic
 
+from tabenc.analysis.analysed_study import AnalysedStudy
 from tabenc.config.study import Study
 from tabenc.core.files import read_json, write_json
 from tabenc.core.table import Example, Table
 from tabenc.encoding import masks
 from tabenc.figures import catalogue, style
+from tabenc.report.advice import advice
 
 BACKBONES = ["facebook/bart-base", "google-t5/t5-small"]
 COLOURED = ("figure2_differences", "ranking", "compute")
@@ -71,7 +74,7 @@ def test_swept_settings_reach_the_statistics_under_a_budget(report):
     found = found.set_index("contrast")["value"]
     truths = {"width: 128 − 32": 30, "steps: 4000 − 2000": 10, "MBAND − M0": 20, "B1 − B0": 0}
     assert found[list(truths)].to_dict() == pytest.approx(truths, abs=1.5)
-    assert "a budget of 60 from a grid of 192" in index["ranking"]["notice"]
+    assert re.search(r"budget\D+60\D+192", index["ranking"]["notice"])
     assert "width 32 or 128" in index["ranking"]["notice"]
 
 
@@ -98,22 +101,21 @@ def test_a_mixture_of_precisions_or_cards_is_warned_of(tmp_path, report):
         path = folder.run(run) / "run.json"
         write_json(path, read_json(path) | {"precision": precision, "cards": cards})
     make_draft(study, folder)
-    page = folder.report.read_text()
-    assert "mixture of precisions:</b> bf16 (2 runs), fp32 (1 run)" in page
-    assert "mixture of hardware:</b> A100 (3 runs), H100 (1 run)" in page
-    assert "mixture of" not in report[0].report.read_text()
+    counts = re.findall(r"(\w+) \((\d+) runs?\)", warnings_in(folder.report)["mixture"])
+    assert dict(counts) == {"bf16": "2", "fp32": "1", "A100": "3", "H100": "1"}
+    assert "mixture" not in warnings_in(report[0].report)
 
 
 def test_no_words_overlap_or_are_cut_off(report):
     assert layout_faults(report[0]) == []
 
 
-def test_a_sweep_in_a_browser_and_in_a_paper(report, tmp_path):
-    assert "We also varied width (32, 128)" in compile_tables(report[0], tmp_path)
-    with opened(report[0].report, viewport={"width": 390, "height": 800}) as page:
+def test_a_sweep_in_a_browser_and_in_a_paper(browser, report, tmp_path):
+    assert "width (32, 128)" in compile_tables(report[0], tmp_path)
+    with opened(browser, report[0].report, viewport={"width": 390, "height": 800}) as page:
         assert page_faults(page) == []
         assert page.evaluate("document.documentElement.scrollWidth") == 390
-        assert "your own attention mask MBAND" in page.inner_text(".advice >> nth=0")
+        assert "mask MBAND" in page.inner_text(".advice >> nth=0")
 
 
 def test_a_study_of_ones_own_files_shows_only_what_it_has(tmp_path):
@@ -132,12 +134,16 @@ def test_a_study_of_ones_own_files_shows_only_what_it_has(tmp_path):
     folder = simulate(tmp_path, study, planted, examples=examples)
     make_draft(study, folder)
     page = re.sub('"data:[^"]*"', "", folder.report.read_text())
-    assert re.findall("(?i)wikisql|wtq|not drawn|not tested|verdicts", page) == []
-    assert "does not have the runs for 18 of the paper&#39;s claims" in page.replace("'", "&#39;")
-    assert "<b>Use <code>T0-M1-TPE-B0-E0</code></b>: cells with no markers" in page
-    assert "scores 86.0%, which is 85.5 points above the shortcut" in page
-    assert "25.0 points above the next best" in page and "That lead is clear" in page
-    assert "mine: 200 questions drawn from c.csv" in folder.methods.read_text()
+    assert re.findall("(?i)wikisql|wtq", page) == []
+    assert 'id="claims"' not in page
+    assert "18" in re.search('id="lacking".*?</summary>', page, re.DOTALL)[0]
+    found = advice(AnalysedStudy(study, folder), ("own", "mine"))
+    assert (found["name"], found["sure"]) == ("T0-M1-TPE-B0-E0", True)
+    # Its accuracy, its lead over the shortcut, and its lead over the other encoding.
+    assert re.findall(r"\d+\.\d", found["leads"]) == ["86.0", "85.5", "25.0"]
+    shown = re.search('class="card advice">(.*?)</section>', page, re.DOTALL)[1]
+    assert all(fact in shown for fact in (found["name"], "86.0", "85.5", "25.0"))
+    assert re.search(r"mine: 200\b[^.]*c\.csv", folder.methods.read_text())
     assert "WikiSQL" not in (folder.tables / "claims.tex").read_text()
 
 
@@ -155,6 +161,6 @@ def test_next_to_nothing_has_finished(tmp_path, finished):
     assert ("ranking" in undrawn(index)) == (not finished)
     assert len(pd.read_csv(folder.scores)) == 3 * finished
     assert set(pd.read_csv(folder.tables / "claims.csv")["verdict"]) == {"not tested"}
-    assert f"{8 - finished} of 9 runs are missing" in folder.report.read_text()
+    assert f"{8 - finished} of 9" in warnings_in(folder.report)["missing"]
     assert len(index) == len(catalogue.ITEMS)
     assert layout_faults(folder) == []

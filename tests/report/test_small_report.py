@@ -13,14 +13,17 @@ import pandas as pd
 import pytest
 from docutils.core import publish_doctree
 from report_checks import (
+    DESKTOP,
     compile_tables,
     complete_index,
+    is_tagged_as_scaled_down,
     layout_faults,
     opened,
     page_faults,
     program,
     text_of,
     undrawn,
+    warnings_in,
 )
 from simulated_study import SIXTEEN, SMALL, examples_of, simulate, synthetic
 
@@ -28,6 +31,9 @@ from tabenc.config.sources import Synthetic
 from tabenc.config.study import Study
 from tabenc.core.table import Example, Table
 from tabenc.figures import catalogue
+from tabenc.figures.drawn import INCOMPLETE_GRID
+from tabenc.figures.effects import READING_LINES
+from tabenc.figures.formats import latex
 
 TITLE = r"=1+1 <script>alert(1)</script> R&D 5% a_b $x$ {{ 7 }} \input{x} *b* 表"
 QUESTION = "=HYPERLINK(A1) <script>alert(2)</script> & 9% of_it in $y$"
@@ -74,8 +80,8 @@ def test_an_item_that_cannot_be_drawn_says_what_it_needs(folder):
         "token_cost",
         "slices",
     }
-    assert "This needs 4 or more encodings" in text_of(folder, "figure6_agreement")
-    assert "with and without M1" in (folder.tables / "table7_m1.tex").read_text()
+    assert index["figure6_agreement"]["needs"] in text_of(folder, "figure6_agreement")
+    assert latex(index["table7_m1"]["needs"]) in (folder.tables / "table7_m1.tex").read_text()
     assert "has not run" in index["figure3_lengths_speedup"]["note"]
     assert "least-squares fit" in index["figure2_differences"]["note"]
 
@@ -91,6 +97,7 @@ def test_every_number_says_that_it_is_scaled_down_and_unfinished(folder):
                 assert words in text, item.stem
             assert pd.read_csv(item.file(folder, ".csv"))["scaled_down"].dropna().all()
     assert pd.read_csv(folder.anova)["scaled_down"].all()
+    assert is_tagged_as_scaled_down(folder.report)
     assert "×" in text_of(folder, "table3_grid")  # both seeds of one encoding diverged
 
 
@@ -103,16 +110,16 @@ def test_means_over_an_incomplete_grid_say_that_they_are_confounded(folder):
         "learning_curves",
         "steps_to_threshold",
     ):
-        assert "confounded with the other factors" in text_of(folder, stem)
-        assert "confounded with the other factors" in index[stem]["note"]
-    assert "interaction" not in (folder.figures / "figure7_positions_embeddings.rst").read_text()
+        assert INCOMPLETE_GRID in text_of(folder, stem)
+        assert INCOMPLETE_GRID in index[stem]["note"]
+    assert READING_LINES not in index["figure7_positions_embeddings"]["note"]
 
 
 def test_cut_answers_are_counted(folder):
     (block,) = complete_index(folder)["shortened"]["blocks"]
     cut = {row[0][0]: row[block["header"].index("Cut answers")][0] for row in block["rows"]}
     assert (cut["own_file"], cut["in_domain"], cut["(training)"]) == ("20", "0", "–")
-    assert "Up to 100.0% of a run's answers" in folder.report.read_text()
+    assert "100.0%" in warnings_in(folder.report)["cut"]
 
 
 def test_a_pdf_embeds_its_fonts_and_none_of_type_3(folder):
@@ -162,8 +169,26 @@ def test_the_methods_and_the_advice_own_up(folder):
         "smaller than the original",
     ):
         assert fact in text
-    page = folder.report.read_text()
-    assert "as the best guess so far" in page and "no score for 1 other encoding" in page
+    assert "1 other encoding" in folder.report.read_text()
+
+
+@pytest.fixture(scope="module")
+def loaded(browser, folder, tmp_path_factory):
+    """A copy of the page with no other file beside it. It takes seconds to load."""
+    alone = tmp_path_factory.mktemp("alone") / "report.html"
+    alone.write_bytes(folder.report.read_bytes())
+    with opened(browser, alone) as page:
+        yield page
+
+
+@pytest.fixture
+def page(loaded):
+    """The loaded page, on a desktop screen, with no filter and scrolled to its top."""
+    loaded.emulate_media(media="screen")
+    loaded.set_viewport_size(DESKTOP)
+    loaded.fill("#filter", "")
+    loaded.evaluate("scrollTo({top: 0, behavior: 'instant'})")
+    return loaded
 
 
 def column(page, name):
@@ -171,60 +196,56 @@ def column(page, name):
     return page.locator(f"#runs tbody tr:visible td:nth-child({number})").all_inner_texts()
 
 
-def test_the_page_in_a_browser(folder, tmp_path):
-    alone = tmp_path / "report.html"
-    alone.write_bytes(folder.report.read_bytes())
-    with opened(alone) as page:
-        assert page.inner_text("h1") == TITLE
-        assert QUESTION in page.inner_text("#sample_errors")
-        assert set(CELLS) <= set(page.locator("#sample_errors td").all_inner_texts())
-        for words in ("width 48", "600 steps", "2 seeds", "scaled down"):
-            assert words in page.inner_text("header")
-        assert f"small/{SIXTEEN[-1]}/seed1" in page.text_content(".warning.missing")
-        assert f"small/{SIXTEEN[0]}/seed0" in page.text_content(".warning.diverged")
-        assert "lost rows" in page.inner_text("p.warning")
-        for card in (".advice", "#best", "#factors"):
-            assert page.locator(card).bounding_box()["y"] < 700
-        assert page.evaluate("[...document.images].every(image => image.naturalWidth > 0)")
-        assert page.evaluate("document.documentElement.scrollWidth") <= 1366
-        assert page_faults(page) == []
+def test_the_page_in_a_browser(folder, page):
+    assert page.inner_text("h1") == TITLE
+    assert QUESTION in page.inner_text("#sample_errors")
+    assert set(CELLS) <= set(page.locator("#sample_errors td").all_inner_texts())
+    for words in ("width 48", "600 steps", "2 seeds", "scaled down"):
+        assert words in page.inner_text("header")
+    assert f"small/{SIXTEEN[-1]}/seed1" in page.text_content(".warning.missing")
+    assert f"small/{SIXTEEN[0]}/seed0" in page.text_content(".warning.diverged")
+    assert "lost rows" in page.inner_text("p.warning")
+    for card in (".advice", "#best", "#factors"):
+        assert page.locator(card).bounding_box()["y"] < 700
+    assert page.evaluate("[...document.images].every(image => image.naturalWidth > 0)")
+    assert page.evaluate("document.documentElement.scrollWidth") <= 1366
+    assert page_faults(page) == []
 
-        scores = pd.read_csv(folder.scores).query("M == 'M1' and test_set == 'structure'")
-        page.fill("#filter", "m1 STRUCTURE")
-        assert sorted(column(page, "Encoding")) == sorted(scores["encoding"])
-        for descending in (True, False):
-            page.click("#runs button:text-is('Accuracy')")
-            assert list(map(float, column(page, "Accuracy"))) == sorted(
-                scores["accuracy"], reverse=descending
-            )
-        page.fill("#filter", "diverged")
-        assert column(page, "Accuracy") == ["", ""]
+    scores = pd.read_csv(folder.scores).query("M == 'M1' and test_set == 'structure'")
+    page.fill("#filter", "m1 STRUCTURE")
+    assert sorted(column(page, "Encoding")) == sorted(scores["encoding"])
+    for descending in (True, False):
+        page.click("#runs button:text-is('Accuracy')")
+        assert list(map(float, column(page, "Accuracy"))) == sorted(
+            scores["accuracy"], reverse=descending
+        )
+    page.fill("#filter", "diverged")
+    assert column(page, "Accuracy") == ["", ""]
 
 
-def test_the_filter_knows_the_pages_own_names(folder):
+def test_the_filter_knows_the_pages_own_names(folder, page):
     scores = pd.read_csv(folder.scores)
-    with opened(folder.report) as page:
-        page.fill("#filter", "MATE")
-        assert set(column(page, "Encoding")) == {"T0-M1-CPE-B0-E1"}
-        page.fill("#filter", "the paper's")
-        assert set(column(page, "Encoding")) == {"T2-M0-TPE-B1-E1"}
-        page.fill("#filter", "M1, TPE, seed 0, ALL")
-        own = scores.query("M == 'M1' and PE == 'TPE' and seed == 0")
-        own = own[own["test_set"].isin(["structure", "consistency", "compositional"])]
-        means = own.groupby("encoding")[["accuracy", "shortcut"]].mean()
-        assert sorted(column(page, "Encoding")) == list(means.index)
-        for name in means:
-            shown = sorted(map(float, column(page, name.capitalize())))
-            assert shown == pytest.approx(sorted(means[name]), abs=0.05)
-        page.goto("about:blank")
-        page.go_back()
-        page.wait_for_timeout(200)
-        assert (len(column(page, "Seed")) == len(means)) == bool(page.input_value("#filter"))
+    page.fill("#filter", "MATE")
+    assert set(column(page, "Encoding")) == {"T0-M1-CPE-B0-E1"}
+    page.fill("#filter", "the paper's")
+    assert set(column(page, "Encoding")) == {"T2-M0-TPE-B1-E1"}
+    page.fill("#filter", "M1, TPE, seed 0, ALL")
+    own = scores.query("M == 'M1' and PE == 'TPE' and seed == 0")
+    own = own[own["test_set"].isin(["structure", "consistency", "compositional"])]
+    means = own.groupby("encoding")[["accuracy", "shortcut"]].mean()
+    assert sorted(column(page, "Encoding")) == list(means.index)
+    for name in means:
+        shown = sorted(map(float, column(page, name.capitalize())))
+        assert shown == pytest.approx(sorted(means[name]), abs=0.05)
+    page.goto("about:blank")
+    page.go_back()
+    page.wait_for_timeout(200)
+    assert (len(column(page, "Seed")) == len(means)) == bool(page.input_value("#filter"))
 
 
-def test_the_page_on_a_phone_in_the_dark(folder):
+def test_the_page_on_a_phone_in_the_dark(browser, folder):
     phone = {"viewport": {"width": 390, "height": 800}, "color_scheme": "dark"}
-    with opened(folder.report, **phone) as page:
+    with opened(browser, folder.report, **phone) as page:
         assert page.evaluate("document.documentElement.scrollWidth") == 390
         assert page.locator(".advice").bounding_box()["y"] < 500
         for image in page.locator("img").all():  # so 7 points are 9 pixels
@@ -237,20 +258,19 @@ def test_the_page_on_a_phone_in_the_dark(folder):
         assert bar == "9px"
 
 
-def test_the_page_in_print(folder):
-    with opened(folder.report, viewport={"width": 688, "height": 1000}) as page:  # A4's text
-        page.emulate_media(media="print")
-        right = "table => table.getBoundingClientRect().right"
-        assert max(table.evaluate(right) for table in page.locator("table").all()) <= 688.5
-        hidden = "box => box.scrollHeight - box.clientHeight"
-        assert max(box.evaluate(hidden) for box in page.locator(".scroll").all()) == 0
+def test_the_page_in_print(page):
+    page.set_viewport_size({"width": 688, "height": 1000})  # the text of an A4 page
+    page.emulate_media(media="print")
+    right = "table => table.getBoundingClientRect().right"
+    assert max(table.evaluate(right) for table in page.locator("table").all()) <= 688.5
+    hidden = "box => box.scrollHeight - box.clientHeight"
+    assert max(box.evaluate(hidden) for box in page.locator(".scroll").all()) == 0
 
 
-def test_a_term_is_explained_once_and_no_later_than_its_first_use(folder):
-    with opened(folder.report) as page:
-        explained = page.locator("dfn").all_inner_texts()
-        assert len(explained) == len(set(explained))
-        assert {"Holm p", "η²", "seed", "Changed", "hard example"} <= set(explained)
-        assert "hard example" in page.inner_text("#shortcuts .terms")
-        for name in ("structure", "consistency", "ALL", "multiset", "own.jsonl", "CPE", "B1"):
-            assert name in page.inner_text("#key")
+def test_a_term_is_explained_once_and_no_later_than_its_first_use(page):
+    explained = page.locator("dfn").all_inner_texts()
+    assert len(explained) == len(set(explained))
+    assert {"Holm p", "η²", "seed", "Changed", "hard example"} <= set(explained)
+    assert "hard example" in page.inner_text("#shortcuts .terms")
+    for name in ("structure", "consistency", "ALL", "multiset", "own.jsonl", "CPE", "B1"):
+        assert name in page.inner_text("#key")

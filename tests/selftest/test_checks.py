@@ -1,6 +1,7 @@
 """Each check passes on a sound machine, and fails when a fault is planted. The model is tiny."""
 
 from contextlib import nullcontext
+from functools import cache
 from types import SimpleNamespace
 
 import pytest
@@ -11,6 +12,7 @@ from tabenc.attention import dense
 from tabenc.attention.cpu import blockwise
 from tabenc.encoding.relations import BIASES, RELATIONS, Relations, relation
 from tabenc.models.backbones import decoder
+from tabenc.models.backbones.encoder_decoder import EncoderDecoder
 from tabenc.selftest import fast_paths, gradients, language, machine, memory, runs, speed, subject
 from tabenc.selftest.checks import CHECKS
 from tabenc.selftest.runner import outcome
@@ -28,8 +30,15 @@ def cpu(tmp_path_factory):
     folder = tmp_path_factory.mktemp("selftest")
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(subject, "BART_BASE", subject.BART_BASE | TINY)
+        patch.setattr(language, "STEPS", 4)
         yield subject.Subject("cpu", folder, folder)
     gradients.forget_models()
+
+
+@pytest.fixture(scope="module")
+def sound_status(cpu):
+    """The status of a check with no fault planted. Each check runs once."""
+    return cache(lambda name: outcome(NAMED[name], cpu)["status"])
 
 
 def wrap(patch, owner, name, change):
@@ -110,8 +119,8 @@ def another_sparse_mask(patch):
     ],
     ids=lambda value: getattr(value, "__name__", ""),
 )
-def test_a_planted_fault_fails_its_check(cpu, monkeypatch, name, plant, reason):
-    assert outcome(NAMED[name], cpu)["status"] == "passed"
+def test_a_planted_fault_fails_its_check(cpu, sound_status, monkeypatch, name, plant, reason):
+    assert sound_status(name) == "passed"
     # The faults are gross enough to show through the rounding of a GPU too.
     monkeypatch.setitem(gradients.TOLERANCE, "fp32", gradients.TOLERANCE["bf16"])
     plant(monkeypatch)
@@ -132,9 +141,8 @@ def test_the_language_model_passes_in_bf16_and_with_recorded_graphs(cpu, monkeyp
         assert outcome(NAMED["language model, graphs"], cpu)["status"] == "passed"
 
 
-def test_the_gradients_of_every_mask_pass(cpu):
-    found = [outcome(check, cpu) for check in CHECKS if check.name.startswith("gradients")]
-    assert [one["status"] for one in found] == ["passed"] * 15
+def test_the_gradients_of_every_mask_pass(sound_status):
+    assert [sound_status(name) for name in NAMED if name.startswith("gradients")] == ["passed"] * 15
 
 
 def test_the_batches_of_a_gpu_can_be_made_and_pass(cpu, monkeypatch):
@@ -211,16 +219,22 @@ def test_the_checks_of_graphs_on_their_stand_in(cpu, monkeypatch, name, plant, r
     assert reason in found["reason"] if plant else found["status"] == "passed", found
 
 
-def test_the_largest_batch_runs(cpu, monkeypatch):
-    """On a CPU it is skipped."""
-    monkeypatch.setattr(memory, "LARGEST", (1, 128, 8))
-    monkeypatch.setattr(torch.cuda, "reset_peak_memory_stats", lambda: None)
-    monkeypatch.setattr(torch.cuda, "max_memory_reserved", iter([2**30, 2**31]).__next__)
-    assert memory.largest_batch(cpu) == {
-        "training_gib": 1,
-        "peak_gib": 2,
-        "most_tokens_a_pass": None,
-    }
+def test_the_largest_batch_is_trained_on_and_then_decoded(cpu, monkeypatch):
+    """A CPU skips this check, so nothing else would notice if it measured the wrong work."""
+    work = []
+    monkeypatch.setattr(memory, "LARGEST", (2, 128, 8))
+    monkeypatch.setattr(torch.cuda, "reset_peak_memory_stats", lambda: work.append("reset"))
+    monkeypatch.setattr(torch.cuda, "max_memory_reserved", lambda: work.append("measure") or 0)
+    encode = EncoderDecoder.encode
+
+    def noted(model, tokens):
+        work.append(("train" if torch.is_grad_enabled() else "decode", *tokens.shape[1:]))
+        return encode(model, tokens)
+
+    monkeypatch.setattr(EncoderDecoder, "encode", noted)
+    memory.largest_batch(cpu)
+    assert work[:4] == ["reset", ("train", 2, 128), ("train", 2, 128), "measure"]
+    assert {one[0] for one in work[4:-1]} == {"decode"} and work[-1] == "measure"
 
 
 def test_the_timings_run(cpu, monkeypatch):

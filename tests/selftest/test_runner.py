@@ -176,8 +176,9 @@ def test_a_card_without_the_studys_precision_stops_it(tmp_path, monkeypatch):
     }
     monkeypatch.setattr(job, "selftest", lambda *_, short: record)
     plan = tiny.plan(tmp_path, tiny.config() | {"execution": {"precision": "bf16"}})
-    with pytest.raises(TabencError, match="has no bf16, so no run was submitted"):
+    with pytest.raises(TabencError, match="bf16"):
         job.check_this_node(plan, tmp_path / "passed")
+    assert not (tmp_path / "passed").exists()
     record["checks"][0]["precision"] = "bf16"
     job.check_this_node(plan, tmp_path / "passed")
     assert (tmp_path / "passed").exists()

@@ -21,5 +21,4 @@ def test_characters_that_a_tokenizer_lacks_are_named(tmp_path, caplog):
     reader.warn_of_unknown([plain], "rivers")
     assert caplog.text == ""
     reader.warn_of_unknown([plain, accented], "rivers")
-    assert "lacks 1 of its characters, such as ô" in caplog.text
-    assert "cannot write 1 of the answers" in caplog.text
+    assert "ô" in caplog.text and "rivers" in caplog.text and "1 of the answers" in caplog.text

@@ -16,6 +16,7 @@ from tabenc.encoding.grid import possible
 from tabenc.scoring.scored_study import stack
 
 NONE = "–"
+INCOMPLETE_GRID = "The grid is incomplete"
 IMPROVING = "†"
 A_RUN = "at least one finished run"
 
@@ -70,7 +71,7 @@ def confounding(results: AnalysedStudy, rows: pd.DataFrame, mean: str) -> str:
         cells = own[results.factors(str(name))].drop_duplicates()
         grid = pd.DataFrame(product(*(cells[f].unique() for f in cells)), columns=cells.columns)
         if len(cells) < sum(map(possible, grid["T"], grid["M"])):
-            return f"The grid is incomplete, so {mean} is confounded with the other factors."
+            return f"{INCOMPLETE_GRID}, so {mean} is confounded with the other factors."
         if len(cells) < len(grid):
             warning = "Some masks exist only with T2, so M is confounded with T."
     return warning

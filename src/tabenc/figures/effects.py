@@ -32,6 +32,7 @@ from tabenc.figures.drawn import (
 from tabenc.scoring.scored_study import stack, where
 
 PAIRS = "encodings that differ in one factor alone"
+READING_LINES = "Lines that are not parallel show an interaction."
 
 
 def figure2_differences(results: AnalysedStudy) -> Drawn:
@@ -133,7 +134,7 @@ def figure7_positions_embeddings(results: AnalysedStudy) -> Drawn:
     groups = [(p, rows) for p, rows in by_place(every) if rows.groupby(["PE", "E"]).ngroups >= 4]
     if not groups:
         raise LacksDataError(needs)
-    note, warning = "Lines that are not parallel show an interaction.", ""
+    note, warning = READING_LINES, ""
     data = stack([rows for _, rows in groups])
     matched = [(p, _matched(rows, ["PE", "E"], results.factors(p[0]))) for p, rows in groups]
     if any(rows.empty for _, rows in matched):
