@@ -5,3 +5,5 @@ rerun-incomplete: true
 rerun-triggers: mtime
 # One failed run stops no other.
 keep-going: true
+# Snakemake's greedy scheduler, kept from taking a whole core in a large study.
+scheduler: tabenc

@@ -3,10 +3,13 @@
 import os
 import shutil
 import subprocess
+import tarfile
 import time
 from pathlib import Path
 
+from old_folders import ARCHIVES
 from project import Project
+from tiny import ROOT
 
 SCRIPT = Path(__file__).with_name("local-slurm")
 FIELDS = ("JobID", "Comment", "Account", "Partition", "State", "ReqTRES", "TimelimitRaw")
@@ -60,6 +63,13 @@ class Cluster:
         project.edit("slurm/config.yaml", "# gpu_model: h100", "gpu_model: fake")
         shutil.copy(RECORDER, folder / "src/sitecustomize.py")
         return project
+
+
+def take_released_profiles(project):
+    """Put back the two profiles as the last release's `tabenc init` wrote them."""
+    with tarfile.open(ROOT / "tests/released" / ARCHIVES["ec92735"]) as archive:
+        for path in ("slurm/config.yaml", "profiles/default/config.yaml"):
+            (project.folder / path).write_bytes(archive.extractfile(path).read())
 
 
 def hosts_sought(project):

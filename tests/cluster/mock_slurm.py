@@ -15,5 +15,13 @@ def mock(folder, monkeypatch, **scripts):
         monkeypatch.setenv("PATH", f"{folder / 'bin'}{os.pathsep}{os.environ['PATH']}")
 
 
+def mock_cluster(folder, monkeypatch, **scripts):
+    """Mock every command that the executor calls, so that none can reach a real cluster."""
+    silent = dict.fromkeys(
+        ("sbatch", "squeue", "sacct", "scancel", "scontrol", "sinfo", "srun"), ""
+    )
+    mock(folder, monkeypatch, **silent | {"sacctmgr": "echo lab", "sshare": "echo lab"} | scripts)
+
+
 def calls(folder, name):
     return (folder / f"{name}.log").read_text().splitlines()

@@ -1,4 +1,4 @@
-"""How a job sees its end coming, and which stopped jobs requeue themselves."""
+"""How a job sees its end coming, which stopped jobs requeue themselves, and which must fail."""
 
 from types import SimpleNamespace
 
@@ -6,8 +6,9 @@ import pytest
 import tiny
 from mock_slurm import calls, mock
 
+from tabenc.core.errors import TabencError
+from tabenc.pipeline.jobs import gpus
 from tabenc.pipeline.slurm import job
-from tabenc.pipeline.slurm.commands import STOP_FILE
 from tabenc.training.loop import Trainer
 from tabenc.training.watch import Stopped, Watch
 
@@ -15,7 +16,7 @@ from tabenc.training.watch import Stopped, Watch
 @pytest.fixture(autouse=True)
 def in_a_job(tmp_path, monkeypatch):
     monkeypatch.setenv("SLURM_JOB_ID", "7")
-    monkeypatch.setenv(STOP_FILE, str(tmp_path / "stop"))
+    monkeypatch.setenv(job.STOP_FILE, str(tmp_path / "stop"))
 
 
 @pytest.fixture
@@ -78,3 +79,12 @@ def test_a_run_that_no_signal_reaches_saves_and_may_be_requeued(tmp_path, monkey
         tiny.train(plan, *plan.study.runs())
     assert stop.value.may_requeue
     assert list(plan.folder.root.glob("runs/*/*/*/work/*/step-000000005.pt"))
+
+
+@pytest.mark.parametrize("variable", ["SLURM_STEP_GPUS", "SLURM_JOB_GPUS"])
+def test_a_job_whose_gpu_has_a_broken_driver_does_not_take_the_cpu(tmp_path, monkeypatch, variable):
+    mock(tmp_path, monkeypatch, **{"nvidia-smi": "echo Driver/library version mismatch; exit 18"})
+    assert gpus.visible() == []
+    monkeypatch.setenv(variable, "0")
+    with pytest.raises(TabencError, match="version mismatch"):
+        gpus.visible()

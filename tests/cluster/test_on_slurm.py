@@ -2,6 +2,7 @@
 
 import csv
 import os
+import re
 import shutil
 import signal
 import socket
@@ -13,7 +14,7 @@ from pathlib import Path
 import decoders
 import pytest
 import tiny
-from cluster import Cluster, hosts_sought, submit, wait_for
+from cluster import Cluster, hosts_sought, submit, take_released_profiles, wait_for
 from project import Project
 
 from tabenc.core.files import read_json, sha256
@@ -50,6 +51,87 @@ def as_it_was(cluster):
 def megabytes(job):
     amount = job["asked"]["mem"]
     return float(amount[:-1]) * {"M": 1, "G": 1024}[amount[-1]]
+
+
+# The longest test comes first, so that a second worker runs the others meanwhile.
+def test_a_run_outlives_what_a_cluster_does_to_it(cluster, tmp_path):
+    config = tiny.config(recipe={"steps": 250, "validate_every": 250})
+    config["execution"]["selftest"] = False
+    project = cluster.project(tmp_path / "disturbed", config)
+    project.edit(LOOP, LEARN, f"{LEARN}; time.sleep(Path('slow').exists())")
+    take_released_profiles(project)
+    cluster("scontrol", "update", "PartitionName=gpu", "MaxTime=2")
+    (project.folder / "slow").touch()
+    run, target = project.results / RUN, f"results/tiny/{RUN}/evaluation.json"
+    log = project.results / "logs/train/a/T2-M3-TPE-B1-E1/seed0.log"
+
+    def step(pattern):
+        return max((int(p.stem[5:]) for p in run.glob(f"work/*/{pattern}")), default=0)
+
+    def training_again(saved_before):
+        """A checkpoint has been added, and a later job has got past it."""
+        saved, reached = step("step-*.pt"), list(run.glob("work/*/progress.json"))
+        return saved > saved_before and read_json(reached[0])["step"] > saved and saved
+
+    def hurry():
+        """Slurm holds a requeued job back for two minutes."""
+        (waiting,) = wait_for(lambda: cluster.queue("pending"), controller)
+        cluster("scontrol", "update", f"JobId={waiting}", "StartTime=now")
+        return waiting
+
+    # The time limit and preemption use up no retry, so one each must do for the cancellations.
+    controller = submit(project, target, "--retries=2", "--resources", "runtime=2")
+    (first,) = wait_for(lambda: cluster.queue("running"), controller)
+    assert hurry() == first
+    saved = wait_for(lambda: training_again(0), controller)
+    assert "running" in project.tabenc("status").split()[0]
+
+    cluster("scancel", *cluster.queue("running"))
+    saved = wait_for(lambda: training_again(saved), controller)
+
+    urgent = ["--partition=urgent", "--cpus-per-task=16", "--output=/dev/null", "--wrap=sleep 1"]
+    cluster("sbatch", *urgent)
+    wait_for(lambda: step("step-*.pt") > saved, controller)
+    hurry()
+    saved = wait_for(lambda: training_again(saved), controller)
+
+    # As under proctrack/cgroup, only the batch script is signalled.
+    cluster("scancel", "--batch", "--signal=TERM", *cluster.queue("running"))
+    hurry()
+    saved = wait_for(lambda: training_again(saved), controller)
+
+    # Preemption by cancelling, after which the executor alone would wait for ever.
+    cluster("scontrol", "update", "PartitionName=gpu", "PreemptMode=CANCEL")
+    (doomed,) = cluster.queue("running")
+    cluster("sbatch", *urgent)
+    wait_for(lambda: set(cluster.queue("running")) - {doomed}, controller, seconds=180)
+    saved = wait_for(lambda: training_again(saved), controller)
+
+    # The job outlives its controller, and must hand the run over to the next one's.
+    controller.kill()
+    controller.wait()
+    (orphan,) = cluster.queue("running")
+    project.snakemake("--unlock")
+    controller = submit(project, target, "--retries=1", "--resources", "runtime=2")
+    wait_for(lambda: training_again(saved), controller)
+    assert "asking it to hand over" in log.read_text()
+    wait_for(lambda: orphan not in cluster.queue("running"), controller)
+    (project.folder / "slow").unlink()
+    assert controller.wait(400) == 0
+
+    history = [job for job in cluster.history(project) if job["rule"] == "train"]
+    assert {job["TimelimitRaw"] for job in history} == {"2"}
+    states = {job["State"].split()[0] for job in history}
+    assert states >= {"CANCELLED", "COMPLETED"}
+    assert states & {"PREEMPTED", "REQUEUED"}
+
+    alone = Project.make(tmp_path / "alone", config)
+    alone.snakemake(target)
+    for file in ("model/model.safetensors", "predictions/in_domain.jsonl"):
+        assert sha256(run / file) == sha256(alone.results / RUN / file), file
+    losses = (tiny.lines(folder / "metrics.jsonl") for folder in (run, alone.results / RUN))
+    disturbed, undisturbed = ([line.get("loss") for line in lines] for lines in losses)
+    assert disturbed == undisturbed
 
 
 def test_a_job_cannot_reach_a_server_that_the_login_node_can(cluster, tmp_path):
@@ -156,7 +238,7 @@ def test_long_runs_are_queued_up_to_the_accounts_limit_and_ctrl_c_leaves_none(cl
 @pytest.mark.parametrize(
     ("old", "new", "why"),
     [
-        ("slurm_account: lab", "slurm_account: lba", "account lba appears to be invalid"),
+        ("slurm_account: lab", "slurm_account: lba", "account lba"),
         ("slurm_partition: gpu", "slurm_partition: gup", "invalid partition specified: gup"),
         (None, None, "cannot use a GPU here; install a CUDA build"),
     ],
@@ -192,8 +274,10 @@ def test_a_partition_that_accepts_a_job_and_never_starts_it_says_why(cluster, tm
     project = cluster.project(tmp_path, tiny.config())
     cluster("scontrol", "update", "PartitionName=gpu", "AllowAccounts=others")
     assert submit(project).wait(300) != 0
-    assert "would never start a job" in (tmp_path / "controller.log").read_text()
-    assert [job["rule"] for job in cluster.history(project)] == ["selftest"]
+    log = (tmp_path / "controller.log").read_text()
+    assert re.search(r"cancelled \((PartitionConfig|AccountNotAllowed)\)", log)
+    (job,) = cluster.history(project)
+    assert (job["rule"], job["State"].split()[0]) == ("selftest", "CANCELLED")
 
 
 def test_a_language_model_with_adapters_on_a_site_with_gres_and_no_mem(cluster, tmp_path):
@@ -259,83 +343,3 @@ def test_bart_base_learns_from_wikisql_with_an_empty_cache(cluster, tmp_path, pu
         assert encoding in (project.results / "report.html").read_text()
     with (project.results / "scores.csv").open() as scores:
         assert {row["encoding"] for row in csv.DictReader(scores)} == set(encodings)
-
-
-def test_a_run_outlives_what_a_cluster_does_to_it(cluster, tmp_path):
-    config = tiny.config(recipe={"steps": 250, "validate_every": 250})
-    config["execution"]["selftest"] = False
-    project = cluster.project(tmp_path / "disturbed", config)
-    project.edit(LOOP, LEARN, f"{LEARN}; time.sleep(Path('slow').exists())")
-    project.edit("slurm/config.yaml", "runtime: 1440", "runtime: 2")
-    cluster("scontrol", "update", "PartitionName=gpu", "MaxTime=2")
-    (project.folder / "slow").touch()
-    run, target = project.results / RUN, f"results/tiny/{RUN}/evaluation.json"
-    log = project.results / "logs/train/a/T2-M3-TPE-B1-E1/seed0.log"
-
-    def step(pattern):
-        return max((int(p.stem[5:]) for p in run.glob(f"work/*/{pattern}")), default=0)
-
-    def training_again(saved_before):
-        """A checkpoint has been added, and a later job has got past it."""
-        saved, reached = step("step-*.pt"), list(run.glob("work/*/progress.json"))
-        return saved > saved_before and read_json(reached[0])["step"] > saved and saved
-
-    def hurry():
-        """Slurm holds a requeued job back for two minutes."""
-        (waiting,) = wait_for(lambda: cluster.queue("pending"), controller)
-        cluster("scontrol", "update", f"JobId={waiting}", "StartTime=now")
-        return waiting
-
-    # The time limit and preemption use up no retry, so one each must do for the cancellations.
-    controller = submit(project, target, "--retries=2")
-    (first,) = wait_for(lambda: cluster.queue("running"), controller)
-    assert hurry() == first
-    saved = wait_for(lambda: training_again(0), controller)
-    assert "running" in project.tabenc("status").split()[0]
-
-    cluster("scancel", *cluster.queue("running"))
-    saved = wait_for(lambda: training_again(saved), controller)
-
-    urgent = ["--partition=urgent", "--cpus-per-task=16", "--output=/dev/null", "--wrap=sleep 1"]
-    cluster("sbatch", *urgent)
-    wait_for(lambda: step("step-*.pt") > saved, controller)
-    hurry()
-    saved = wait_for(lambda: training_again(saved), controller)
-
-    # As under proctrack/cgroup, only the batch script is signalled.
-    cluster("scancel", "--batch", "--signal=TERM", *cluster.queue("running"))
-    hurry()
-    saved = wait_for(lambda: training_again(saved), controller)
-
-    # Preemption by cancelling, after which the executor alone would wait for ever.
-    cluster("scontrol", "update", "PartitionName=gpu", "PreemptMode=CANCEL")
-    (doomed,) = cluster.queue("running")
-    cluster("sbatch", *urgent)
-    wait_for(lambda: set(cluster.queue("running")) - {doomed}, controller, seconds=180)
-    saved = wait_for(lambda: training_again(saved), controller)
-
-    # The job outlives its controller, and must hand the run over to the next one's.
-    controller.kill()
-    controller.wait()
-    (orphan,) = cluster.queue("running")
-    project.snakemake("--unlock")
-    controller = submit(project, target, "--retries=1")
-    wait_for(lambda: training_again(saved), controller)
-    assert "asking it to hand over" in log.read_text()
-    wait_for(lambda: orphan not in cluster.queue("running"), controller)
-    (project.folder / "slow").unlink()
-    assert controller.wait(400) == 0
-
-    history = [job for job in cluster.history(project) if job["rule"] == "train"]
-    assert {job["TimelimitRaw"] for job in history} == {"2"}
-    states = {job["State"].split()[0] for job in history}
-    assert states >= {"CANCELLED", "COMPLETED"}
-    assert states & {"PREEMPTED", "REQUEUED"}
-
-    alone = Project.make(tmp_path / "alone", config)
-    alone.snakemake(target)
-    for file in ("model/model.safetensors", "predictions/in_domain.jsonl"):
-        assert sha256(run / file) == sha256(alone.results / RUN / file), file
-    losses = (tiny.lines(folder / "metrics.jsonl") for folder in (run, alone.results / RUN))
-    disturbed, undisturbed = ([line.get("loss") for line in lines] for lines in losses)
-    assert disturbed == undisturbed

@@ -10,7 +10,7 @@ import yaml
 from cluster import QUICK_POLLS
 from hypothesis import given
 from hypothesis import strategies as st
-from mock_slurm import calls, mock
+from mock_slurm import calls, mock_cluster
 from old_folders import ARCHIVES, unpack, upgrade
 from project import Project
 from snakemake.iocontainers import ResourceList
@@ -18,7 +18,7 @@ from snakemake_executor_plugin_slurm.submit_string import get_submit_command
 from snakemake_executor_plugin_slurm.utils import set_gres_string
 from snakemake_executor_plugin_slurm.validation import validate_slurm_extra
 
-from tabenc.pipeline.slurm.gpu_request import GpuRequest, single_request
+from tabenc_slurm.executor import StudyJob
 
 PROFILE = "slurm/config.yaml"
 SIGNAL = "--signal=B:TERM@30"
@@ -36,9 +36,8 @@ MANUAL = dict(
 def sbatch_line(**profile):
     """The executor's own command for a rule that asks for one GPU, under these settings."""
     resources = {"gpu": 1, "slurm_extra": SIGNAL} | profile
-    resources |= single_request(GpuRequest(*map(resources.get, GpuRequest._fields)))._asdict()
     resources = {name: value for name, value in resources.items() if value is not None}
-    job = SimpleNamespace(resources=ResourceList(fromdict=resources), threads=1)
+    job = StudyJob(SimpleNamespace(resources=ResourceList(fromdict=resources), threads=1))
     validate_slurm_extra(job)
     return get_submit_command(job, dict.fromkeys(NOT_RESOURCES, "")) + set_gres_string(job)
 
@@ -54,14 +53,11 @@ def test_each_example_of_the_manual_sends_what_it_says(setting, options):
     assert gpu_options(sbatch_line(**profile)) == options
 
 
-def test_the_manual_has_each_example_of_the_profile():
-    examples = re.findall(r"^    # (\w+: \S+) +#", (tiny.ROOT / PROFILE).read_text(), re.MULTILINE)
-    assert {example.partition(":")[0] for example in examples} == {
-        "gpu_model",
-        "constraint",
-        "gres",
-    }
-    assert set(examples) <= MANUAL.keys()
+def test_the_profiles_examples_work_together():
+    text = (tiny.ROOT / PROFILE).read_text()
+    uncommented = yaml.safe_load(re.sub(r"^    # (?=\w+: )", "    ", text, flags=re.MULTILINE))
+    line = sbatch_line(**uncommented["set-resources"]["train"])
+    assert gpu_options(line) == "-C a100-80gb --gres=gpu:h100:1"
 
 
 @pytest.mark.parametrize(
@@ -98,18 +94,6 @@ def test_any_type_of_gpu_is_asked_for_once(model, by_gres):
     assert option.partition("=")[2] in (f"{model}:1", f"gpu:{model}:1")
 
 
-@given(
-    st.sampled_from([None, 0, 1]),
-    st.sampled_from([None, "h100", "a100-80gb", 3090]),
-    st.sampled_from([None, "gpu", "gpu:v100:2", "gpu:a-b:1", "shard:1", "tmp:9G"]),
-    st.sampled_from([None, SIGNAL, f"{SIGNAL} --gpus-per-node=1"]),
-)
-def test_settling_a_request_twice_changes_nothing(gpu, model, gres, extra):
-    """A compute node settles it again for each `use rule` statement."""
-    once = single_request(GpuRequest(gpu, model, gres, extra))
-    assert single_request(once) == once
-
-
 @pytest.mark.workflow
 def test_a_default_of_no_memory_holds_for_every_rule_that_the_profile_does_not_name(tmp_path):
     project = Project.make(tmp_path, tiny.config())
@@ -129,8 +113,7 @@ def test_a_default_of_no_memory_holds_for_every_rule_that_the_profile_does_not_n
     ("release", "rule"), list(zip(ARCHIVES, ("train", "selftest"), strict=True))
 )
 def test_an_old_profile_serves_todays_rules_and_a_changed_one(release, rule, tmp_path, monkeypatch):
-    mock(tmp_path, monkeypatch, sbatch="exit 1", squeue="", sacct="", sinfo="", scontrol="")
-    mock(tmp_path, monkeypatch, srun="", sacctmgr="echo lab", sshare="echo lab")
+    mock_cluster(tmp_path, monkeypatch, sbatch="exit 1")
     project = unpack(release, tmp_path / "study")
     project.edit(PROFILE, "# slurm_account: my-lab", "slurm_account: lab")
     project.edit(PROFILE, "mem_mb: 4000", "mem_mb: 0")
@@ -148,3 +131,45 @@ def test_an_old_profile_serves_todays_rules_and_a_changed_one(release, rule, tmp
     assert gpu_options(options) == "--gres=gpu:v100:1"
     assert "-A lab" in options
     assert "--mem" not in options
+
+
+OUTER = """\
+configfile: "tiny.yaml"
+
+module tabenc:
+    snakefile: "inner/Snakefile"
+    config: config
+
+use rule * from tabenc exclude train as tabenc_*
+
+use rule train from tabenc as tabenc_train with:
+    priority: 1
+
+rule mine:
+    output: "mine"
+    resources: gpu=2, gres="gpu:1"
+    shell: "touch {output}"
+"""
+
+
+@pytest.mark.workflow
+def test_renamed_rules_ask_for_one_gpu_and_an_outer_workflows_own_are_left(tmp_path, monkeypatch):
+    mock_cluster(tmp_path, monkeypatch, sbatch="exit 1")
+    project = Project.make(tmp_path / "outer", tiny.config() | {"device": "gpu", "name": "tiny"})
+    project.run("tabenc", "init", "inner")
+    (project.folder / "Snakefile").write_text(OUTER)
+    project.edit(PROFILE, "  train:", "  tabenc_train:")
+    project.edit(PROFILE, "  bench:", "  tabenc_bench:")
+    project.edit(PROFILE, "# gres: gpu:1", "gres: gpu:1")
+    targets = ["mine", "tabenc_benchmarks", "tabenc_all"]
+    project.snakemake(*targets, "--profile", "slurm", "--retries=0", *QUICK_POLLS, fails=True)
+    lines = (call.partition("--wrap=")[0] for call in calls(tmp_path, "sbatch"))
+    asked = {
+        re.search(r"rule_(\w+?)(_wildcards|\b)", line)[1]: (gpu_options(line), " -p gpu " in line)
+        for line in lines
+    }
+    assert asked == {
+        "tabenc_selftest": ("--gres=gpu:1", True),
+        "tabenc_bench": ("--gres=gpu:1", True),
+        "mine": ("--gres=gpu:1 --gpus=2", False),
+    }

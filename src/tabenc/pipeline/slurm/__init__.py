@@ -1,1 +1,1 @@
-"""What Snakemake's Slurm executor needs to run a study on a shared cluster, unwatched."""
+"""What a job does to outlast Slurm's time limit. Submitting it is the job of `tabenc_slurm`."""

@@ -11,8 +11,9 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
-from tabenc.pipeline.slurm.commands import STOP_FILE, ask
+from tabenc.pipeline.slurm.commands import ask
 
+STOP_FILE = "TABENC_STOP_FILE"  # in a job's environment: the file appears once it gets SIGTERM
 SAVING_SECONDS = 300  # kept back for the last checkpoint, which may be 2.2 GB on a busy disk
 logger = logging.getLogger(__name__)
 
