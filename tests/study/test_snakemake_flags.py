@@ -142,9 +142,3 @@ def test_a_job_that_snakemake_starts_for_its_own_reasons_trains_nothing(project)
     output = project.snakemake(f"{RUN_B}/run.json", "--rerun-triggers", "code")
     assert "train" in rules(output)
     assert contents(project.folder / RUN_B) == before
-
-
-@pytest.mark.parametrize("flags", [(), ("--max-jobs-per-timespan", "50/1s")])
-def test_only_a_users_own_limit_on_the_rate_of_jobs_is_kept(project, flags):
-    printed = project.snakemake("--verbose", "--forcerun", "write_report", *flags)
-    assert ("Submitting maximum" in printed) == bool(flags)

@@ -8,8 +8,6 @@ rule benchmarks:
 
 
 rule bench:
-    input:
-        prepare_slurm,
     output:
         folder.benchmarks / "{subject,attention|train}.csv",
     log:

@@ -3,7 +3,6 @@
 from snakemake.io import strip_wildcard_constraints
 
 from tabenc.config.experiment import RunId
-from tabenc.pipeline.slurm.gpu_request import GpuRequest, single_request
 from tabenc.pipeline.workflow.costs import cost, growth, minutes
 
 
@@ -28,13 +27,6 @@ def needs(stage):
     return inputs
 
 
-def prepare_slurm(wildcards):
-    """No input. Asking for any job's inputs is what makes a start ready for Slurm."""
-    if not frozen:
-        job_inputs()
-    return []
-
-
 def launch(wildcards, input):
     """The script that starts a job from the frozen library."""
     # It takes `input` since Snakemake reruns nothing for the change of such a parameter.
@@ -43,12 +35,6 @@ def launch(wildcards, input):
 
 def growing(amount):
     return lambda wildcards, attempt: round(amount * growth(attempt))
-
-
-def unless_forbidden(mem_mb):
-    """A rule's memory, or none if the profile's default is 0: some sites refuse `--mem`."""
-    defaults = workflow.resource_settings.default_resources
-    return 0 if defaults and defaults.get("mem_mb") == 0 else mem_mb
 
 
 def archive_of(wildcards):
@@ -103,32 +89,3 @@ def rules_from(name):
 def before_training():
     """The file that training waits for. An outer workflow may have left these rules out."""
     return [REACHED] if rules_from("selftest") and rules_from("reach") else []
-
-
-def set_slurm_resources():
-    """Settle what the GPU's rules ask of Slurm. A compute node does so too, for its `srun`."""
-    given = workflow.resource_settings.overwrite_resources
-    # The self-test goes where training goes, so a profile need not know of it.
-    for selftest, train in zip(rules_from("selftest"), rules_from("train")):
-        for name, value in given.get(train.name, {}).items():
-            sized_for_training = name in ("mem_mb", "runtime") and value != 0
-            if not sized_for_training and name not in given.get(selftest.name, ()):
-                selftest.resources[name] = value
-    for name in ("train", "evaluate", "bench", "selftest"):
-        for on_a_gpu in rules_from(name):
-            ask_for_the_gpu_once(on_a_gpu)
-
-
-def ask_for_the_gpu_once(on_a_gpu):
-    """Replace the rule's resources that concern its GPU. A profile may give them as expressions."""
-    given = [on_a_gpu.resources.get(name) for name in GpuRequest._fields]
-
-    def resource(name):
-        def value(wildcards, **of_the_job):
-            values = (one.evaluate(wildcards, **of_the_job).value for one in given)
-            return getattr(single_request(GpuRequest(*values)), name)
-
-        return value
-
-    for name in GpuRequest._fields:
-        on_a_gpu.resources[name] = resource(name)

@@ -13,9 +13,12 @@ rule selftest:
         CONDA_ENV
     threads: study.execution.threads
     resources:
-        gpu=GPUS,
-        mem_mb=unless_forbidden(12000 if GPUS else 4000),
-        runtime=15,
+        **placed_like(
+            "train",
+            gpu=GPUS,
+            mem_mb=unless_forbidden(12000 if GPUS else 4000),
+            runtime=15,
+        ),
     params:
         launch=launch,
     shell:

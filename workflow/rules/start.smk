@@ -1,13 +1,11 @@
 # Find the key files that are missing, and freeze the plan for the jobs.
 
+import shutil
 from dataclasses import replace
-from functools import partial
-from types import SimpleNamespace
 
 from snakemake.settings.types import DeploymentMethod
 
 from tabenc.pipeline.jobs import gpus
-from tabenc.pipeline.slurm import controller
 from tabenc.pipeline.workflow.freeze import Frozen, freeze
 from tabenc.pipeline.workflow.inputs import JobInputs, keys_to_write
 from tabenc.pipeline.workflow.notices import notices
@@ -42,18 +40,6 @@ SELECTED = [copy.plan.with_suffix(".selected")] if KEYS else []
 TESTED, REACHED = (copy.plan.with_suffix(suffix) for suffix in (".tested", ".reached"))
 
 
-def remote_executor():
-    return workflow.scheduler and workflow.scheduler.get_executor(SimpleNamespace(is_local=False))
-
-
-def drop_the_default_rate_limit():
-    """Under a limit, each job that ends adds a look at all waiting jobs to every later second."""
-    settings = workflow.scheduling_settings
-    rate = settings and settings.max_jobs_per_timespan
-    if rate and (rate.max_jobs, rate.timespan) == (100, 1):
-        settings.max_jobs_per_timespan = None
-
-
 @once_for(config)
 def job_inputs():
     """What each job waits for. Only an input function can ask, when the targets are known."""
@@ -68,13 +54,7 @@ def job_inputs():
     named = {*asked.forcerun, *(asked.targets if asked.forcetargets else ())}
     if forced := forced_jobs(plan, stages if asked.forceall else named, stages):
         copy.write_plan(replace(plan_for_jobs(KEYS), forced=forced))
-    drop_the_default_rate_limit()
-    if on_slurm := workflow.non_local_exec and controller.has_slurm():
-        shared = copy.plan.with_suffix(".slurm")
-        controller.put_stand_ins_on_path(copy.library, shared)
-        controller.pass_on_notes(shared, partial(print, file=sys.stderr))
-        controller.keep_polling(remote_executor)
-        set_slurm_resources()
+    on_slurm = workflow.non_local_exec and shutil.which("sbatch")
     first = before_training() if on_slurm and study.execution.selftest else []
     return JobInputs(state, KEYS, forced, {stages.get(name) for name in asked.until}, first)
 

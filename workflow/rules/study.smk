@@ -6,6 +6,7 @@ report: "../report/study.rst"
 
 include: "plan.smk"
 include: "common.smk"
+include: "slurm.smk"
 include: "start.smk"
 include: "select.smk"
 include: "data.smk"
@@ -14,8 +15,5 @@ include: "selftest.smk"
 include: "results.smk"
 include: "benchmark.smk"
 
-
-if frozen:
-    set_slurm_resources()
 
 TARGETS = [folder.scores, folder.anova, folder.report, FIGURES, SELECTED, rules.drop_weights.output]
