@@ -56,7 +56,7 @@ class Workflow(Project):
         return sorted(map(int, re.findall(r"wildcards_(\d+)", str(calls(self.folder, "sbatch")))))
 
     def cancelled(self):
-        return sorted(int(job) for call in calls(self.folder, "scancel") for job in call.split())
+        return sorted({int(job) for call in calls(self.folder, "scancel") for job in call.split()})
 
     @property
     def log(self):
@@ -205,7 +205,7 @@ LATER += ["job requeued in held state", "ReqNodeNotAvail, Reserved for maintenan
 def failed_of(slurm, jobs, scontrol):
     """The jobs that fail, where the others complete after three queries, and the workflow."""
     workflow = slurm(
-        squeue=f"""[ $(ls made | wc -l) = {len(jobs)} ] || exit 1; echo >> answers
+        squeue=f"""[ $(wc -l < sbatch.log) = {len(jobs)} ] || exit 1; echo >> answers
             if [ $(wc -l < answers) -le 3 ]; then {listing(*jobs)}
             else {in_state(*["COMPLETED"] * len(jobs))}; fi""",
         scontrol=scontrol,

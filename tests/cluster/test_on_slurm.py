@@ -288,7 +288,8 @@ def test_a_language_model_with_adapters_on_a_site_with_gres_and_no_mem(cluster, 
     project.set("execution.selftest", False)
     project.edit("slurm/config.yaml", "mem_mb: 4000", "mem_mb: 0")
     project.edit("slurm/config.yaml", "# gres: gpu:1", "gres: gpu:1")
-    assert submit(project).wait(400) == 0, (tmp_path / "controller.log").read_text()
+    controller = submit(project, "results/tiny/scores.csv")
+    assert controller.wait(400) == 0, (tmp_path / "controller.log").read_text()
     assert "train" in [job["rule"] for job in cluster.history(project)]
     assert "a,TMD-M3-RPE-B0-E0" in (project.results / "scores.csv").read_text()
     for job in cluster.history(project):
