@@ -85,7 +85,7 @@ def test_forcerun_beside_another_change(project):
     project.set("experiments.b.data.test.more", "dev.jsonl")
     output = project.snakemake("--dry-run", "--forcerun", "train")
     assert training(A, A_OWN, B) <= jobs(output)
-    assert re.search(r"rule train:\n +input: .*\.selected", output)  # after `select`
+    assert re.search(r"rule train:\n +input: .*state/selected", output)  # after `select`
 
 
 def test_a_damaged_file_is_due_though_every_file_is_from_the_future(project):
@@ -140,9 +140,3 @@ def test_a_job_that_snakemake_starts_for_its_own_reasons_trains_nothing(project)
     output = project.snakemake(f"{RUN_B}/run.json", "--rerun-triggers", "code")
     assert "train" in rules(output)
     assert contents(project.folder / RUN_B) == before
-
-
-@pytest.mark.parametrize("flags", [(), ("--max-jobs-per-timespan", "50/1s")])
-def test_only_a_users_own_limit_on_the_rate_of_jobs_is_kept(project, flags):
-    printed = project.snakemake("--verbose", "--forcerun", "write_report", *flags)
-    assert ("Submitting maximum" in printed) == bool(flags)

@@ -22,7 +22,7 @@ def plan_and_state():
 
 plan, state = plan_and_state()
 study, folder = plan.study, plan.folder
-READY = folder.ready
+READY, SELECTED = folder.ready, folder.state / "selected"
 RUN = "{experiment}/{encoding}/seed{seed}"
 
 # For `--sdm conda`. A file in the study's folder takes the place of the packaged one.

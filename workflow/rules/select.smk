@@ -4,9 +4,10 @@
 
 rule select:
     input:
-        copy.plan,
+        if_anything_is_due(copy.plan),
     output:
         touch(SELECTED),
+        touch(STARTED),
     log:
         folder.home / "logs/select.log",
     localrule: True

@@ -1,17 +1,14 @@
 # Freeze the plan for the jobs, and find which of them are due.
 
 from dataclasses import replace
-from functools import partial
-from types import SimpleNamespace
 
 from snakemake.settings.types import DeploymentMethod
 
 from tabenc.pipeline.jobs import gpus
-from tabenc.pipeline.slurm import controller
-from tabenc.pipeline.start.freeze import Frozen, freeze
-from tabenc.pipeline.start.schedule import Schedule
-from tabenc.pipeline.start.notices import notices
 from tabenc.pipeline.start.command_line import forced_jobs
+from tabenc.pipeline.start.freeze import Frozen, freeze
+from tabenc.pipeline.start.notices import notices
+from tabenc.pipeline.start.schedule import Schedule
 
 
 @once_for(config)
@@ -31,22 +28,10 @@ def freeze_study():
 
 copy = freeze_study()
 
-# `select` writes this file, which is new at each start. It is an input of every job that is due.
-SELECTED = copy.plan.with_suffix(".selected")
+# `all` asks for this new file if anything is due, so that no file's time can hold `select` back.
+STARTED = copy.plan.with_suffix(".started")
 # Each start has a self-test of its own, since drivers and profiles change.
 TESTED, REACHED = (copy.plan.with_suffix(suffix) for suffix in (".tested", ".reached"))
-
-
-def remote_executor():
-    return workflow.scheduler and workflow.scheduler.get_executor(SimpleNamespace(is_local=False))
-
-
-def drop_the_default_rate_limit():
-    """Under a limit, each job that ends adds a look at all waiting jobs to every later second."""
-    settings = workflow.scheduling_settings
-    rate = settings and settings.max_jobs_per_timespan
-    if rate and (rate.max_jobs, rate.timespan) == (100, 1):
-        settings.max_jobs_per_timespan = None
 
 
 @once_for(config)
@@ -71,13 +56,6 @@ def schedule():
     named = {*asked.forcerun, *(asked.targets if asked.forcetargets else ())}
     if forced := forced_jobs(plan, stages() if asked.forceall else named, stages()):
         copy.write_plan(replace(plan, forced=forced))
-    drop_the_default_rate_limit()
-    if workflow.non_local_exec and controller.has_slurm():
-        shared = copy.plan.with_suffix(".slurm")
-        controller.put_stand_ins_on_path(copy.library, shared)
-        controller.pass_on_notes(shared, partial(print, file=sys.stderr))
-        controller.keep_polling(remote_executor)
-        set_slurm_resources()
     with exit_on_error():
         return Schedule(state, forced)
 

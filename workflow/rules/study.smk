@@ -10,6 +10,8 @@ report: "../report/study.rst"
 
 include: "plan.smk"
 include: "common.smk"
+include: "inputs.smk"
+include: "slurm.smk"
 include: "start.smk"
 include: "select.smk"
 include: "data.smk"
@@ -19,7 +21,4 @@ include: "results.smk"
 include: "benchmark.smk"
 
 
-if frozen:
-    set_slurm_resources()
-
-TARGETS = [folder.scores, folder.anova, folder.report, FIGURES, when_due("select"), rules.drop_weights.output]
+TARGETS = [folder.scores, folder.anova, folder.report, FIGURES, if_anything_is_due(STARTED), rules.drop_weights.output]

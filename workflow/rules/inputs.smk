@@ -1,0 +1,71 @@
+# The input functions of the rules. On a compute node they give nothing: the start has waited.
+
+import shutil
+from functools import cache
+
+
+@cache
+def is_there(path):
+    return path.exists()
+
+
+def when_due(stage, *after):
+    """An input function: the output of `select` and the files of `after`.
+
+    If the job is due, they make it run. If it is not, they are `ancient`, and never missing.
+    """
+
+    def inputs(wildcards):
+        if frozen:
+            return []
+        is_of_a_run = stage in ("train", "evaluate")
+        job = (stage, run_of(wildcards)) if is_of_a_run else (stage, *wildcards)
+        if job in schedule().due:
+            return [SELECTED, *after, *(self_test() if stage == "train" else [])]
+        if is_of_a_run and schedule().is_only_copied(*job):  # and yet the user asks for it
+            return [SELECTED]
+        return [ancient(path) for path in (SELECTED, *after) if is_there(path)]
+
+    return inputs
+
+
+def if_anything_is_due(path):
+    return lambda _: [path] if not frozen and ("select",) in schedule().due else []
+
+
+def archive_of(wildcards):
+    source = study.experiments[wildcards.experiment].data.splits[wildcards.split]
+    return [stamp("download", dataset)] if (dataset := plan.downloaded(source)) else []
+
+
+def splits_of(wildcards):
+    splits = study.experiments[wildcards.experiment].data.splits
+    return [stamp("generate", wildcards.experiment, split) for split in splits]
+
+
+def parent_run(wildcards):
+    parent = study.parent(run_of(wildcards))
+    return output_of("train", parent) if parent else []
+
+
+def trained_run(wildcards):
+    return output_of("train", run_of(wildcards))
+
+
+def evaluated_runs(wildcards):
+    return [path for run in study.runs(wildcards.experiment) for path in output_of("evaluate", run)]
+
+
+def output_of(stage, run):
+    """The output of a run's `train` or `evaluate` job, unless `select` puts it in place."""
+    # With `--until`, Snakemake reaches `select` only through the jobs of the named rule.
+    if frozen or (schedule().is_only_copied(stage, run) and not stops_at(stage, "train")):
+        return []
+    return [folder.run(run) / ("run.json" if stage == "train" else "evaluation.json")]
+
+
+@cache
+def self_test():
+    """What training waits for on Slurm. An outer workflow may have left these rules out."""
+    wanted = study.execution.selftest and workflow.non_local_exec and shutil.which("sbatch")
+    return [REACHED] if wanted and rules_from("selftest") and rules_from("reach") else []
