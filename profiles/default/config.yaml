@@ -1,7 +1,7 @@
 # Snakemake applies this to every start, local or not, so it must never name an executor.
 # After an interruption the same command goes on: a job that had finished only copies its record.
 rerun-incomplete: true
-# Key files name all that determines a result, so a changed rule or environment queues no job.
+# tabenc knows what determines a result, so a changed rule or environment queues no job.
 rerun-triggers: mtime
 # One failed run stops no other.
 keep-going: true

@@ -1,6 +1,6 @@
-"""Time a start with nothing to do, on 6,000 finished runs, beside release 1ead76f.
+"""Time a start with nothing to do, on 6,000 finished runs, beside release ec92735.
 
-    python tests/released/measure_start.py CHECKOUT_OF_1ead76f NEW_FOLDER
+    python tests/released/measure_start.py CHECKOUT_OF_ec92735 NEW_FOLDER
 
 That release trains one tiny run, whose files stand in for all the others, and finishes the study.
 A copy is then upgraded. The two are timed in turns.
@@ -32,18 +32,31 @@ experiments:
 FIRST = "results/many/runs/a/T0-M0-CPE-B0-E0/seed0"
 COPY_THE_RUN = f"""
 import shutil
+from dataclasses import asdict
+from functools import cache
 from pathlib import Path
 from tabenc.config.load import read_yaml
-from tabenc.files import read_json, write_json
-from tabenc.study.plan import Plan
+from tabenc.core.files import read_json, sha256_of, write_json
+from tabenc.data.synthetic import Generator
+from tabenc.pipeline.plan import Plan
 
 plan = Plan.make(read_yaml(Path("many.yaml")), Path("many.yaml"))
 record = read_json(Path("{FIRST}/run.json"))
+
+@cache
+def stream_checksum(seed):
+    stream = Generator(plan.study.experiments["a"].data.train, seed)
+    first = [asdict(stream[index]) for index in range(100)]
+    return sha256_of([{{k: v for k, v in one.items() if k != "further"}} for one in first])
+
 for run in plan.study.runs()[1:]:
     folder = plan.folder.run(run)
-    shutil.copytree("{FIRST}", folder, ignore=shutil.ignore_patterns("model", "events*"))
-    write_json(folder / "run.json", record | {{"basis": plan.run(run)}})
-    (folder / "evaluation.json").touch()
+    left_out = shutil.ignore_patterns("events*", "train", "evaluate", "model")
+    shutil.copytree("{FIRST}", folder, ignore=left_out)
+    shutil.copytree("{FIRST}/model", folder / "model", copy_function=shutil.os.link)
+    record["data"]["train"]["sha256"] = stream_checksum(run.seed)
+    for copy in ("run.json", "records/run.json"):
+        write_json(folder / copy, record | {{"basis": plan.training(run)}})
 """
 
 
@@ -66,17 +79,17 @@ if not old[0].exists():
     python(*old, *SNAKEMAKE, "--", f"{FIRST}/evaluation.json")
     python(*old, "-c", COPY_THE_RUN)
     python(*old, *SNAKEMAKE)
-shutil.rmtree(new[0], ignore_errors=True)
-shutil.copytree(old[0], new[0])
-(new[0] / "Snakefile").unlink()
-shutil.rmtree(new[0] / "workflow")
-shutil.rmtree(new[0] / "envs")
-python(*new, "-m", "tabenc", "init", ".")
+if not new[0].exists():
+    subprocess.run(["cp", "-a", old[0], new[0]], check=True)
+    (new[0] / "Snakefile").unlink()
+    shutil.rmtree(new[0] / "workflow")
+    shutil.rmtree(new[0] / "envs")
+    python(*new, "-m", "tabenc", "init", ".")
 seconds, output = python(*new, *SNAKEMAKE)
 assert "rule train:" not in output and "rule evaluate:" not in output
 print(f"the first start after the upgrade, to the report: {seconds:.0f} s")
 
-samples = {"1ead76f": [], "now": []}
+samples = {"ec92735": [], "now": []}
 for _ in range(ROUNDS):
     for name, study in zip(samples, (old, new), strict=True):
         seconds, output = python(*study, *SNAKEMAKE)
@@ -84,4 +97,4 @@ for _ in range(ROUNDS):
         samples[name].append(seconds)
 for name, taken in samples.items():
     print(f"{name}: median {median(taken):.1f} s, from {min(taken):.1f} to {max(taken):.1f}")
-print(f"ratio: {median(samples['now']) / median(samples['1ead76f']):.2f}")
+print(f"ratio: {median(samples['now']) / median(samples['ec92735']):.2f}")

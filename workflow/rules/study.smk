@@ -21,4 +21,11 @@ include: "results.smk"
 include: "benchmark.smk"
 
 
-TARGETS = [folder.scores, folder.anova, folder.report, FIGURES, if_anything_is_due(STARTED), rules.drop_weights.output]
+TARGETS = [
+    folder.scores,
+    folder.anova,
+    folder.report,
+    FIGURES,
+    if_anything_is_due(STARTED),
+    rules.drop_weights.output,
+]
