@@ -22,7 +22,7 @@ from tabenc.core.errors import TabencError
 from tabenc.core.files import read_json
 from tabenc.pipeline.commands.estimate import describe
 from tabenc.pipeline.plan import Plan
-from tabenc.pipeline.start import costs
+from tabenc.pipeline.estimates import costs
 from tabenc.pipeline.state import State
 from tabenc.selftest import job, runner
 from tabenc.selftest.checks import CHECKS, Check
