@@ -81,7 +81,8 @@ def test_an_item_that_cannot_be_drawn_says_what_it_needs(folder):
         "slices",
     }
     assert index["figure6_agreement"]["needs"] in text_of(folder, "figure6_agreement")
-    assert latex(index["table7_m1"]["needs"]) in (folder.tables / "table7_m1.tex").read_text()
+    needed, table = "T0-M1-TPE-B0-E1", (folder.tables / "table7_m1.tex").read_text()
+    assert needed in index["table7_m1"]["needs"] and latex(needed) in table
     assert "has not run" in index["figure3_lengths_speedup"]["note"]
     assert "least-squares fit" in index["figure2_differences"]["note"]
 
