@@ -48,8 +48,7 @@ def test_a_run_is_trained_only_if_no_result_of_its_settings_is_left(tmp_path_fac
             kept.clear()
         elif action == "prune":
             plan = study(folder, rate)
-            for path in unwanted(plan):
-                prune(plan, path)
+            prune(plan, unwanted(plan))
             kept = {rate}
         else:
             rate = action
@@ -228,10 +227,45 @@ def test_a_copy_that_is_unpacked_over_another_result_loses_neither(tmp_path):
     before = contents(only_run(mine) / "model")
     packed = shutil.ignore_patterns("keys", "model")
     shutil.copytree(only_run(theirs), only_run(mine), ignore=packed, dirs_exist_ok=True)
+    prune(mine, unwanted(mine))
     assert not finish(study(tmp_path / "mine", 0.02))
     assert not (only_run(mine) / "model").exists()
     assert not finish(mine)
     assert contents(only_run(mine) / "model") == before
+
+
+def test_other_weights_of_the_same_size_at_the_top_are_replaced(tmp_path):
+    finish(theirs := study(tmp_path / "theirs", 0.02))
+    finish(mine := study(tmp_path / "mine"))
+    before = contents(model := only_run(mine) / "model")
+    assert not any(file.stat().st_mode & 0o222 for file in model.iterdir())
+    shutil.rmtree(model)
+    shutil.copytree(only_run(theirs) / "model", model)
+    assert not finish(mine)
+    assert contents(model) == before
+
+
+def test_a_model_that_is_left_only_at_the_top_outlasts_a_change(tmp_path):
+    finish(plan := study(tmp_path))
+    before = contents(only_run(plan) / "model")
+    shutil.rmtree(*only_run(plan).glob("keys/*/model"))
+    study(tmp_path, 0.02)
+    assert not finish(plan)
+    assert contents(only_run(plan) / "model") == before
+
+
+def test_a_job_that_outlives_a_slip_in_keep_weights_deletes_none(tmp_path):
+    config = tiny.config(recipe={"steps": 2})
+    slip = tiny.plan(tmp_path, config | {"execution": {"keep_weights": "none"}})
+    finish(tiny.plan(tmp_path, config))
+    tiny.evaluate(slip, *slip.study.runs())
+    assert (only_run(slip) / "model/model.safetensors").exists()
+
+
+def test_a_job_that_outlives_an_edit_of_the_generator_is_refused(tmp_path):
+    tiny.select(edited(old := study(tmp_path), generate="edited"))
+    with pytest.raises(TabencError, match="later config or code"):
+        tiny.train(old, *old.study.runs())
 
 
 def test_a_model_that_is_moved_away_is_whole_and_the_study_keeps_its_own(tmp_path):
@@ -277,6 +311,7 @@ def test_no_run_starts_from_a_model_that_was_cut_short(tmp_path):
     plan = tiny.plan(tmp_path, config)
     parent, child = plan.study.runs()
     tiny.train(plan, parent)
-    os.truncate(plan.folder.run(parent) / "model/model.safetensors", 5000)
+    (weights := plan.folder.run(parent) / "model/model.safetensors").chmod(0o644)
+    os.truncate(weights, 5000)
     with pytest.raises(TabencError, match=r"model\.safetensors was cut short"):
         tiny.train(plan, child)

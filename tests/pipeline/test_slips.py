@@ -28,6 +28,7 @@ RUN_B = f"runs/b/{TAPAS}/seed0"
 
 
 def cut_short(path):
+    path.chmod(0o644)
     os.truncate(path, path.stat().st_size // 2)
 
 

@@ -1,6 +1,6 @@
 """What each stage with a version computes, on inputs that no order of random draws can change.
 
-    PYTHONPATH=tests python tests/released/stage_numbers.py PUBLIC_DATA
+    PYTHONPATH=tests/helpers python tests/released/stage_numbers.py PUBLIC_DATA
 
 records them in numbers.json, for the stages whose version has been raised. It also adds those
 of a new level or backbone, once that is among `CASES`.

@@ -20,6 +20,7 @@ from tabenc.core.errors import TabencError
 from tabenc.core.files import read_json, sha256
 from tabenc.data.examples import read_examples
 from tabenc.pipeline.commands import single
+from tabenc.pipeline.commands.accept import accept
 from tabenc.pipeline.commands.prune import prune, unwanted
 from tabenc.pipeline.commands.status import statuses
 from tabenc.pipeline.plan import Plan
@@ -118,8 +119,7 @@ def test_the_runs_that_were_set_aside_can_be_pruned():
     unpack(CHANGED, Path.cwd())
     assert len(unwanted(planned())) == 3
     tiny.select(plan := planned())
-    for folder in unwanted(plan):
-        prune(plan, folder)
+    prune(plan, unwanted(plan))
     assert len({sha256(one) for one in STUDY.rglob("model.safetensors")}) == 2
     assert not list(STUDY.rglob("*.pt"))
     assert not tiny.finish(plan)
@@ -139,9 +139,21 @@ def test_an_edit_of_an_extension_is_seen_before_the_first_start_too(change, star
     assert states()[0][0] == "waiting"
 
 
-def test_an_edit_of_a_chat_template_is_seen_after_the_first_start():
+def test_accepting_before_the_first_start_takes_no_run_that_was_set_aside():
     unpack(CHANGED, Path.cwd())
+    shutil.rmtree(LEVELS)  # which leaves the run with the other mask
+    edit("own.py", "near_rows", "close_rows")
+    accept(planned(), "a new name")
+    assert states()[0][0] == "waiting"
+
+
+@pytest.mark.parametrize("steps_at_first", [4, 5])
+def test_an_edit_of_a_chat_template_is_seen_after_the_first_start(steps_at_first):
+    unpack(CHANGED, Path.cwd())
+    edit("tiny.yaml", "steps: 4", f"steps: {steps_at_first}")
     tiny.select(planned())
+    edit("tiny.yaml", f"steps: {steps_at_first}", "steps: 4")
+    assert [state for state, _ in states()] == ["done", "done"]
     edit("tokenizer/chat_template.jinja", "assistant", "model")
     assert [state for state, _ in states()] == ["done", "waiting"]
 

@@ -21,8 +21,8 @@ from tabenc.core import cards
 from tabenc.core.errors import TabencError
 from tabenc.core.files import read_json
 from tabenc.pipeline.commands.estimate import describe
-from tabenc.pipeline.plan import Plan
 from tabenc.pipeline.estimates import costs
+from tabenc.pipeline.plan import Plan
 from tabenc.pipeline.state import State
 from tabenc.selftest import job, runner
 from tabenc.selftest.checks import CHECKS, Check

@@ -136,9 +136,9 @@ def prune(
 
     plan = _plan(configfile, config)
     old = unwanted(plan)
+    if not dry_run:
+        prune(plan, old)
     for folder, size in old.items():
-        if not dry_run:
-            prune(plan, folder)
         print(f"{readable(size):>10}  {folder}")
     verb = "would delete" if dry_run else "deleted"
     print(f"{verb} {runs(len(old))} ({readable(sum(old.values()))})")

@@ -78,13 +78,18 @@ def copy_file(source: Path, target: Path) -> None:
 
 
 def link_folder(source: Path, target: Path) -> None:
-    """Copy a folder atomically by hard links, which take no space, where the disk allows them."""
+    """Copy a folder atomically by hard links, which take no space, where the disk allows them.
+
+    Its files become read-only, since writing into one would change the other too.
+    """
 
     def link(file: str, copy: str) -> None:
+        with suppress(PermissionError):  # a colleague's file
+            Path(file).chmod(Path(file).stat().st_mode & ~0o222)
         try:
             os.link(file, copy)
         except OSError:  # as on exFAT, and between folders on older BeeGFS
-            shutil.copyfile(file, copy)
+            shutil.copy2(file, copy)
 
     with atomic(target) as scratch:
         shutil.copytree(source, scratch, copy_function=link)

@@ -21,13 +21,19 @@ def remember_start(plan: Plan) -> None:
         history.append(_code(plan))
     runs = sorted({*runs_ever_planned(plan), *map(str, plan.study.runs())})
     record = {"format": records.FORMAT, "runs": runs, "code": history, "last": _requests(plan)}
-    write_json(_file(plan), record)
+    write_json(_file(plan), record | _keep_weights(plan))
 
 
 def is_remembered(plan: Plan) -> bool:
     """Whether the last start asked for the same of every run, with the same code."""
     record = records.read_if_whole(_file(plan))
-    return record.get("last") == _requests(plan) and record["code"][-1] == _code(plan)
+    same_runs = record.get("last") == _requests(plan) and record["code"][-1] == _code(plan)
+    return same_runs and keeps_the_same_weights(plan)
+
+
+def keeps_the_same_weights(plan: Plan) -> bool:
+    """Whether the last start had this `keep_weights`. If not, it may have corrected a slip."""
+    return _keep_weights(plan).items() <= records.read_if_whole(_file(plan)).items()
 
 
 def has_the_last_settings(plan: Plan) -> bool:
@@ -67,6 +73,11 @@ class LastEdit:
         first = history.index(_code(plan)) if _code(plan) in history else len(history)
         self._before = self._started[first - 1] if first else None
 
+    @property
+    def is_on_record(self) -> bool:
+        """Whether a start from before the edit is."""
+        return self._before is not None
+
     def came_after(self, was_current: Callable[[Plan], bool]) -> bool:
         """Whether a result was current just before the edit.
 
@@ -83,18 +94,23 @@ def _requests(plan: Plan) -> dict[str, dict[str, str]]:
 
 def _request(plan: Plan, run: RunId) -> dict[str, str]:
     """Hashes of what the plan asks of a run: its settings alone, and each job's whole basis."""
-    settings, testing = _shared_request(plan, run._replace(encoding="", seed=0))
-    train = digest([settings, plan.training(run)["code"]])
+    settings, training, testing = _shared_request(plan, run._replace(encoding="", seed=0))
+    train = digest([training, plan.training(run)["code"]])
     return {"settings": settings, "train": train, "evaluate": f"{train} {testing}"}
 
 
 @cache
-def _shared_request(plan: Plan, run: RunId) -> tuple[str, str]:
+def _shared_request(plan: Plan, run: RunId) -> tuple[str, str, str]:
     data = plan.study.experiments[run.experiment].data
-    sources = [plan.source(one)["settings"] for one in (data.train, data.validation)]
-    settings = digest([plan.shared_training(run)["settings"], sources])
-    tests = {name: plan.source(one)["settings"] for name, one in data.test.items()}
-    return settings, digest([plan.decoding(run.experiment), tests])
+    learnt = [data.train, data.validation, *(lesson.train for lesson in data.curriculum)]
+    sources = list(map(plan.source, learnt))
+    settings = digest([plan.shared_training(run)["settings"], [x["settings"] for x in sources]])
+    tests = {name: plan.source(one) for name, one in data.test.items()}
+    return settings, digest([settings, sources]), digest([plan.decoding(run.experiment), tests])
+
+
+def _keep_weights(plan: Plan) -> Record:
+    return plan.study.execution.model_dump(mode="json", include={"keep_weights"})
 
 
 def _code(plan: Plan) -> Record:

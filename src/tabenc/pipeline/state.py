@@ -35,7 +35,7 @@ class State:
 
     def __init__(self, plan: Plan, data: StudyData | None = None) -> None:
         self.plan, self.data = plan, data or StudyData(plan)
-        self._translator = Translator(self.data)
+        self.translator = Translator(self.data)
         self._has_store = (plan.folder.home / folders.STORE).exists()
         self.folder = cache(lambda run: RunFolder(plan.folder.run(run)))
         self.flat_results = cache(self._flat_results)
@@ -56,11 +56,14 @@ class State:
         found = self.wanted(run)
         return found.record if found and is_finished(found.record) else {}
 
-    def predictions(self, run: RunId) -> Predictions:
-        """Those of a run that has been trained."""
+    def result(self, run: RunId) -> Result:
+        """The wanted result of a run that has been trained."""
         found = self.wanted(run)
         assert found
-        return Predictions(found.result, found.record)
+        return found.result
+
+    def predictions(self, run: RunId) -> Predictions:
+        return Predictions(self.result(run), self.trained(run))
 
     def training_reason(self, run: RunId) -> str | None:
         """Why the run must be trained, or None if it has been."""
@@ -130,19 +133,15 @@ class State:
 
     def _shows_evaluation(self, run: RunId) -> bool:
         """Whether it has the wanted predictions as well."""
-        if not self.shows_training(run):
-            return False
-        folder, result = self.folder(run), self.predictions(run).result
-        shown = folder.evaluation()
-        if shown and isinstance(result, FlatResult):
-            shown = result.evaluation()
-        return self.predictions(run).are_shown(folder, shown, self.test_sets(run.experiment))
+        return self.shows_training(run) and self.predictions(run).are_shown(
+            self.folder(run), self.test_sets(run.experiment)
+        )
 
     def _evaluation_reason(self, run: RunId) -> str | None:
         """Why the run must be evaluated, or None if it has all the predictions that it needs."""
         if self.shows_evaluation(run):
             return None
-        if not self.trained(run) or not self.predictions(run).result.evaluation():
+        if not self.trained(run) or not self.result(run).evaluation():
             return NEW
         return self.predictions(run).missing_reason(self.test_sets(run.experiment))
 
@@ -181,7 +180,7 @@ class State:
         for result in [*flat, *(one for one in folder.results() if one.key not in theirs)]:
             if record := result.record():
                 migrated = record["format"] == records.FORMAT
-                found.append(Found(result, self._translator.run(record, run), migrated))
+                found.append(Found(result, self.translator.run(record, run), migrated))
         if len(found) > 1:
             before = folder.pointer().get("before")
             found.sort(
@@ -191,7 +190,7 @@ class State:
 
     def _flat_results(self, run: RunId) -> list[FlatResult]:
         """The results that have no place under keys/ yet."""
-        folder, translate = self.folder(run), partial(self._translator.entry, run.experiment)
+        folder, translate = self.folder(run), partial(self.translator.entry, run.experiment)
         top = [FlatResult(folder.path, True, translate)] if folders.is_flat(folder) else []
         stored = folders.in_the_store(self.plan.folder, run) if self._has_store else []
         return [*top, *(FlatResult(path, False, translate) for path in stored)]

@@ -37,8 +37,14 @@ class StudyData:
             if (key := digest(step.basis)) not in self._prepared:
                 self._prepared[key] = self._prepare(experiment, split)
             return self._prepared[key]
-        same_source = step.record().get("basis", {}).get("settings") == step.basis["settings"]
-        return self.on_disk(experiment, split) if same_source else None
+        stamp = step.record()  # the best guess is what the same source last gave
+        if stamp.get("basis", {}).get("settings") != step.basis["settings"]:
+            return None
+        return (
+            Checksums(**stamp["checksums"])
+            if "checksums" in stamp
+            else self.on_disk(experiment, split)
+        )
 
     def _on_disk(self, experiment: str, split: str) -> Checksums | None:
         """Those of the split's file as it was last generated, if it is there and whole."""

@@ -9,7 +9,7 @@ from tabenc.pipeline.history import LastEdit
 from tabenc.pipeline.identity.basis import edited_files, first_few, made_from
 from tabenc.pipeline.jobs.select import migrated, put_in_place
 from tabenc.pipeline.plan import Plan
-from tabenc.pipeline.state import State
+from tabenc.pipeline.state import Found, State
 from tabenc.pipeline.storage.lock import is_being_written, taken_over
 from tabenc.pipeline.storage.predictions import Predictions
 from tabenc.pipeline.storage.records import Record
@@ -47,7 +47,7 @@ def _accept(state: State, edit: LastEdit, run: RunId, note: Record) -> str | Non
             f"{first_few(sorted(edited))} changes no result, delete the work/ in a run's folder "
             "and accept again"
         )
-    if edited and not edit.came_after(lambda then: made_from(record, then.training(run))):
+    if edited and not _was_current(state, edit, run, found):
         return OUTDATED_BEFORE
     predictions = Predictions(found.result, record)
     is_current = partial(_is_current, predictions, run.experiment)
@@ -75,6 +75,17 @@ def _accept(state: State, edit: LastEdit, run: RunId, note: Record) -> str | Non
         result.rewrite(record | {"basis": basis, "accepted": [*record["accepted"], note]})
         put_in_place(state.again(), run)
     return f"{ACCEPTED}, despite the edit of {first_few(sorted(edited))}"
+
+
+def _was_current(state: State, edit: LastEdit, run: RunId, found: Found) -> bool:
+    """Whether the result was current just before the edit.
+
+    If no start from before it is on record, that can only be the last result to have been shown.
+    """
+    shown_last = found.result.shown or found.result.key == state.folder(run).pointer().get("before")
+    if not (edit.is_on_record or shown_last):
+        return False
+    return edit.came_after(lambda then: made_from(found.record, then.training(run)))
 
 
 def _is_current(predictions: Predictions, experiment: str, entry: Record, plan: Plan) -> bool:

@@ -1,6 +1,6 @@
 """`tabenc prune`: delete the results that the config no longer asks for."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from pathlib import Path
 
 from tabenc.config.experiment import RunId
@@ -35,22 +35,26 @@ def _other_results(state: State, run: RunId) -> Iterator[Path]:
 
     One with the run's settings stays until its successor has finished: `accept` may yet keep it.
     """
+    folder = state.folder(run)
     spared = [state.wanted(run), *([] if state.trained(run) else state.with_the_same_settings(run))]
     for found in state.results(run):
         result = found.result
-        if found not in spared and not (result.shown and is_being_written(state.folder(run))):
+        is_the_whole_folder = result.path == folder.path  # until a start has migrated it
+        in_use = found in spared or (result.shown and is_being_written(folder))
+        if not (in_use or is_the_whole_folder):
             yield result.path if result.path.exists() else result.checkpoints
 
 
-def prune(plan: Plan, folder: Path) -> None:
-    """Delete one of the `unwanted` folders, and the folders that this leaves empty."""
-    if not has_the_last_settings(plan):
+def prune(plan: Plan, folders: Collection[Path]) -> None:
+    """Delete those of the `unwanted` folders, and the folders that this leaves empty."""
+    if folders and not has_the_last_settings(plan):
         raise TabencError(NOT_THE_LAST)
-    if folder.parent.name in ("keys", "work"):
-        RunFolder(folder.parents[1]).delete(folder.name)
-    else:
-        remove_at_once(folder)
-        remove_empty_parents(folder, plan.folder.home)
+    for folder in folders:
+        if folder.parent.name in ("keys", "work"):
+            RunFolder(folder.parents[1]).delete(folder.name)
+        else:
+            remove_at_once(folder)
+            remove_empty_parents(folder, plan.folder.home)
 
 
 def readable(size: float) -> str:

@@ -26,7 +26,7 @@ def _score(state: State, folder: Folder, experiment: str, runs: list[RunId]) -> 
     from tabenc.scoring.score_runs import score_experiment
 
     for run in runs:
-        result = state.predictions(run).result
+        result = state.result(run)
         if damage := curves_damage(state.folder(run), result, state.trained(run)):
             raise TabencError(f"{run}: {damage}")
     score_experiment(state.plan.study, folder, experiment, runs, folder.scoring(experiment))

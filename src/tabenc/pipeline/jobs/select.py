@@ -47,6 +47,11 @@ def put_in_place(state: State, run: RunId) -> State:
 
 def migrated(state: State, run: RunId) -> State:
     """The state once each of the run's results has its place under keys/."""
-    for flat in (flat_results := state.flat_results(run)):
+    if not state.flat_results(run):
+        return state
+    for flat in state.flat_results(run):
         migrate(state.folder(run), flat)
-    return state.again() if flat_results else state
+    for found in (state := state.again()).results(run):
+        if not found.migrated:
+            found.result.rewrite(state.translator.with_tokenizer_config(found.result.record(), run))
+    return state.again()

@@ -85,7 +85,7 @@ def run_spec(state: State, run: RunId) -> RunSpec:
         train=plan.folder.examples(run.experiment, "train") if from_a_file else stream,
         curriculum=experiment.data.curriculum,
         validation=plan.folder.examples(run.experiment, "validation"),
-        init_from=state.predictions(parent).result.model if parent else None,
+        init_from=state.result(parent).model if parent else None,
     )
 
 
@@ -112,7 +112,7 @@ def _starting_weights(state: State, run: RunId) -> str | None:
             raise TabencError(f"{parent} is out of date; start the workflow again")
         if record["status"] == "diverged":
             return None
-        require_model(state.folder(parent), state.predictions(parent).result, record)
+        require_model(state.folder(parent), state.result(parent), record)
         return record["weights_sha256"]
     if model.scratch:
         return None

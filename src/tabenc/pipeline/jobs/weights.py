@@ -6,6 +6,7 @@ from tabenc.config.study import Study
 from tabenc.core.files import remove
 from tabenc.core.hub import WEIGHTS
 from tabenc.encoding.grid import BY_NAME, Encoding
+from tabenc.pipeline.history import keeps_the_same_weights
 from tabenc.pipeline.plan import Plan
 from tabenc.pipeline.state import State
 from tabenc.pipeline.storage.runs import MODEL
@@ -50,12 +51,15 @@ def droppable(state: State) -> list[RunId]:
 def drop_weights(plan: Plan) -> None:
     state = State(plan)
     for run in droppable(state):
-        drop_weights_of(state, run)
+        if not (plan.forced.has("train", run) or plan.forced.has("evaluate", run)):
+            drop_weights_of(state, run)  # a forced run needs them, and its own job drops them
 
 
 def drop_weights_of(state: State, run: RunId) -> None:
-    """Delete the model of the wanted result, and its copy at the top of the run's folder."""
-    result = state.predictions(run).result
+    """Delete the model of the wanted result, and its copy, unless a later start keeps them."""
+    if not keeps_the_same_weights(state.plan):
+        return
+    result = state.result(run)
     if result.shown:
         remove(state.folder(run).path / MODEL)
     remove(result.model)

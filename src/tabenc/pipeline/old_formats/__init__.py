@@ -1,1 +1,1 @@
-"""Reading what earlier releases stored. No other part of the pipeline knows their formats."""
+"""Reading and migrating what earlier releases stored, so that the rest sees today's formats."""

@@ -41,6 +41,13 @@ class Translator:
             "examples": self._examples(record, run) if settings == wanted else {},
         }
 
+    def with_tokenizer_config(self, record: Record, run: RunId) -> Record:
+        """An old record with the files that are now beside its tokenizer, so that an edit shows."""
+        old, now = (one["settings"]["model"] for one in (record["basis"], self.plan.training(run)))
+        if TOKENIZER_CONFIG in now and old["tokenizer"] == now["tokenizer"] and not old["scratch"]:
+            old.setdefault(TOKENIZER_CONFIG, now[TOKENIZER_CONFIG])
+        return record
+
     def entry(self, experiment: str, entry: Record) -> Record:
         """An entry of predictions with the checksum of its questions, if their file is on disk."""
         for name in self.plan.study.experiments[experiment].data.test:

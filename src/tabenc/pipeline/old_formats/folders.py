@@ -17,10 +17,8 @@ from tabenc.core.files import (
     remove,
     remove_at_once,
     remove_empty_parents,
-    sha256,
     write_json,
 )
-from tabenc.core.hub import WEIGHTS
 from tabenc.pipeline.storage import records
 from tabenc.pipeline.storage.predictions import is_whole, keep_in
 from tabenc.pipeline.storage.records import Record
@@ -33,6 +31,7 @@ from tabenc.pipeline.storage.runs import (
     RUN,
     Result,
     RunFolder,
+    has_weights_of,
     predictions_in,
 )
 
@@ -40,7 +39,10 @@ STORE = "store"
 
 
 class FlatResult(Result):
-    """A result whose files lie directly in a folder. It is only read, until it is migrated."""
+    """A result whose files lie directly in a folder. It is only read, until it is migrated.
+
+    Its `path` is that whole folder, which may be the run's own.
+    """
 
     def __init__(self, path: Path, shown: bool, translate: Callable[[Record], Record]) -> None:
         """`translate` gives an entry of predictions what today's have."""
@@ -65,6 +67,9 @@ class FlatResult(Result):
         for name, entry in entries.items():
             entries[name] = self._translate(entry) | _size(entry, self._copy(name))
         return found
+
+    def shown_evaluation(self) -> Record:
+        return self.evaluation() if records.read_if_whole(self.path / EVALUATION) else {}
 
     def predictions(self) -> list[tuple[Record, Path]]:
         originals = predictions_in(self.path / "records" / PREDICTIONS)
@@ -118,7 +123,7 @@ def migrate(folder: RunFolder, flat: FlatResult) -> None:
     if (record := flat.finished()) and not records.read_if_whole(result.path / RUN):
         with atomic(result.path) as scratch:
             _copy_result(flat, record, scratch)
-            if unpacked_over_another and not _has_its_weights(scratch, record):
+            if unpacked_over_another and not has_weights_of(scratch, record):
                 remove(scratch / MODEL)
     if flat.checkpoints.is_dir() and not result.checkpoints.exists():
         flat.checkpoints.rename(result.checkpoints)
@@ -132,11 +137,6 @@ def migrate(folder: RunFolder, flat: FlatResult) -> None:
     else:
         remove_at_once(flat.path)
         remove_empty_parents(flat.path, top=flat.path.parents[4])
-
-
-def _has_its_weights(folder: Path, record: Record) -> bool:
-    weights = folder / MODEL / WEIGHTS
-    return weights.is_file() and sha256(weights) == record.get("weights_sha256")
 
 
 def _copy_result(flat: FlatResult, record: Record, target: Path) -> None:

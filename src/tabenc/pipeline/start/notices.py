@@ -34,8 +34,8 @@ def _of_runs(state: State) -> Iterator[str]:
     shown = {run: found for run in unfinished if (found := state.shown(run))}
     if deleted := sum(state.is_deleted(run, found) for run, found in shown.items()):
         yield (
-            f"{runs(deleted)} will be trained again after --delete-all-output. If you did not ask "
-            f"for that, stop now and make the empty file {plan.folder.ready}"
+            f"{runs(deleted)} will be trained again after --delete-all-output. The old results "
+            "stay until you prune them; docs/cluster.md says how to bring one back."
         )
 
 

@@ -78,9 +78,9 @@ class Predictions:
         """Keep the predictions in `file` with the result."""
         keep_in(self.result.path / PREDICTIONS, entry, file)
 
-    def are_shown(self, folder: RunFolder, evaluation: Record, wanted: Sequence[TestSet]) -> bool:
-        """Whether the folder's predictions/, which `evaluation` describes, are what is wanted."""
-        shown = evaluation.get("test_sets")
+    def are_shown(self, folder: RunFolder, wanted: Sequence[TestSet]) -> bool:
+        """Whether evaluation.json and predictions/ at the top of the folder are what is wanted."""
+        shown = self.result.shown_evaluation().get("test_sets")
         return shown is not None and not any(
             one.stale_reason(shown.get(one.name), self.weights)
             or not is_whole(folder.path / f"{PREDICTIONS}/{one.name}.jsonl", shown[one.name])

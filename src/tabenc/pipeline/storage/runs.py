@@ -13,7 +13,16 @@ import re
 from itertools import chain, count
 from pathlib import Path
 
-from tabenc.core.files import atomic, copy_file, link_folder, remove, remove_at_once, write_json
+from tabenc.core.files import (
+    atomic,
+    copy_file,
+    link_folder,
+    remove,
+    remove_at_once,
+    sha256,
+    write_json,
+)
+from tabenc.core.hub import WEIGHTS
 from tabenc.pipeline.storage import records
 from tabenc.pipeline.storage.records import Record
 
@@ -30,7 +39,7 @@ class Result:
         self.key, self.shown = key, shown
         self.path = run_folder / f"keys/{key}"
         self.checkpoints = run_folder / f"work/{key}"
-        self._copy_of_record = run_folder / RUN
+        self._top = run_folder
 
     @property
     def model(self) -> Path:
@@ -41,7 +50,7 @@ class Result:
         if record := records.read_if_whole(self.path / RUN):
             return record
         damaged = self.shown and (self.path / RUN).exists()
-        copy = records.read_if_whole(self._copy_of_record) if damaged else {}
+        copy = records.read_if_whole(self._top / RUN) if damaged else {}
         return copy or records.read(self.path / RUN)
 
     def begun(self) -> Record:
@@ -59,6 +68,10 @@ class Result:
     def evaluation(self) -> Record:
         """The record of which predictions were last asked for, or an empty one."""
         return records.read_if_whole(self.path / EVALUATION)
+
+    def shown_evaluation(self) -> Record:
+        """Its copy at the top of the run's folder, or an empty record."""
+        return records.read_if_whole(self._top / EVALUATION)
 
     def predictions(self) -> list[tuple[Record, Path]]:
         """The record and the file of each set of predictions that was decoded, whole or not."""
@@ -94,21 +107,22 @@ class RunFolder:
         key = self.pointer().get("shown")
         return Result(self.path, key).record() if key else records.read_if_whole(self.path / RUN)
 
-    def evaluation(self) -> Record:
-        """The copy of evaluation.json, or an empty record if it is missing or damaged."""
-        return records.read_if_whole(self.path / EVALUATION)
-
     def has_record_of(self, result: Result) -> bool:
         """Whether the record and the curves of a finished result are at the top."""
         try:
             same = (self.path / RUN).read_bytes() == (result.path / RUN).read_bytes()
         except FileNotFoundError:
             return False
-        return result.shown and same and self._has_copy(result, METRICS)
+        return result.shown and same and self._has_curves_of(result)
 
     def has_model_of(self, result: Result) -> bool:
-        """Whether each file of the result's model is at the top too."""
-        return all(self._has_copy(result, f"{MODEL}/{name}") for name in _names_in(result.model))
+        """Whether each file of the result's model is at the top too.
+
+        All weights of an experiment have one size, but a link also shares its original's time.
+        """
+        top = self.path / MODEL
+        names = _names_in(result.model)
+        return all(_size_and_time(result.model, x) == _size_and_time(top, x) for x in names)
 
     def show(self, result: Result) -> None:
         """Make the top of the folder that result's. Only the holder of the lock may call this."""
@@ -117,17 +131,25 @@ class RunFolder:
         if record := result.finished():
             if not records.read_if_whole(result.path / RUN):
                 result.rewrite(record)
+            self.restore_model(result)
             self._copy_model_and_curves(result)
             copy_file(result.path / RUN, self.path / RUN)
         self.point_to(result.key)
 
     def clear(self) -> None:
         """Delete the copies at the top. The result that they are copies of stays."""
+        if key := self.pointer().get("shown"):
+            self.restore_model(Result(self.path, key, shown=True))
         for name in (EVALUATION, RUN, PREDICTIONS, MODEL, METRICS):
             remove(self.path / name)
         for path in [*self.path.glob(EVENTS), *self.path.glob(".partial-*")]:
             remove(path)
         self.point_to(None)
+
+    def restore_model(self, result: Result) -> None:
+        """Give the result its model back, if only the copy at the top is left."""
+        if not result.model.exists() and has_weights_of(self.path, result.finished()):
+            link_folder(self.path / MODEL, result.model)
 
     def delete(self, key: str) -> None:
         """Delete a result and its copies. A kill leaves no part of it in its place."""
@@ -164,17 +186,24 @@ class RunFolder:
         for path in (result.checkpoints, *leftovers):
             remove(path)
 
-    def _has_copy(self, result: Result, name: str) -> bool:
-        return _size(result.path, name) in (None, _size(self.path, name))
+    def _has_curves_of(self, result: Result) -> bool:
+        original, copy = (_size_and_time(one, METRICS) for one in (result.path, self.path))
+        return not original or original[:1] == copy[:1]
 
     def _copy_model_and_curves(self, result: Result) -> None:
         if result.model.is_dir():
             link_folder(result.model, self.path / MODEL)
-        if not self._has_copy(result, METRICS):
+        if not self._has_curves_of(result):
             from tabenc.training.curves import write_events
 
             copy_file(result.path / METRICS, self.path / METRICS)
             write_events(self.path)
+
+
+def has_weights_of(folder: Path, record: Record) -> bool:
+    """Whether the model in the folder is the one that the record's training saved."""
+    weights = folder / MODEL / WEIGHTS
+    return bool(record) and weights.is_file() and sha256(weights) == record.get("weights_sha256")
 
 
 def predictions_in(folder: Path) -> list[tuple[Record, Path]]:
@@ -184,11 +213,13 @@ def predictions_in(folder: Path) -> list[tuple[Record, Path]]:
     return [(entry, file) for entry, file in found if entry]
 
 
-def _size(folder: Path, name: str) -> int | None:
+def _size_and_time(folder: Path, name: str) -> tuple[int, ...]:
+    """Those of a file, or nothing if it is missing."""
     try:
-        return os.stat(f"{folder}/{name}").st_size  # noqa: PTH116 (a start asks 50,000 times)
+        found = os.stat(f"{folder}/{name}")  # noqa: PTH116 (a start asks 50,000 times)
     except FileNotFoundError:
-        return None
+        return ()
+    return found.st_size, found.st_mtime_ns
 
 
 def _names_in(folder: Path) -> list[str]:
