@@ -102,7 +102,8 @@ def test_the_same_examples_in_other_bytes_retrain_nothing(monkeypatch):
         "GzipFile",
         lambda name, mode, level, *rest, **named: stored(name, mode, 0, *rest, **named),
     )
-    assert not due(plan := planned(upgraded=True))
+    plan = planned(upgraded=True)
+    assert not due(plan)
     assert not tiny.finish(plan)
     assert Path("results/tiny/data/b/train.jsonl.gz").read_bytes() != before
 

@@ -56,7 +56,8 @@ experiments:
   levels:
     encodings: [TCOL-MBAND-COLPE-B2-E2]
     data: &data
-      train: &tables {synthetic: train, rows: [2], columns: [2], values: 12, templates: [select, count]}
+      train: &tables
+        {synthetic: train, rows: [2], columns: [2], values: 12, templates: [select, count]}
       validation: {<<: *tables, synthetic: validation, n: 8}
       test:
         in_domain: {<<: *tables, synthetic: in_domain, n: 8}

@@ -44,7 +44,8 @@ def planned():
 
 
 def edit(path, old, new):
-    assert old in (text := Path(path).read_text())
+    text = Path(path).read_text()
+    assert old in text
     Path(path).write_text(text.replace(old, new))
 
 
@@ -75,8 +76,8 @@ def test_results_are_read_before_a_start_and_after_it(release):
 
 def test_adapters_and_a_users_levels_are_current_and_answer():
     unpack(CHANGED, Path.cwd())
-    before = irreplaceable()
-    assert not tiny.finish(plan := planned())
+    before, plan = irreplaceable(), planned()
+    assert not tiny.finish(plan)
     assert irreplaceable() == before
     assert not (STUDY / "store").exists()
     for run in plan.study.runs():
