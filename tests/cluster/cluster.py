@@ -38,8 +38,21 @@ class Cluster:
         lines = self("squeue", "--noheader", f"--states={state}", "--format=%i %k").splitlines()
         return [line.split()[0] for line in lines if "rule_train" in line]
 
+    def wait_for_accounting(self, project):
+        """Slurm's database learns of a job, and of its end, some seconds late."""
+        queue = self("squeue", "--noheader", "--states=all", "--format=%i %Z").splitlines()
+        jobs = {line.split()[0] for line in queue if line.endswith(f" {project.folder}")}
+        deadline = time.monotonic() + 60
+        while True:
+            ends = self("sacct", "--allocations", "--noheader", "--format=JobID,End").splitlines()
+            if jobs <= {line.split()[0] for line in ends if "Unknown" not in line}:
+                return
+            assert time.monotonic() < deadline, "a job has not ended"
+            time.sleep(0.5)
+
     def history(self, project):
-        """What sacct says of each job of that study, the oldest first."""
+        """What sacct says of each job of a study that has ended, the oldest first."""
+        self.wait_for_accounting(project)
         options = ["--allocations", "--duplicates", "--noheader", "--parsable2"]
         lines = self("sacct", *options, f"--format=WorkDir,{','.join(FIELDS)}").splitlines()
         rows = (line.split("|") for line in lines)
@@ -69,7 +82,7 @@ def take_released_profiles(project):
     """Put back the two profiles as the last release's `tabenc init` wrote them."""
     with tarfile.open(ROOT / "tests/released" / ARCHIVES["ec92735"]) as archive:
         for path in ("slurm/config.yaml", "profiles/default/config.yaml"):
-            (project.folder / path).write_bytes(archive.extractfile(path).read())
+            (project.folder / path).write_bytes(archive.extractfile(f"./{path}").read())
 
 
 def hosts_sought(project):

@@ -2,7 +2,6 @@
 
 import csv
 import os
-import re
 import shutil
 import signal
 import socket
@@ -274,8 +273,7 @@ def test_a_partition_that_accepts_a_job_and_never_starts_it_says_why(cluster, tm
     project = cluster.project(tmp_path, tiny.config())
     cluster("scontrol", "update", "PartitionName=gpu", "AllowAccounts=others")
     assert submit(project).wait(300) != 0
-    log = (tmp_path / "controller.log").read_text()
-    assert re.search(r"cancelled \((PartitionConfig|AccountNotAllowed)\)", log)
+    assert "gpu allows others not lab" in (tmp_path / "controller.log").read_text()  # Slurm's words
     (job,) = cluster.history(project)
     assert (job["rule"], job["State"].split()[0]) == ("selftest", "CANCELLED")
 
