@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 import tiny
 
+from tabenc.core.errors import TabencError
 from tabenc.data import prepare
 from tabenc.data.synthetic import Generator
 from tabenc.pipeline.commands.accept import accept
@@ -76,7 +77,7 @@ def test_examples_that_change_with_no_edit_are_never_scored_on_the_old_model(mon
     """As when a library that a reader uses is upgraded between the planning and the job."""
     mend_the_reader(monkeypatch)
     data.generate(plan := planned(), "b", "train")
-    with pytest.raises(results.TabencError, match="out of date"):
+    with pytest.raises(TabencError, match="out of date"):
         results.score(plan, "b")
     assert due(planned()) == ["b"]
 

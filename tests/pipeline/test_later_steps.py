@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 import tiny
 
+from tabenc.core.errors import TabencError
 from tabenc.pipeline.identity.examples import Checksums
 from tabenc.pipeline.jobs import data, results
 from tabenc.pipeline.plan import Plan
@@ -113,6 +114,15 @@ def test_a_corrected_answer_is_scored_with_no_weights_and_another_question_is_no
     assert start(question="c0 and c1")
     assert not start(answers=["never predicted"])
     assert accuracy() == 0
+
+
+def test_predictions_for_other_questions_are_never_scored(plan):
+    write_examples("test.jsonl", question="c0 and c1")
+    with pytest.raises(TabencError, match="a/test/own have changed"):
+        results.report_so_far(planned())
+    data.generate(planned(), "a", "test/own")
+    with pytest.raises(TabencError, match="seed0 is out of date"):
+        results.score(planned(), "a")
 
 
 @pytest.mark.parametrize("latest", ["first", "second"])

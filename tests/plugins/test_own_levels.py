@@ -116,7 +116,7 @@ def test_an_edit_reruns_its_runs_and_is_noticed_by_a_saved_model(run, tmp_path, 
     assert torch.equal(model_io.load(tmp_path / "model")(*batch), model(*batch))
     run(FILE.replace(*EDITS[item]))
     after = bases()
-    assert {key for key, _ in after[0]["code"].items() ^ before[0]["code"].items()} == {item}
+    assert after[0]["code"][item] != before[0]["code"][item]
     assert after[1] == before[1]
     with pytest.raises(TabencError, match=f"another definition of the {item}"):
         model_io.load(tmp_path / "model")

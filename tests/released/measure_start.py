@@ -29,6 +29,7 @@ experiments:
     model: {{scratch: {{width: 8, heads: 1}}, max_answer_tokens: 4}}
     recipe: {{steps: 2}}
 """
+ONE_RUN = CONFIG.replace(f"seeds: {list(range(50))}", "encodings: T0-M0-CPE-B0-E0")
 FIRST = "results/many/runs/a/T0-M0-CPE-B0-E0/seed0"
 COPY_THE_RUN = f"""
 import shutil
@@ -75,8 +76,9 @@ old = root / "released", release / "src"
 new = root / "upgraded", Path(__file__).resolve().parents[2] / "src"
 if not old[0].exists():
     python(".", old[1], "-m", "tabenc", "init", old[0])
-    (old[0] / "many.yaml").write_text(CONFIG)
+    (old[0] / "many.yaml").write_text(ONE_RUN)
     python(*old, *SNAKEMAKE, "--", f"{FIRST}/evaluation.json")
+    (old[0] / "many.yaml").write_text(CONFIG)
     python(*old, "-c", COPY_THE_RUN)
     python(*old, *SNAKEMAKE)
 if not new[0].exists():

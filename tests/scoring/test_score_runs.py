@@ -1,4 +1,3 @@
-import json
 from pathlib import Path
 
 import pandas as pd
@@ -137,15 +136,6 @@ def test_a_users_metric_and_template(tmp_path, monkeypatch):
     templates = ScoredStudy(study, folder).outcomes("007", "in_domain")["template"]
     examples = read_examples(folder.test_set("007", "in_domain"))
     assert templates.tolist() == ["own" if e.question[-1] == "5" else "limit" for e in examples]
-
-
-def test_predictions_for_other_examples_are_refused(tmp_path):
-    study, folder = prepared(tmp_path, study_of("in_domain"))
-    evaluation = {"test_sets": {"in_domain": {"examples_sha256": "of an older file"}}}
-    (folder.run(TAPAS) / "evaluation.json").write_text(json.dumps(evaluation))
-    with pytest.raises(TabencError, match="evaluate that run again"):
-        score(study, folder)
-    assert not list((folder.root / "scoring").iterdir())
 
 
 def test_scores_of_another_config_are_refused(tmp_path):
