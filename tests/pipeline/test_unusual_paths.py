@@ -23,7 +23,8 @@ def test_long_prompts_have_folders_of_their_own_and_can_be_started_from(tmp_path
     config = tiny.config(sweep=sweep)
     config["experiments"]["b"] = tiny.experiment(init_from="a", sweep=sweep | {"recipe.steps": [1]})
     plan = Plan.make(config, Path("tiny.yaml"), Folder(tmp_path))
-    tiny.select(plan)
+    for run in plan.study.runs():
+        plan.folder.run(run).mkdir(parents=True)
     assert len(list(tmp_path.glob("runs/*/*/seed0"))) == 4
     study = plan.study
     for run, text in zip(study.runs("b"), sweep["model.prompt.text"], strict=True):

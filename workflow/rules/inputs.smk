@@ -29,8 +29,9 @@ def when_due(stage, *after):
     return inputs
 
 
-def if_anything_is_due(path):
-    return lambda _: [path] if not frozen and ("select",) in schedule().due else []
+def new_plan(wildcards):
+    """This start's plan, if there is anything to do. It is newer than the output of `select`."""
+    return [copy.plan] if not frozen and schedule().due else []
 
 
 def archive_of(wildcards):

@@ -4,10 +4,10 @@
 
 rule select:
     input:
-        if_anything_is_due(copy.plan),
+        new_plan,
     output:
         touch(SELECTED),
-        touch(STARTED),
+        list(map(touch, STARTED)),
     log:
         folder.home / "logs/select.log",
     localrule: True

@@ -29,7 +29,8 @@ def freeze_study():
 copy = freeze_study()
 
 # `all` asks for this new file if anything is due, so that no file's time can hold `select` back.
-STARTED = copy.plan.with_suffix(".started")
+with exit_on_error():
+    STARTED = [] if frozen or not Schedule(state).due else [copy.plan.with_suffix(".started")]
 # Each start has a self-test of its own, since drivers and profiles change.
 TESTED, REACHED = (copy.plan.with_suffix(suffix) for suffix in (".tested", ".reached"))
 
@@ -56,8 +57,7 @@ def schedule():
     named = {*asked.forcerun, *(asked.targets if asked.forcetargets else ())}
     if forced := forced_jobs(plan, stages() if asked.forceall else named, stages()):
         copy.write_plan(replace(plan, forced=forced))
-    with exit_on_error():
-        return Schedule(state, forced)
+    return Schedule(state, forced)
 
 
 onstart:

@@ -26,6 +26,6 @@ TARGETS = [
     folder.anova,
     folder.report,
     FIGURES,
-    if_anything_is_due(STARTED),
+    STARTED,
     rules.drop_weights.output,
 ]

@@ -88,6 +88,7 @@ class LastEdit:
         return not any(map(was_current, self._started))
 
 
+@cache
 def _requests(plan: Plan) -> dict[str, dict[str, str]]:
     return {str(run): _request(plan, run) for run in plan.study.runs()}
 

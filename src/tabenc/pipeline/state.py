@@ -43,6 +43,7 @@ class State:
         self.wanted = cache(self._wanted)
         self.test_sets = cache(self._test_sets)
         self.step_reason = cache(lambda name: plan.step(*name).stale_reason())
+        self.is_in_place = cache(self._is_in_place)
         self.shows_training = cache(self._shows_training)
         self.shows_evaluation = cache(self._shows_evaluation)
         self.evaluation_reason = cache(self._evaluation_reason)
@@ -114,7 +115,7 @@ class State:
             path.exists() for path in (self.plan.folder.ready, top / RUN, top / EVALUATION)
         )
 
-    def is_in_place(self, run: RunId) -> bool:
+    def _is_in_place(self, run: RunId) -> bool:
         """Whether the run's folder shows all that there is of the wanted result, and no other."""
         found, shown = self.wanted(run), self.shown(run)
         if self.flat_results(run) or (found and not found.migrated):

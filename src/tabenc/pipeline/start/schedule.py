@@ -12,9 +12,11 @@ from tabenc.pipeline.jobs.weights import droppable
 from tabenc.pipeline.plan import Forced, Job
 from tabenc.pipeline.state import State
 
+NONE_FORCED = Forced()
+
 
 class Schedule:
-    def __init__(self, state: State, forced: Forced) -> None:
+    def __init__(self, state: State, forced: Forced = NONE_FORCED) -> None:
         self.state, self.forced = state, forced
         self.due: set[Job] = set()
         self._add_data()
