@@ -48,7 +48,7 @@ class State:
         self.shows_evaluation = cache(self._shows_evaluation)
         self.evaluation_reason = cache(self._evaluation_reason)
 
-    def again(self) -> "State":
+    def reread(self) -> "State":
         """The state after the runs' folders have changed, though the data has not."""
         return State(self.plan, self.data)
 
@@ -197,10 +197,6 @@ class State:
         return [*top, *(FlatResult(path, False, translate) for path in stored)]
 
     def _test_sets(self, experiment: str) -> list[TestSet]:
-        decoding, names = (
-            self.plan.decoding(experiment),
-            self.plan.study.experiments[experiment].data.test,
-        )
-        return [
-            TestSet(one, decoding, self.data.wanted(experiment, f"test/{one}")) for one in names
-        ]
+        decoding, wanted = self.plan.decoding(experiment), partial(self.data.wanted, experiment)
+        names = self.plan.study.experiments[experiment].data.test
+        return [TestSet(name, decoding, wanted(f"test/{name}")) for name in names]

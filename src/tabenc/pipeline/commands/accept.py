@@ -29,7 +29,7 @@ def accept(plan: Plan, reason: str) -> Counter[str]:
     """
     note = {"time": datetime.now(UTC).isoformat(timespec="seconds"), "reason": reason}
     state, edit = State(plan), LastEdit(plan)
-    outcomes = (_accept(state.again(), edit, run, note) for run in plan.study.runs())
+    outcomes = (_accept(state.reread(), edit, run, note) for run in plan.study.runs())
     return Counter(outcome for outcome in outcomes if outcome)
 
 
@@ -73,7 +73,7 @@ def _accept(state: State, edit: LastEdit, run: RunId, note: Record) -> str | Non
                 predictions.keep(entry | {"basis": decoding}, file)
         note = note | {"edited": sorted(edited), "code": record["basis"]["code"]}
         result.rewrite(record | {"basis": basis, "accepted": [*record["accepted"], note]})
-        put_in_place(state.again(), run)
+        put_in_place(state.reread(), run)
     return f"{ACCEPTED}, despite the edit of {first_few(sorted(edited))}"
 
 

@@ -82,7 +82,7 @@ def train(plan: Plan, run: RunId, replace: bool) -> Record:
     with taken_over(state.folder(run)):  # while the data that an old record names is on disk
         migrated(state, run)
         if state.wanted(run):
-            put_in_place(state.again(), run)
+            put_in_place(state.reread(), run)
     jobs: dict[str, Callable[..., None]] = {
         "download": data.download,
         "generate": data.generate,

@@ -26,7 +26,7 @@ def evaluate(plan: Plan, run: RunId) -> None:
     state = State(plan)
     _require_trained(state, run)  # before asking a job that is training to hand over
     with sole_writer(folder := state.folder(run)) as watch:
-        _require_trained(state := state.again(), run)
+        _require_trained(state := state.reread(), run)
         state = put_in_place(state, run)
         _decode_what_is_missing(state, run, watch, watch.check)
         state.predictions(run).show(folder, state.test_sets(run.experiment))
@@ -44,7 +44,7 @@ def evaluate_ahead(plan: Plan, run: RunId) -> None:
         if state.trained(run)["seconds"]["total"] < BRIEF_SECONDS:
             _require_trained(state, run)
             with sole_writer(state.folder(run)) as watch:
-                _decode_what_is_missing(state.again(), run, watch, while_waiting=_give_up)
+                _decode_what_is_missing(state.reread(), run, watch, while_waiting=_give_up)
 
 
 def _give_up() -> None:

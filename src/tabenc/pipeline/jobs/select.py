@@ -22,7 +22,7 @@ def select(plan: Plan) -> None:
         with taken_over(folder := state.folder(run)):
             if state.shown(run) != state.wanted(run):
                 forget_failure(folder)
-            put_in_place(state.again(), run)
+            put_in_place(state.reread(), run)
 
 
 def put_in_place(state: State, run: RunId) -> State:
@@ -35,14 +35,14 @@ def put_in_place(state: State, run: RunId) -> State:
         shown.result.rewrite(shown.result.record() | {"deleted": True})
     if not (found := state.wanted(run)):
         folder.clear()
-        return state.again()
+        return state.reread()
     if not found.migrated:
         found.result.rewrite(found.record)
     evaluated = not state.evaluation_reason(run)
     folder.show(found.result)
     if evaluated:
         state.predictions(run).show(folder, state.test_sets(run.experiment))
-    return state.again()
+    return state.reread()
 
 
 def migrated(state: State, run: RunId) -> State:
@@ -51,7 +51,7 @@ def migrated(state: State, run: RunId) -> State:
         return state
     for flat in state.flat_results(run):
         migrate(state.folder(run), flat)
-    for found in (state := state.again()).results(run):
+    for found in (state := state.reread()).results(run):
         if not found.migrated:
             found.result.rewrite(state.translator.with_tokenizer_config(found.result.record(), run))
-    return state.again()
+    return state.reread()
