@@ -3,6 +3,8 @@
 import shutil
 from functools import cache
 
+from snakemake.settings.types import RerunTrigger
+
 
 @cache
 def is_there(path):
@@ -54,7 +56,18 @@ def trained_run(wildcards):
 
 
 def evaluated_runs(wildcards):
+    # Snakemake takes milliseconds to find that a job need not run, and a study has thousands.
+    if frozen or (
+        ("score", wildcards.experiment) not in schedule().due and runs_only_what_is_due()
+    ):
+        return []
     return [path for run in study.runs(wildcards.experiment) for path in output_of("evaluate", run)]
+
+
+def runs_only_what_is_due():
+    """Not so with `--summary`, `--touch`, other `--rerun-triggers` and the like, which see all jobs."""
+    executes = workflow.execution_settings and not workflow.touch
+    return executes and set(workflow.rerun_triggers) == {RerunTrigger.MTIME}
 
 
 def output_of(stage, run):

@@ -93,8 +93,10 @@ def _size(entry: Record, file: Path) -> Record:
 
 def is_flat(folder: RunFolder) -> bool:
     """Whether the files at the top of the folder may be the only ones of their result."""
-    if not folder.pointer():
+    if not (pointer := folder.pointer()):
         return folder.path.exists()
+    if pointer["shown"] and folder.has_record_of(Result(folder.path, pointer["shown"], shown=True)):
+        return False
     if not (top := records.read_if_whole(folder.path / RUN)):
         return False
     # A user may have unpacked another copy of the run over this one.
