@@ -23,6 +23,7 @@ from tabenc.pipeline.commands import single
 from tabenc.pipeline.commands.accept import accept
 from tabenc.pipeline.commands.prune import prune, unwanted
 from tabenc.pipeline.commands.status import statuses
+from tabenc.pipeline.identity import examples
 from tabenc.pipeline.plan import Plan
 from tabenc.pipeline.state import State
 
@@ -83,8 +84,8 @@ def test_adapters_and_a_users_levels_are_current_and_answer():
     for run in plan.study.runs():
         stored = tiny.lines(plan.folder.predictions(run, "in_domain"))
         model = tabenc.load(plan.folder.run(run) / "model", extensions="own.py")
-        examples = read_examples(plan.folder.test_set(run.experiment, "in_domain"))
-        found = [model.ask(asdict(one.table), one.question) for one in examples]
+        asked = read_examples(plan.folder.test_set(run.experiment, "in_domain"))
+        found = [model.ask(asdict(one.table), one.question) for one in asked]
         assert found == [line["prediction"] for line in stored]
 
 
@@ -207,6 +208,7 @@ def die_at(patch, last):
 @pytest.mark.workflow
 @pytest.mark.parametrize("release", ["1ead76f", CHANGED])
 def test_a_migration_that_is_killed_at_any_point_loses_nothing(release, tmp_path, monkeypatch):
+    monkeypatch.setattr(examples, "STREAM_EXAMPLES", 5)  # they are drawn again at every start
     unpack(release, Path.cwd())
     original = shutil.copytree(STUDY, tmp_path / "original")
     before, stood, plan = irreplaceable(), states(), planned()

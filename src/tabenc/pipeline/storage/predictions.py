@@ -109,6 +109,6 @@ def keep_in(folder: Path, entry: Record, file: Path) -> None:
 
 def is_whole(file: Path, entry: Record) -> bool:
     try:
-        return file.stat().st_size == entry["bytes"]
+        return file.stat().st_size == entry.get("bytes")
     except FileNotFoundError:
         return False
