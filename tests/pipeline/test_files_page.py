@@ -3,11 +3,13 @@
 import re
 import subprocess
 
+import pytest
 from finished_study import costly
 from project import Project, jobs
 from tiny import ROOT
 
 
+@pytest.mark.workflow
 def test_a_co_author_can_run_the_archive_again(project, tmp_path):
     page = (ROOT / "docs/files.md").read_text().replace("quick", "tiny")
     pack, unpack, start = re.findall(r"^(?:tar|snakemake) .*", page, re.MULTILINE)
