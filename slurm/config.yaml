@@ -29,4 +29,4 @@ slurm-requeue: true
 latency-wait: 60
 slurm-status-command: squeue
 show-failed-logs: true
-scheduler: greedy
+scheduler: tabenc

@@ -5,5 +5,6 @@ rerun-incomplete: true
 rerun-triggers: mtime
 # One failed run stops no other.
 keep-going: true
-# Snakemake's greedy scheduler, kept from taking a whole core in a large study.
+# Snakemake's greedy scheduler, kept from taking a whole core in a large study. It comes with
+# tabenc: if Snakemake calls it an invalid choice, activate the environment that has tabenc.
 scheduler: tabenc

@@ -124,7 +124,10 @@ class Executor(stock.Executor):
         async for job in super().check_active_jobs(unlisted):
             yield job
         listed = list(filter(_is_listed_by_id, active_jobs))
-        if not listed or (queue := squeue.entries(self.run_uuid)) is None:
+        if not listed:
+            return
+        if (queue := squeue.entries(self.run_uuid)) is None:
+            self.say_once("squeue does not answer, so no job counts as ended until it does")
             for job in listed:
                 yield job
             return

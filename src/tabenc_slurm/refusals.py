@@ -24,10 +24,12 @@ def submit_patiently(
     `submit` tries once, and returns its refusal if there is one.
     """
     no_jobs = True  # a limit that refuses a user who has none is zero, and waiting will not help
+    unanswered = 0
     for tries in count():
         if stopping.is_set() or not (refusal := submit()):
             break
-        silence = NO_ANSWER.search(refusal) if tries < TRIES_WITH_NO_ANSWER else None
+        silence = NO_ANSWER.search(refusal) if unanswered < TRIES_WITH_NO_ANSWER else None
+        unanswered = unanswered + 1 if silence else 0
         if not (reason := AT_THE_LIMIT.search(refusal) or silence):
             return refusal
         no_jobs = no_jobs and bool(AT_OWN_LIMIT.search(refusal)) and _has_no_jobs()

@@ -245,11 +245,28 @@ def test_other_weights_of_the_same_size_at_the_top_are_replaced(tmp_path):
     assert contents(model) == before
 
 
-def test_a_model_that_is_left_only_at_the_top_outlasts_a_change(tmp_path):
-    finish(plan := study(tmp_path))
+@pytest.mark.parametrize("changed_first", [False, True])
+@pytest.mark.parametrize(
+    "damage",
+    [
+        lambda weights: shutil.rmtree(weights.parent),
+        Path.unlink,
+        lambda weights: os.truncate(weights, 500),
+        lambda weights: weights.write_bytes(bytes(weights.stat().st_size)),
+        lambda weights: os.truncate(weights.with_name("config.json"), 9),
+    ],
+    ids=["no model", "no weights", "cut short", "overwritten", "its config"],
+)
+def test_a_model_that_is_whole_only_at_the_top_is_kept(tmp_path, damage, changed_first):
+    finish(study(tmp_path / "first"))
+    plan = study(shutil.copytree(tmp_path / "first", tmp_path / "copy"))
     before = contents(only_run(plan) / "model")
-    shutil.rmtree(*only_run(plan).glob("keys/*/model"))
-    study(tmp_path, 0.02)
+    (weights,) = only_run(plan).glob("keys/*/model/model.safetensors")
+    for file in weights.parent.iterdir():  # the copying has parted them from those at the top
+        file.chmod(0o644)
+    damage(weights)
+    if changed_first:
+        study(tmp_path / "copy", 0.02)
     assert not finish(plan)
     assert contents(only_run(plan) / "model") == before
 

@@ -147,9 +147,17 @@ class RunFolder:
         self.point_to(None)
 
     def restore_model(self, result: Result) -> None:
-        """Give the result its model back, if only the copy at the top is left."""
-        if not result.model.exists() and has_weights_of(self.path, result.finished()):
-            link_folder(self.path / MODEL, result.model)
+        """Give the result its model back, if only the copy at the top is whole."""
+        top = self.path / MODEL
+        files = [(_size_and_time(top, x), _size_and_time(result.model, x)) for x in _names_in(top)]
+        if all(copy == original for copy, original in files):
+            return
+        record = result.finished()
+        cut_short = any(copy[:1] > original[:1] for copy, original in files)
+        if has_weights_of(self.path, record) and (
+            cut_short or not has_weights_of(result.path, record)
+        ):
+            link_folder(top, result.model)
 
     def delete(self, key: str) -> None:
         """Delete a result and its copies. A kill leaves no part of it in its place."""
