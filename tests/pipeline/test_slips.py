@@ -122,9 +122,10 @@ def test_a_copy_of_a_model_that_was_cut_short_is_made_again(project):
 
 
 def test_a_model_that_was_cut_short(project):
-    cut_short(*project.results.glob(f"{RUN_B}/keys/*/model/model.safetensors"))
-    cut_short(*project.results.glob(f"runs/a/{OWN}/seed0/keys/*/model/tokenizer.json"))
-    cut_short(*project.results.glob(f"runs/a/{TAPAS}/seed0/keys/*/metrics.jsonl"))
+    names = {RUN_B: "model.safetensors", f"runs/a/{OWN}/seed0": "tokenizer.json"}
+    for run, name in (names | {f"runs/a/{TAPAS}/seed0": "metrics.jsonl"}).items():
+        for path in (project.results / run).rglob(name):  # the original, and its copy at the top
+            cut_short(path)
     *lines, summary = project.tabenc("status").splitlines()
     assert "0 done" in summary
     for line, file in zip(lines, ["metrics.jsonl", "tokenizer.json", "safetensors"], strict=True):
