@@ -135,6 +135,14 @@ def test_the_best_checkpoint_is_kept_and_patience_stops_the_run(tmp_path, monkey
     )
 
 
+def test_a_run_stops_when_validation_reaches_stop_at(tmp_path, monkeypatch):
+    script = iter([10, 94.9, 95, 99])
+    monkeypatch.setattr(Validation, "accuracy", lambda *_: next(script))
+    _, _, record = trained(tmp_path, recipe={"validate_every": 2, "stop_at": 95})
+    facts = [record[key] for key in ("stopped", "steps", "best_step", "best_accuracy")]
+    assert facts == ["stop_at", 6, 6, 95]
+
+
 def test_a_run_records_how_it_was_made(tmp_path):
     plan, folder, record = trained(tmp_path, recipe={"steps": 30, "validate_every": 20})
     assert record["spec"]["recipe"]["label_smoothing"] == 0.1  # a default, resolved

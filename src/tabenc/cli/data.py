@@ -31,7 +31,7 @@ def generate(
         Argument(
             metavar="SET",
             help="train, validation, in_domain, structure, consistency, compositional, "
-            "mixability or missing.",
+            "mixability, missing or decoys.",
         ),
     ],
     n: Annotated[int, Option(help="The number of examples.")],

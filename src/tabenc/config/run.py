@@ -124,6 +124,9 @@ class Recipe(Section):
     patience: PositiveInt | None = Field(
         15, description="Stop after this many validations with no gain. null: never."
     )
+    stop_at: Annotated[float, Field(gt=0, le=100)] | None = Field(
+        None, description="Stop once validation accuracy reaches this percentage."
+    )
     log_every: PositiveInt = 100
 
 

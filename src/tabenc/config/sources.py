@@ -16,6 +16,7 @@ SyntheticSet = Literal[
     "compositional",
     "mixability",
     "missing",
+    "decoys",
 ]
 Shuffle = Annotated[
     Literal["rows", "columns"] | None,
@@ -43,6 +44,10 @@ class Synthetic(Section):
     similarity: Probability | None = Field(default=None, description="S of the mixability tables.")
     missing: Annotated[float, Field(ge=0, lt=1)] | None = Field(
         default=None, description="The probability that a cell is empty."
+    )
+    decoys: bool = Field(
+        default=False,
+        description="Each value that a look-up seeks is also in a row that it rejects.",
     )
     shuffle: Shuffle = None
 

@@ -150,7 +150,9 @@ def _training(experiment: Experiment, recipes: list[Recipe], seeds: int) -> Text
         yield "We did no training. "
         return
     patient = any(x.patience and x.patience * x.validate_every < x.steps for x in recipes)
-    yield f"Each encoding was trained with {count(seeds, 'seed')}, for {'up to ' * patient}"
+    targets = [recipe.stop_at for recipe in recipes if recipe.stop_at]
+    yield f"Each encoding was trained with {count(seeds, 'seed')}, for "
+    yield "up to " * (patient or bool(targets))
     yield f"{setting('steps')} steps of {setting('batch_size')} examples, on "
     yield from (terms.source_in_words(train), *_credit(train))
     done = 0
@@ -174,6 +176,7 @@ def _training(experiment: Experiment, recipes: list[Recipe], seeds: int) -> Text
     validation = experiment.data.validation
     yield from (terms.source_in_words(validation, train), *_credit(validation))
     yield f", stopped after {setting('patience')} validations without a gain" * patient
+    yield f", stopped once it reached {each(targets)}%" if targets else ""
     yield ", and kept the most accurate weights. "
 
 

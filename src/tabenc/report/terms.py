@@ -177,6 +177,9 @@ def _generated(source: Synthetic) -> str:
     text += f" on generated tables of {_sizes(settings.rows)} rows and "
     text += f"{_sizes(settings.columns)} columns"
     text += ", where one value is often repeated" * any(settings.repetition)
+    text += (
+        ", where each value that a look-up seeks has a decoy in another column" * settings.decoys
+    )
     text += f", with {settings.missing:.0%} of the cells empty" * bool(settings.missing)
     if settings.similarity or source.synthetic == "mixability":
         text += ", where a cell follows from the one on its left with probability "

@@ -119,6 +119,8 @@ class Trainer:
                     return "steps"
                 if progress.validations_since_best == recipe.patience:
                     return "patience"
+                if recipe.stop_at and (progress.best_accuracy or 0) >= recipe.stop_at:
+                    return "stop_at"
                 if time.monotonic() - self.saved_at > 60 * self.execution.checkpoint_minutes:
                     self._checkpoint()
                 self._learn(next(batches))

@@ -1,5 +1,6 @@
 """The cells of a synthetic table, and the split that they belong to."""
 
+from collections.abc import Iterator
 from functools import cache
 from hashlib import blake2b
 from struct import pack
@@ -31,12 +32,19 @@ def draw(settings: Settings, key: str, rows: int, width: int, repetition: float)
 
     Its size is fixed beforehand, so that rejecting tables of other splits favours no size.
     """
-    for attempt in range(ATTEMPTS):
-        cells = _cells(settings, f"{key}/{attempt}", rows * width, width, repetition)
-        table = [cells[start : start + width] for start in range(0, len(cells), width)]
+    for table in candidates(settings, key, rows, width, repetition):
         if split_of(table) == settings.split:
             return table
     raise TabencError(too_few_tables(rows, width, settings.values))
+
+
+def candidates(
+    settings: Settings, key: str, rows: int, width: int, repetition: float
+) -> Iterator[list[list[int]]]:
+    """Random tables of any split, enough of them to find one of each."""
+    for attempt in range(ATTEMPTS):
+        cells = _cells(settings, f"{key}/{attempt}", rows * width, width, repetition)
+        yield [cells[start : start + width] for start in range(0, len(cells), width)]
 
 
 def _cells(settings: Settings, key: str, count: int, width: int, repetition: float) -> list[int]:

@@ -9,10 +9,10 @@ from tabenc.core.errors import TabencError
 from tabenc.core.table import Example, Table
 from tabenc.data.draws import Draws
 from tabenc.data.shuffle import shuffled
-from tabenc.data.synthetic import cells
+from tabenc.data.synthetic import cells, decoys
 from tabenc.data.synthetic.settings import NAMES, check, resolve
 from tabenc.data.synthetic.sql import run_generated, run_select
-from tabenc.data.synthetic.templates import BUILT_IN, TEMPLATES, Query
+from tabenc.data.synthetic.templates import BUILT_IN, LOOKUPS, TEMPLATES, Query
 
 
 class Generator:
@@ -39,10 +39,13 @@ class Generator:
         key = f"{self._key}/{index}"
         draws = Draws(key)
         height, repetition, header, template = self._outline(draws)
-        rows = cells.draw(self.settings, key, height, len(header), repetition)
-        text = self._text
-        table = Table(header, [[text[cell] for cell in row] for row in rows])
-        question = TEMPLATES[template](Query(table, draws))
+        if self.settings.decoys and template in LOOKUPS:
+            rows, question = decoys.draw(self.settings, key, height, header, repetition, template)
+            table = self._table(header, rows)
+        else:
+            rows = cells.draw(self.settings, key, height, len(header), repetition)
+            table = self._table(header, rows)
+            question = TEMPLATES[template](Query(table, draws))
         if self.source.shuffle:
             table = shuffled(table, self.source.shuffle, key)
         try:
@@ -57,6 +60,10 @@ class Generator:
     def template(self, index: int) -> str:
         """The name of the template that wrote that example's query."""
         return self._outline(Draws(f"{self._key}/{index}"))[-1]
+
+    def _table(self, header: list[str], rows: list[list[int]]) -> Table:
+        text = self._text
+        return Table(header, [[text[cell] for cell in row] for row in rows])
 
     def _outline(self, draws: Draws) -> tuple[int, float, list[str], str]:
         """The table's height, repetition and header, and the template."""

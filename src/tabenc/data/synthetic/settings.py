@@ -5,7 +5,7 @@ from math import comb
 
 from tabenc.config.sources import Synthetic
 from tabenc.core.errors import TabencError
-from tabenc.data.synthetic.templates import COMPOSITIONAL, TEMPLATES, TRAINING
+from tabenc.data.synthetic.templates import COMPOSITIONAL, LOOKUPS, TEMPLATES, TRAINING
 from tabenc.data.tables.limits import TABLE
 
 NAMES = 14  # a shuffled header is a subset of C0 to C13
@@ -24,6 +24,7 @@ class Settings:
     similarity: float
     repetition: tuple[float, ...]  # R of the consistency set, drawn for each table
     missing: float
+    decoys: bool
 
 
 def resolve(source: Synthetic) -> Settings:
@@ -36,11 +37,23 @@ def resolve(source: Synthetic) -> Settings:
         rows=source.rows or sizes,
         columns=source.columns or sizes,
         values=source.values,
-        templates=source.templates or (COMPOSITIONAL if name == "compositional" else TRAINING),
+        templates=_templates(source),
         similarity=similarity if source.similarity is None else source.similarity,
         repetition=(0.2, 0.4) if name == "consistency" else (0.0,),
         missing=missing if source.missing is None else source.missing,
+        decoys=source.decoys or name == "decoys",
     )
+
+
+def _templates(source: Synthetic) -> tuple[str, ...]:
+    if source.synthetic == "decoys":  # an unknown name stays, to be refused
+        listed = source.templates or LOOKUPS
+        return tuple(name for name in listed if name in LOOKUPS or name not in TEMPLATES)
+    if source.templates:
+        return source.templates
+    if source.decoys:
+        return LOOKUPS
+    return COMPOSITIONAL if source.synthetic == "compositional" else TRAINING
 
 
 def check(source: Synthetic) -> None:
@@ -64,6 +77,10 @@ def _mistake(settings: Settings, shuffle_header: bool) -> str | None:
     if settings.values > MAX_VALUES:
         return f"values: {settings.values:,} is over the limit of {MAX_VALUES:,}"
     rows, columns = min(settings.rows), min(settings.columns)
+    if settings.decoys and not set(settings.templates) & set(LOOKUPS):
+        return f"templates: only {' and '.join(LOOKUPS)} have decoys, and neither is listed"
+    if settings.decoys and (rows < 2 or columns < 3):
+        return f"decoys need at least 2 rows and 3 columns, and a table may have {rows} × {columns}"
     # Tables that differ only in order count as one, and at S = 1 a row's first cell determines the
     # row.
     free = 1 if settings.similarity == 1 else columns

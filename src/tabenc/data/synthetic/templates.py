@@ -82,6 +82,7 @@ TEMPLATES: dict[str, Template] = {
 BUILT_IN = frozenset(TEMPLATES)
 TRAINING = ("select", "limit", "where1", "where2", "where3", "where4", "in", "subquery")
 COMPOSITIONAL = ("in_limit", "where2_limit", "where3_limit", "limit")
+LOOKUPS = ("equals", "in")  # those that can have decoys
 
 _CONDITION = r"c\d+ !?= \d+"
 _SHAPE = re.compile(

@@ -5,8 +5,8 @@ from typing import Any, TypedDict
 
 NEW = "not made yet"
 # Settings that came after the first release, each with the value that keeps its behaviour.
-LATER_SOURCE = {"lookups": None}
-LATER_RECIPE = {"decay_steps": None, "adam_beta2": 0.999}
+LATER_SOURCE = {"lookups": None, "decoys": False}
+LATER_RECIPE = {"decay_steps": None, "adam_beta2": 0.999, "stop_at": None}
 LATER_MODEL = {"lora": None, "prefix": "bidirectional", "prompt": {"text": None, "chat": False}}
 TOKENIZER_CONFIG = "tokenizer_config"  # among a model's settings: the checksum of its chat template
 
