@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from torch import Tensor, nn
-from torch.nn.functional import dropout
+from torch.nn.functional import dropout, embedding
 from transformers import BartForConditionalGeneration
 
 from tabenc.attention.choose import Attention
@@ -48,4 +48,13 @@ class TableBart(EncoderDecoder):
     def _encode(self, states: Tensor, layers: Iterable[tuple[nn.Module, dict[str, Any]]]) -> Tensor:
         for layer, arguments in layers:
             states = layer(states, None, **arguments)
+        return states
+
+    def _decode(self, ids: Tensor, places: Tensor, arguments: dict[str, Any]) -> Tensor:
+        decoder = self.backbone.model.decoder  # which would count the positions itself
+        placed = embedding(places + decoder.embed_positions.offset, decoder.embed_positions.weight)
+        states = decoder.layernorm_embedding(decoder.embed_tokens(ids) + placed)
+        states = dropout(states, decoder.dropout, self.training)
+        for layer in decoder.layers:
+            states = layer(states, **arguments)
         return states

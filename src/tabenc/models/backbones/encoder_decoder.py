@@ -55,6 +55,10 @@ class EncoderDecoder(GeneratingModel):
     def _encode(self, states: Tensor, layers: Iterable[tuple[nn.Module, dict[str, Any]]]) -> Tensor:
         """Pass the states through each layer, giving it its keyword arguments."""
 
+    @abstractmethod
+    def _decode(self, ids: Tensor, places: Tensor, arguments: dict[str, Any]) -> Tensor:
+        """The decoder's last states. `places` counts the tokens before each one in its answer."""
+
     def layers_to_compile(self) -> list[nn.Module]:
         return [*self.encoder_layers(), *self.decoder_layers(), *super().layers_to_compile()]
 
@@ -71,26 +75,34 @@ class EncoderDecoder(GeneratingModel):
         states = self._encode(states, zip(self.encoder_layers(), arguments, strict=True))
         return Memory(states, coordinates.is_token, packing)
 
-    def decode(
-        self, memory: Memory, ids: Tensor, cache: EncoderDecoderCache | None = None
-    ) -> Tensor:
-        """The decoder's last states. `ids` may hold several beams, side by side, for each example.
+    def decode(self, memory: Memory, newest: Tensor, cache: EncoderDecoderCache) -> Tensor:
+        """The decoder's last state for the newest token of each beam.
 
-        With a cache, it holds the newest token alone.
+        An example's beams lie side by side.
         """
+        place = cache.get_seq_length()
+        visible = newest.new_ones((1, 1, 1, place + 1), dtype=torch.bool)
+        arguments = self._decoder_arguments(memory, visible, None, cache)
+        return self._decode(newest, newest.new_full((1, 1), place), arguments)[:, -1]
+
+    def _decoder_arguments(
+        self,
+        memory: Memory,
+        visible: Tensor,
+        answer_packing: Packing | None,
+        cache: EncoderDecoderCache | None = None,
+    ) -> dict[str, Any]:
         # Transformers does not inspect a mask that is given in full. Inspecting it would wait for
         # the GPU.
-        new, old = ids.shape[1], 0 if cache is None else cache.get_seq_length()
-        causal = torch.ones(1, 1, new, old + new, dtype=torch.bool, device=ids.device).tril(old)
-        return self.backbone.get_decoder()(
-            input_ids=ids,
-            attention_mask=causal,
-            encoder_hidden_states=memory.states,
-            encoder_attention_mask=memory.is_token[:, None, None, :],
-            use_cache=cache is not None,
-            packing=memory.packing,
-            **{self._cache_argument: cache},
-        ).last_hidden_state
+        return {
+            "attention_mask": visible,
+            "encoder_hidden_states": memory.states,
+            "encoder_attention_mask": memory.is_token[:, None, None, :],
+            "use_cache": cache is not None,
+            "packing": memory.packing,
+            "answer_packing": answer_packing,
+            self._cache_argument: cache,
+        }
 
     def prepare_for_training(self) -> None:
         # The output layer's gradient is dense. If it shares the embeddings' weights, a sparse one
@@ -100,7 +112,18 @@ class EncoderDecoder(GeneratingModel):
             stack.embed_tokens.sparse = tied and stack.embed_tokens.weight.is_cpu
 
     def answer_states(self, tokens: Tensor, labels: Tensor) -> Tensor:
-        return self.decode(self.encode(tokens), self.decoder_ids(labels))
+        packing = Packing(labels != IGNORED)
+        examples, places = (
+            packing.pack(index)
+            for index in torch.meshgrid(
+                [torch.arange(size, device=labels.device) for size in labels.shape], indexing="ij"
+            )
+        )
+        # Packed answers follow each other in one sequence, and each sees only its own past.
+        own = examples[:, :, None] == examples[:, None, :]
+        arguments = self._decoder_arguments(self.encode(tokens), own.tril()[:, None], packing)
+        ids = packing.pack(self.decoder_ids(labels))
+        return packing.unpack(self._decode(ids, places, arguments))
 
     def decoder_ids(self, labels: Tensor) -> Tensor:
         """The decoder's input: the token that starts an answer, then all labels but the last."""
@@ -117,7 +140,7 @@ class _DecodeState:
     def next_logits(self, written: Tensor) -> Tensor:
         start = self.model.backbone.config.decoder_start_token_id
         last = written[:, -1:] if written.shape[1] else written.new_full((len(written), 1), start)
-        return self.model.logits(self.model.decode(self.memory, last, self.cache)[:, -1])
+        return self.model.logits(self.model.decode(self.memory, last, self.cache))
 
     def keep(self, beams: Tensor, examples: Tensor) -> None:
         self.cache.self_attention_cache.reorder_cache(beams)
@@ -166,15 +189,19 @@ def _cross_attention(
     dropout: float,
     scaling: float,
     packing: Packing | None,
+    answer_packing: Packing | None,
     **_: Any,
 ) -> tuple[Tensor, None]:
     """Cross-attention, in which an example's beams share one copy of its keys and values."""
     if packing:
         key, value = map(packing.unpack_heads, (key, value))
+    if answer_packing:
+        query = answer_packing.unpack_heads(query)
     beams, heads, length, width = query.shape
     folded = query.transpose(1, 2).reshape(len(key), -1, heads, width).transpose(1, 2)
     output = scaled_dot_product_attention(folded, key, value, mask, dropout, scale=scaling)
-    return output.transpose(1, 2).reshape(beams, length, heads, width), None
+    output = output.transpose(1, 2).reshape(beams, length, heads, width)
+    return answer_packing.pack(output) if answer_packing else output, None
 
 
 AttentionInterface.register("tabenc_encoder", _self_attention)

@@ -76,3 +76,7 @@ class TableT5(EncoderDecoder):
             states = block(states, None, unused, **arguments)[0]
         encoder = self.backbone.encoder
         return encoder.dropout(encoder.final_layer_norm(states))
+
+    def _decode(self, ids: Tensor, places: Tensor, arguments: dict[str, Any]) -> Tensor:
+        # Only distances count, and packing keeps those within an answer.
+        return self.backbone.decoder(input_ids=ids, **arguments).last_hidden_state
