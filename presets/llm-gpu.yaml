@@ -19,6 +19,7 @@ experiments:
         structure: {synthetic: structure, n: 1000}
         consistency: {synthetic: consistency, n: 1000}
         compositional: {synthetic: compositional, n: 1000}
+        decoys: {synthetic: decoys, n: 1000}
         rows_shuffled: {synthetic: in_domain, n: 1000, shuffle: rows}
     model: {backbone: HuggingFaceTB/SmolLM2-1.7B, lora: {rank: 16}, max_tokens: 2048}
     recipe:

@@ -65,6 +65,7 @@ experiments:
         compositional: {<<: *tables, synthetic: compositional, n: 200, templates: [limit, in_limit]}
         mixability: {<<: *tables, synthetic: mixability, n: 200}
         missing: {<<: *tables, synthetic: missing, n: 200}
+        decoys: {<<: *tables, synthetic: decoys, n: 300, rows: [4]}  # of 3 rows, a guess finds 1 in 3
         rows_shuffled: {<<: *tables, synthetic: in_domain, n: 300, shuffle: rows}
     model: &model
       # With two heads or half this width, a model does no better than guessing the column in

@@ -24,6 +24,7 @@ experiments:
         consistency: {synthetic: consistency, n: 1000}
         compositional: {synthetic: compositional, n: 1000}
         mixability: {synthetic: mixability, n: 1000}
+        decoys: {synthetic: decoys, n: 1000}
     model:
       scratch: {width: 128, heads: 4, encoder_layers: 3, decoder_layers: 2}
       max_answer_tokens: 32
