@@ -1,140 +1,224 @@
-"""How often each test rejects a true null, and each interval misses the truth, in simulations.
+"""How often intervals miss and findings are false, and how often real effects are found.
 
-The rates in docs/statistics.md come from:
+The figures in docs/statistics.md come from:
 
-    python tests/analysis/error_rates.py 1000
+    python tests/analysis/error_rates.py 400
 """
 
 import sys
 from functools import cache, partial
+from itertools import product
 
 import numpy as np
 import pandas as pd
 
-from tabenc.analysis import contrasts
-from tabenc.analysis.anova import anova
-from tabenc.analysis.intervals import accuracy_of, difference_of, holm
+from tabenc.analysis import accuracy, contrasts, leader
+from tabenc.analysis.anova import Anova
+from tabenc.analysis.comparisons import Comparisons
+from tabenc.analysis.intervals import holm
+from tabenc.analysis.luck import Runs
 from tabenc.config.analysis import parse_terms
-from tabenc.config.design import choose
 from tabenc.encoding.grid import FACTORS, LEVELS, grid
 
-GRID = pd.DataFrame(encoding.levels for encoding in grid())
-TWO_WAY = parse_terms("two_way", FACTORS)
-TWO_LEVELS = GRID[GRID["T"].isin(["T0", "T2"]) & GRID["M"].isin(["M0", "M1"])]
-HALF = TWO_LEVELS[TWO_LEVELS.isin(["T2", "M1", "TPE", "B1", "E1"]).sum(axis=1) % 2 == 0]
+GRID = pd.DataFrame(encoding.levels | {"label": str(encoding)} for encoding in grid())
+TWELVE = GRID.query("T == 'T0' and B == 'B0' and M in ['M0', 'M1', 'M3']")
+DESIGNS = {
+    2: TWELVE.query("M != 'M3' and PE == 'TPE' and E == 'E1'"),
+    4: TWELVE.query("M != 'M3' and PE == 'TPE'"),
+    12: TWELVE,
+    120: GRID,
+}
+EXAMPLES = 1000
 
 
-def misses(estimate, truth):
-    return not estimate.low <= truth <= estimate.high
+# Each kind of luck takes the runs, and returns their accuracies and the true mean of each.
 
 
-def errs(estimate):
-    return {"test": estimate.p <= 0.05, "interval": misses(estimate, 0)}
+def normal(draws, runs, mean=60, spread=2):
+    return draws.normal(mean, spread, len(runs)), np.full(len(runs), mean)
 
 
-def variance(noise, levels, terms):
-    runs = levels.assign(accuracy=noise.normal(60, 2, len(levels)))
-    p = anova(runs, "accuracy", parse_terms(terms, FACTORS), FACTORS)["p"].dropna().to_numpy()
-    return {"test": np.mean(p <= 0.05), "family": (holm(p) <= 0.05).any()}
+def learn_or_fail(draws, runs, failing=0.2, low=15, high=95):
+    """`failing`, `low` and `high` may differ from run to run."""
+    percent = np.where(draws.random(len(runs)) < failing, low, high) + draws.normal(0, 1, len(runs))
+    return percent, np.full(len(runs), high - failing * (high - low))
+
+
+def one_mask_fails(draws, runs):
+    """M1's runs learn or fail. The others have the same mean, and hardly vary."""
+    steady = np.where(runs["M"] == "M1", 0, 1)
+    return learn_or_fail(draws, runs, 0.2, 15 + 64 * steady, 95 - 16 * steady)
+
+
+def some_stuck(draws, runs):
+    """With E1 a run reaches 97. Without, it stays at 30: always under CPE, and else 3 times in 10."""
+    failing = np.where(runs["E"] == "E1", 0, np.where(runs["PE"] == "CPE", 1, 0.3))
+    return learn_or_fail(draws, runs, failing, 30, 97)
+
+
+def favoured_level(draws, runs, shared=1):
+    """Each seed moves all its runs, and favours M1 or not, by `shared` points."""
+    percent, truth = normal(draws, runs)
+    overall, of_m1 = draws.normal(0, shared, (2, runs["seed"].max() + 1))[:, runs["seed"]]
+    return percent + overall + of_m1 * (runs["M"] == "M1").to_numpy(), truth
+
+
+LUCK = {
+    "normal, SD 2": normal,
+    "normal, SD 10": partial(normal, spread=10),
+    "one run in 5 fails": learn_or_fail,
+    "every second run fails": partial(learn_or_fail, failing=0.5),
+    "one run in 20 learns": partial(learn_or_fail, failing=0.95),
+    "only one mask's runs can fail": one_mask_fails,
+    "a quarter of encodings can fail": some_stuck,
+    "a seed favours a level": favoured_level,
+}
 
 
 @cache
-def within_budget(budget):
-    return choose(GRID.to_dict("records"), TWO_WAY, budget, seed=0)
+def runs_of(encodings, seeds):
+    table = pd.concat(DESIGNS[encodings].assign(seed=seed) for seed in range(seeds))
+    return Runs(table.assign(encoding=table["label"], variant="").reset_index(drop=True), FACTORS)
 
 
-def family(noise, levels, seeds, budget=None):
-    """Every contrast of one test set. Each seed makes all its runs better or worse."""
-    values = noise.normal(60, 2, (len(levels), seeds)) + noise.normal(0, 2, seeds)
-    runs = pd.DataFrame(values, pd.MultiIndex.from_frame(levels))
-    if budget:
-        runs, budget = runs.iloc[within_budget(budget)], contrasts.Budget(TWO_WAY, runs.index)
-    rows = contrasts.contrasts(runs, LEVELS, budget)[0].dropna(subset="value")
-    return {
-        "test": (rows["p"] <= 0.05).mean(),
-        "interval": ((rows["low"] > 0) | (rows["high"] < 0)).mean(),
-        "family": (rows["p_holm"] <= 0.05).any(),
+def tested(draws, runs, percent, shortcut, examples=EXAMPLES):
+    """The runs on new examples. For a fifth of its verdicts, a run has difficulties of its own."""
+    shape = len(percent) + 1, examples
+    difficulty = np.where(draws.random(shape) < 0.2, draws.random(shape), draws.random(examples))
+    correct = 100 * difficulty < np.append(percent, shortcut)[:, None]
+    return Comparisons(runs, [{"correct": correct[:-1], "shortcut": correct[-1]}])
+
+
+def exact(runs, percent):
+    """The runs with these very accuracies, on so many examples that those add next to no error."""
+    correct = np.broadcast_to(np.asarray(percent, float)[:, None] / 100, (len(percent), 5000))
+    return Comparisons(runs, [{"correct": correct, "shortcut": np.zeros(5000)}])
+
+
+def ranked(compared):
+    """Each label's accuracy and its interval, best first."""
+    runs, examples = compared.runs, compared.sets[0]["correct"].shape[1]
+    found = accuracy.of_labels(runs, compared.percent[:, None], [examples])
+    found = pd.DataFrame(found | {"label": runs.labels, "encoding": runs.labels})
+    return found.sort_values("value", ascending=False)
+
+
+def missed(found, truth):
+    """The share of the given intervals that miss the truth, or NaN if none is given."""
+    low, high = (np.atleast_1d(np.asarray(found[end], float)) for end in ("low", "high"))
+    return (
+        np.nan if np.isnan(low).all() else ((truth < low) | (truth > high))[~np.isnan(low)].mean()
+    )
+
+
+def share(false, given):
+    return np.asarray(false)[np.asarray(given)].mean() if np.any(given) else np.nan
+
+
+@cache
+def family_of(runs):
+    return contrasts.Family(runs, LEVELS)
+
+
+@cache
+def anova_of(runs):
+    terms = parse_terms("two_way" if len(runs.labels) > 12 else "main", FACTORS)
+    return Anova(runs.table, terms, FACTORS)
+
+
+def errors(draws, runs, luck, truth, true_contrasts, absent):
+    """Which statements of one simulated study are wrong. The shortcut equals the median encoding."""
+    means = runs.means @ truth
+    shortcut = np.median(means)
+    compared = tested(draws, runs, luck(draws, runs.table)[0], shortcut)
+    ranking, leads = ranked(compared), compared.leads()
+    first, second = np.triu_indices(len(means), 1)
+    best = leader.leader(compared, ranking, margin=2).iloc[0]
+    its_mean = means[runs.labels.index(best["label"])]
+    family = family_of(runs).tests(compared)
+    p = anova_of(runs).table(compared.percent)["p"][:-1].to_numpy(float)
+    null = np.isclose(true_contrasts, 0)
+    lead_bounds = {"low": leads["lead_low"], "high": leads["lead_high"]}
+    found = {
+        "accuracy": missed(ranking.sort_index(), means),
+        "lead": missed(lead_bounds, means - shortcut),
+        "pair": missed(compared.between(first, second), means[first] - means[second]),
+        "contrast": missed(family, true_contrasts),
+        "any contrast": (family["p_holm"][null] <= 0.05).any(),
+        "learnt": share(means <= shortcut + 1e-9, leads["learnt"]) if leads["learnt"].any() else 0,
+        "leader": best["sure"] and (means >= its_mean - 1e-9).sum() > 1,
+        "leader's accuracy": missed(best, its_mean),
+        "term": share(p <= 0.05, absent & ~np.isnan(p)),
+        "any term": (holm(p)[absent] <= 0.05).any(),
     }
+    of_m1 = family["contrast"] == "M1 − M0"
+    return found | {"M1 − M0": missed(family[of_m1], true_contrasts[of_m1])}
 
 
-def contrast(noise, pairs, seeds, shared=0.0, gaps=0.0):
-    """Runs vary by 2 points. `shared` is how much a seed moves all of its pairs' differences."""
-    table = noise.normal(0, 2 * np.sqrt(2), (pairs, seeds)) + noise.normal(0, shared, seeds)
-    table[:, 1:][noise.random((pairs, seeds - 1)) < gaps] = np.nan
-    return errs(contrasts.paired(table))
+def rates(luck, encodings, seeds, trials):
+    """The percentage of wrong statements of each kind. It is NaN if none is made."""
+    draws, runs = np.random.default_rng([encodings, seeds]), runs_of(encodings, seeds)
+    truth = luck(draws, runs.table)[1]
+    true_contrasts = family_of(runs).tests(exact(runs, truth))["value"].to_numpy(float)
+    absent = ~(anova_of(runs).table(1.0 * truth)["eta2"][:-1] > 1e-9).to_numpy()
+    found = [errors(draws, runs, luck, truth, true_contrasts, absent) for _ in range(trials)]
+    return 100 * pd.DataFrame(found).astype(float).mean()
 
 
-def over_seeds(noise, seeds, n=100_000):
-    """By default the examples are so many that the seeds decide the interval."""
-    return {"interval": misses(accuracy_of(noise.normal(60, 2, (seeds, 1)), [n]), 60)}
+def with_m1_gaining(draws, runs, gain, spread, base=60):
+    percent, truth = normal(draws, runs, base, spread)
+    return percent + gain * (runs["M"] == "M1").to_numpy(), truth
 
 
-def over_both(noise, seeds, n):
-    """Both the seeds and the examples are drawn anew. The runs find the same examples hard."""
-    skill, difficulty = noise.normal(60, 2, (seeds, 1)), noise.uniform(0, 100, n)
-    percent = 100 * (difficulty < skill).mean(axis=1, keepdims=True)
-    return {"interval": misses(accuracy_of(percent, [n]), 60)}
+def one_far_ahead(draws, runs):
+    """The last encoding scores 97, and the others 55, with an SD of 8."""
+    ahead = (runs["label"] == runs["label"].iloc[-1]).to_numpy()
+    return np.where(ahead, normal(draws, runs, 97, 1)[0], normal(draws, runs, 55, 8)[0]), None
 
 
-def learn_or_fail(noise, seeds):
-    """One seed in five stays at 15%, and the others reach 95%."""
-    percent = np.where(noise.random(seeds) < 0.2, 15, 95) + noise.normal(0, 1, seeds)
-    return {"interval": misses(accuracy_of(percent[:, None], [1000]), 79)}
-
-
-def over_examples(noise, truth, sizes):
-    percent = 100 * noise.binomial(sizes, truth / 100) / sizes
-    return {"interval": misses(accuracy_of(percent[None], sizes), truth)}
-
-
-def two_runs(noise, sizes, shares=(90, 5)):
-    first, second = ([100 * noise.random(n) < share for n in sizes] for share in shares)
-    return {"interval": misses(difference_of(first, second), shares[0] - shares[1])}
-
-
-CASES = {
-    "ANOVA, 120 encodings, two-way": partial(variance, levels=GRID, terms="two_way"),
-    "ANOVA, 16 encodings, main effects": partial(variance, levels=HALF, terms="main"),
-    "All contrasts, 120 encodings, 1 seed": partial(family, levels=GRID, seeds=1),
-    "All contrasts, 120 encodings, 5 seeds": partial(family, levels=GRID, seeds=5),
-    "All contrasts, a budget of 60": partial(family, levels=GRID, seeds=1, budget=60),
-    "All contrasts, 16 encodings with no pairs": partial(family, levels=HALF, seeds=1),
-    "Contrast, 3 pairs, 1 seed": partial(contrast, pairs=3, seeds=1),
-    "Contrast, 1 pair, 3 seeds": partial(contrast, pairs=1, seeds=3),
-    "Contrast, 60 pairs, 2 seeds": partial(contrast, pairs=60, seeds=2),
-    "Contrast, 24 pairs, 3 seeds": partial(contrast, pairs=24, seeds=3),
-    "Contrast, 24 pairs, 5 seeds, a fifth missing": partial(contrast, pairs=24, seeds=5, gaps=0.2),
-    "Accuracy, 2 seeds": partial(over_seeds, seeds=2),
-    "Accuracy, 5 seeds": partial(over_seeds, seeds=5),
-    "Accuracy, 5 seeds, 200 examples": partial(over_both, seeds=5, n=200),
-    "Accuracy of 60%, 200 examples": partial(over_examples, truth=60, sizes=[200]),
-    "Accuracy of 2%, 3 sets of 100": partial(over_examples, truth=2, sizes=[100] * 3),
-    "Gain between two runs, 3 sets of 100": partial(two_runs, sizes=[100] * 3),
-    "Lead over a shortcut, 300 examples": partial(two_runs, sizes=[300], shares=(75, 70)),
-}
-# Where the rate is known not to be 5%.
-LIMITS = {
-    **{
-        f"Contrast, 24 pairs, shared luck, {n} seeds": partial(
-            contrast, pairs=24, seeds=n, shared=1
+def power(luck, encodings, seeds, trials):
+    """How often, in percent, each kind of finding is made, and an accuracy's median width."""
+    draws, runs, found = np.random.default_rng(0), runs_of(encodings, seeds), []
+    for _ in range(trials):
+        compared = tested(draws, runs, luck(draws, runs.table)[0], shortcut=50)
+        ranking, family = ranked(compared), family_of(runs).tests(compared)
+        holm_p = family.set_index("contrast")["p_holm"]
+        found.append(
+            {
+                "learnt, of those over 95": 100
+                * share(compared.leads()["learnt"], compared.values > 95),
+                "leader": 100 * leader.leader(compared, ranking, margin=2)["sure"].item(),
+                "M1 − M0": 100 * (holm_p["M1 − M0"] <= 0.05),
+                "E1 − E0": 100 * (holm_p.get("E1 − E0", 1) <= 0.05),
+                "width": (ranking["high"] - ranking["low"]).median(),
+            }
         )
-        for n in (1, 2, 3, 4, 5)
-    },
-    "Accuracy, 2 seeds, 1,000 examples": partial(over_both, seeds=2, n=1000),
-    **{
-        f"Accuracy, {n} seeds that learn or fail": partial(learn_or_fail, seeds=n)
-        for n in (2, 3, 5, 10)
-    },
+    return pd.DataFrame(found).astype(float).mean()
+
+
+POWER = {
+    "a quarter of encodings can fail": (some_stuck, [(12, 3), (12, 5)]),
+    "one encoding far ahead": (one_far_ahead, [(2, 3), (4, 3), (12, 3)]),
+    "M1 gains 5, SD 1": (partial(with_m1_gaining, gain=5, spread=1), [(12, 5), (120, 1), (120, 3)]),
+    "M1 gains 30, SD 10": (
+        partial(with_m1_gaining, gain=30, spread=10, base=45),
+        [(4, 3), (12, 1), (12, 3), (120, 1)],
+    ),
 }
 
 
-def rates(name, trials):
-    """In percent. A whole table of tests is slow, and gets a fifth of the trials."""
-    noise, case = np.random.default_rng(0), (CASES | LIMITS)[name]
-    trials //= 5 if case.func in (variance, family) else 1
-    return 100 * pd.DataFrame(case(noise) for _ in range(trials)).mean()
+def main(trials):
+    def show(rows):
+        print(pd.DataFrame(rows).T.to_string(float_format="{:.1f}".format, na_rep="-"), flush=True)
+
+    for name, luck in LUCK.items():
+        print(f"\n{name}: wrong statements (%), by encodings and seeds")
+        sizes = product(DESIGNS, (1, 2, 3, 5))
+        show({size: rates(luck, *size, trials // (4 if size[0] > 12 else 1)) for size in sizes})
+    for name, (luck, sizes) in POWER.items():
+        print(f"\n{name}: findings (%), by encodings and seeds")
+        show({size: power(luck, *size, trials // 4) for size in sizes})
 
 
 if __name__ == "__main__":
-    for name in CASES | LIMITS:
-        print(name, rates(name, int(sys.argv[1])).round(1).to_dict(), flush=True)
+    main(int(sys.argv[1]))

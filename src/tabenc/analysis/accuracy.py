@@ -1,13 +1,14 @@
 """Each encoding's accuracy with its interval: overall, and on parts of a test set."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from tabenc.analysis import roles
-from tabenc.analysis.intervals import accuracy_of
+from tabenc.analysis import intervals, luck, roles
+from tabenc.analysis.comparisons import Comparisons
+from tabenc.analysis.intervals import ALPHA
 from tabenc.scoring.scored_study import MODEL, ScoredStudy, stack, where
 
 INTERVAL = ["value", "low", "high", "resampled", "units"]
@@ -34,12 +35,17 @@ def with_all(scored: ScoredStudy) -> pd.DataFrame:
     return stack(frames)
 
 
-def accuracies(scores: pd.DataFrame, parts: Sequence[str], factors: Sequence[str]) -> pd.DataFrame:
+def accuracies(
+    scores: pd.DataFrame,
+    parts: Sequence[str],
+    factors: Sequence[str],
+    untrained: Collection[str] = (),
+) -> pd.DataFrame:
     """Each model's accuracy with its interval, and the figures that are needed to judge it.
 
     Those are the columns of BESIDE, such as the shortcut and the accuracy on hard examples.
     """
-    found = estimates(scores, parts, factors, "accuracy")
+    found = estimates(scores, parts, factors, "accuracy", untrained)
     scores = scores[scores["test_set"].isin(parts)]
     sets, labels = scores.groupby("test_set"), found["label"]
     shortened = scores.groupby(["label", "test_set"])["shortened"].max().groupby(level=0).sum()
@@ -57,28 +63,49 @@ def accuracies(scores: pd.DataFrame, parts: Sequence[str], factors: Sequence[str
 
 
 def estimates(
-    scores: pd.DataFrame, parts: Sequence[str], factors: Sequence[str], response: str
+    scores: pd.DataFrame,
+    parts: Sequence[str],
+    factors: Sequence[str],
+    response: str = "accuracy",
+    untrained: Collection[str] = (),
 ) -> pd.DataFrame:
-    """Each model's mean over its seeds and the test sets `parts`, with its interval; best first."""
+    """Each model's mean over its seeds and the test sets `parts`, with its interval; best first.
+
+    `scores` has a row for each run and test set: MODEL, `factors`, seed, test_set, n and the
+    response. Give it every model of the experiment, since their luck is pooled. `untrained` is what
+    `comparisons.untrained` returns.
+    """
     scores = scores[scores["test_set"].isin(parts)]
     sizes = scores.groupby("test_set")["n"].first()
-    table = scores.pivot(index=["label", "seed"], columns="test_set", values=response).dropna()
-    percent, names = table[sizes.index].to_numpy(float), table.index.get_level_values("label")
-    rows = []
-    for label, seeds in pd.Series(names).groupby(names).indices.items():
-        estimate = accuracy_of(percent[seeds], sizes.tolist())
-        rows.append({"label": label, "seeds": len(seeds)} | estimate._asdict())
-    found = pd.DataFrame(rows, columns=["label", *ESTIMATE[len(MODEL) :]])
-    found["n"] = sizes.sum()
     levels = scores[[*MODEL, *factors]].drop_duplicates()
-    found = levels.merge(found, on="label")
+    table = scores.pivot(index=["label", "seed"], columns="test_set", values=response).dropna()
+    if table.empty:
+        return levels.iloc[:0].reindex(columns=[*levels, *ESTIMATE[len(MODEL) :]])
+    runs = luck.Runs(table.index.to_frame(index=False).merge(levels, "left"), factors, untrained)
+    found = pd.DataFrame(
+        {"label": runs.labels, "seeds": runs.seeds}
+        | of_labels(runs, table[sizes.index].to_numpy(float), sizes.tolist())
+    )
+    found = levels.merge(found.assign(n=sizes.sum()), on="label")
     return found.sort_values(["value", "label"], ascending=[False, True], ignore_index=True)
 
 
-def breakdown(outcomes: dict[str, np.ndarray], ranking: pd.DataFrame) -> pd.DataFrame:
+def of_labels(
+    runs: luck.Runs, percent: np.ndarray, sizes: Sequence[int], alpha: float = ALPHA
+) -> dict[str, np.ndarray]:
+    """INTERVAL for each label of the runs. `percent` is runs by test sets of these sizes."""
+    means = (runs.means @ percent).clip(0, 100)
+    sets = [intervals.of_accuracies(own, n, alpha) for own, n in zip(means.T, sizes, strict=True)]
+    reach = runs.luck(percent.mean(axis=1)).of_means(runs.means, alpha)
+    reach, over = reach.plus(intervals.mean_of_sets(sets)), runs.resampled(runs.means)
+    units = np.where(over == luck.EXAMPLES, sum(sizes), runs.seeds)
+    return reach.around(means.mean(axis=1), 0, 100) | {"resampled": over, "units": units}
+
+
+def breakdown(compared: Comparisons, ranking: pd.DataFrame) -> pd.DataFrame:
     """Accuracy by template and table size, for the best encoding, the shortcut and each mask."""
+    (outcomes,) = compared.sets
     correct, labels = outcomes["correct"], outcomes["label"]
-    best = correct[labels == ranking["label"].iloc[0]]
     series = {SHORTCUT: outcomes["shortcut"]} | {
         mask: np.mean([correct[labels == name].mean(axis=0) for name in names], axis=0)
         for mask, names in ranking.groupby("M")["label"]
@@ -86,10 +113,9 @@ def breakdown(outcomes: dict[str, np.ndarray], ranking: pd.DataFrame) -> pd.Data
     rows: list[dict[str, Any]] = []
     for facet in ("template", "rows", "columns"):
         for group, members in _groups(outcomes[facet]):
-            n = int(members.sum())
-            place = {"facet": facet, "group": group, "n": n}
-            percent = 100 * best[:, members].mean(axis=1, keepdims=True)
-            rows.append(place | {"series": BEST} | accuracy_of(percent, [n])._asdict())
+            place = {"facet": facet, "group": group, "n": int(members.sum())}
+            best = _on_some(compared, members, ranking["label"].iloc[0])
+            rows.append(place | {"series": BEST} | best)
             rows += [
                 place | {"series": name, "value": 100 * share[members].mean()}
                 for name, share in series.items()
@@ -97,16 +123,25 @@ def breakdown(outcomes: dict[str, np.ndarray], ranking: pd.DataFrame) -> pd.Data
     return pd.DataFrame(rows, columns=BREAKDOWN)
 
 
-def by_size(outcomes: dict[str, np.ndarray], label: str) -> pd.DataFrame:
+def by_size(compared: Comparisons, label: str) -> pd.DataFrame:
     """One encoding's accuracy for each number of rows and of columns."""
-    correct = outcomes["correct"][outcomes["label"] == label]
+    (outcomes,) = compared.sets
     sizes = pd.DataFrame({"rows": outcomes["rows"], "columns": outcomes["columns"]})
-    rows = []
-    for size, members in sizes.groupby(["rows", "columns"]).indices.items():
-        estimate = accuracy_of(100 * correct[:, members].mean(1, keepdims=True), [len(members)])
-        shortcut = 100 * outcomes["shortcut"][members].mean()
-        rows.append((*size, len(members), *estimate[: len(INTERVAL)], shortcut))
+    rows = [
+        {"rows": size[0], "columns": size[1], "n": len(members)}
+        | _on_some(compared, members, label)
+        | {"shortcut": 100 * outcomes["shortcut"][members].mean()}
+        for size, members in sizes.groupby(["rows", "columns"]).indices.items()
+    ]
     return pd.DataFrame(rows, columns=BY_SIZE)
+
+
+def _on_some(compared: Comparisons, members: np.ndarray, label: str) -> dict[str, Any]:
+    """INTERVAL for one label, on some of a test set's examples."""
+    correct = compared.sets[0]["correct"][:, members]
+    percent = 100 * correct.mean(axis=1, keepdims=True)
+    found = of_labels(compared.runs, percent, [correct.shape[1]])
+    return {name: column[compared.runs.labels.index(label)] for name, column in found.items()}
 
 
 def _groups(values: np.ndarray) -> Iterator[tuple[str, np.ndarray]]:

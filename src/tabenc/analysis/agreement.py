@@ -2,9 +2,9 @@
 
 import numpy as np
 import pandas as pd
-import pingouin
+from scipy import special
 
-from tabenc.analysis.intervals import ALPHA
+from tabenc.analysis.intervals import ALPHA, z_of
 from tabenc.encoding.grid import FACTORS
 
 COLUMNS = ["factor", "level", "encodings", "structure", "wikisql"]
@@ -15,7 +15,7 @@ ENOUGH_ENCODINGS = 4
 def agreement(structure: pd.DataFrame, wikisql: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataFrame]:
     """Each level's mean accuracy over the encodings that both have; and Pearson's r.
 
-    The levels share their runs, so only r over encodings gets an interval (Fisher's).
+    The levels share their runs, so only r over encodings gets an interval.
     An encoding's variants count as one, by their mean, since two experiments' sweeps may differ.
     """
     both = structure.groupby("encoding")[list(FACTORS)].first()
@@ -32,11 +32,36 @@ def agreement(structure: pd.DataFrame, wikisql: pd.DataFrame) -> tuple[pd.DataFr
     ]
     levels = pd.DataFrame(rows, columns=COLUMNS)
     r = both["structure"].corr(both["wikisql"])
-    low, high = pingouin.compute_esci(
-        np.clip(r, -1 + 1e-12, 1 - 1e-12), len(both), eftype="r", confidence=1 - ALPHA, decimals=12
-    )
+    low, high = _limits(both["structure"].to_numpy(), both["wikisql"].to_numpy())
+    # Luck and the choice of examples pull r towards 0, so the outer limit is Spearman's correction.
+    shrunk = np.sqrt(_reliability(structure, both.index) * _reliability(wikisql, both.index))
+    low, high = np.clip([np.minimum(low, low / shrunk), np.maximum(high, high / shrunk)], -1, 1)
     correlations = [
         ("levels", len(levels), levels["structure"].corr(levels["wikisql"]), np.nan, np.nan),
         ("encodings", len(both), r, low, high),
     ]
     return levels, pd.DataFrame(correlations, columns=CORRELATION)
+
+
+def _limits(x: np.ndarray, y: np.ndarray) -> np.ndarray:
+    """Fisher's interval for r, with the jackknife's standard error if that is larger.
+
+    Fisher's own assumes normal scores, and those of encodings often lie in clusters.
+    """
+
+    def transformed(kept: np.ndarray) -> float:
+        if min(np.ptp(x[kept]), np.ptp(y[kept])) < 1e-9:
+            return 0.0
+        return np.arctanh(np.clip(np.corrcoef(x[kept], y[kept])[0, 1], -1 + 1e-12, 1 - 1e-12))
+
+    n = len(x)
+    jackknife = np.sqrt((n - 1) * np.var([transformed(kept) for kept in ~np.eye(n, dtype=bool)]))
+    reach = max(z_of(ALPHA) / np.sqrt(n - 3), -special.stdtrit(n - 1, ALPHA / 2) * jackknife)
+    return np.tanh(transformed(np.ones(n, bool)) + np.array([-reach, reach]))
+
+
+def _reliability(accuracies: pd.DataFrame, encodings: pd.Index) -> float:
+    """The share of the variance between these encodings that is not error; NaN if unknown."""
+    rows = accuracies[accuracies["encoding"].isin(encodings)]
+    error = np.square((rows["high"] - rows["low"]).to_numpy(float) / 2 / z_of(ALPHA)).mean()
+    return np.maximum(1 - error / rows.groupby("encoding")["value"].mean().var(), 1e-9)

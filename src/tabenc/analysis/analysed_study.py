@@ -113,11 +113,22 @@ class AnalysedStudy(ScoredStudy):
         rules = where(self.table("shortcuts"), experiment=experiment, split="validation")
         return float(where(rules, metric=self.metric(experiment))["accuracy"].max())
 
+    def learnt_on(self, experiment: str) -> Place:
+        """The test set that tells whether an encoding of this experiment has learnt the task."""
+        rows = where(self["accuracies"], experiment=experiment).drop_duplicates("test_set")
+        shortcuts = dict(zip(rows["test_set"], rows["shortcut"], strict=True))
+        return experiment, roles.learnt_on(self.study.experiments[experiment], shortcuts)
+
     def learnt(self, experiment: str) -> list[str]:
-        """The labels of the models whose lead over the shortcut has a 95% interval above zero."""
-        place = experiment, roles.learnt_on(self.study.experiments[experiment])
-        rows = self.at("accuracies", place)
-        return rows.loc[rows["lead_low"] > 0, "label"].tolist()
+        """The labels of the models that clearly beat the shortcut on that test set."""
+        return where(self.at("accuracies", self.learnt_on(experiment)), learnt=True)[
+            "label"
+        ].tolist()
+
+    def seeds_lacking(self, experiment: str) -> int | None:
+        """If the runs are too few to show the luck of training, the number of seeds that would."""
+        rows = where(self["leaders"], experiment=experiment, luck_known=False)
+        return int(rows["enough_seeds"].iloc[0]) if len(rows) else None
 
     def benchmarks(self) -> pd.DataFrame | None:
         """The attention benchmark's speed-ups under its plainest settings, on one machine.

@@ -9,15 +9,16 @@ import pandas as pd
 
 from tabenc.analysis import roles
 from tabenc.analysis.analysed_study import AnalysedStudy, Place
-from tabenc.analysis.anova import RESIDUAL, p_of_gap
+from tabenc.analysis.anova import p_of_gap
 from tabenc.analysis.contrasts import B_BY_M, E_BY_PE, FIT
-from tabenc.analysis.intervals import ALPHA, ENOUGH_UNITS
+from tabenc.analysis.intervals import ALPHA
 from tabenc.encoding.grid import BY_NAME, FACTORS
 from tabenc.scoring.scored_study import where
 
 SUPPORTED, CONTRADICTED = "supported", "contradicted"
 UNDECIDED, NOT_TESTED = "undecided", "not tested"
 NOTHING_LEARNT = "No encoding has learnt the task, so the scores cannot tell."
+TOO_FEW_SEEDS = "The runs are too few to show the luck of training: that takes {} seeds."
 OTHER_MODELS = "The claim is about a trained BART, and this study's models cannot judge it."
 STRONG = 0.5  # a correlation above this counts as strong
 PAPER_SPEEDUP = {"forward": 50, "backward": 16}
@@ -121,7 +122,7 @@ def _largest(results: AnalysedStudy, factor: str) -> Verdict:
             continue
         rival = effects["eta2"].drop(factor).idxmax()
         ours, theirs = effects.loc[factor], effects.loc[rival]
-        p = p_of_gap(ours, theirs, table.loc[RESIDUAL, "df"])
+        p = p_of_gap(ours, theirs)
         evidence = f"η² = {ours.eta2:.3f} for {factor}, against {theirs.eta2:.3f} for {rival}, "
         evidence += f"{_p(p)}."
         for verdict, larger, smaller in ((SUPPORTED, ours, theirs), (CONTRADICTED, theirs, ours)):
@@ -149,8 +150,9 @@ def _mixability(results: AnalysedStudy) -> Verdict:
 def _agreement(results: AnalysedStudy) -> Verdict:
     for row in where(results["correlation"], over="encodings").itertuples():
         verdict = SUPPORTED if row.low > STRONG else CONTRADICTED if row.high < STRONG else None
-        if not all(results.learnt(results.in_role(r)[0][0]) for r in ("structure", "wikisql")):
-            return Verdict(UNDECIDED, NOTHING_LEARNT)
+        for role in ("structure", "wikisql"):
+            if reason := _cannot_tell(results, results.in_role(role)[0][0]):
+                return Verdict(UNDECIDED, reason)
         evidence = f"r = {row.value:.2f} [{row.low:.2f}, {row.high:.2f}] over {row.n} encodings."
         return Verdict(verdict or UNDECIDED, evidence.replace("-", "−"))
     return Verdict(NOT_TESTED, "Needs 4 encodings tested on both the structure set and WikiSQL.")
@@ -187,21 +189,15 @@ def _describe(row: Any) -> str:
 
     text = f"{row.contrast} = {signed(row.value)}"
     if np.isnan(row.low):
-        if row.resampled == FIT:
-            return f"{text}, from an exact fit to {row.units} encodings"
-        if row.units >= ENOUGH_UNITS:
-            return f"{text}, the same in each comparison"
-        return f"{text}, from {'a single comparison' if row.units < 2 else 'two comparisons'}"
+        return text
     text += f" [{signed(row.low)}, {signed(row.high)}]"
-    if row.resampled == "examples":
-        return f"{text} over examples, but one pair of runs"
     if row.resampled == FIT:
         text += f", fit to {row.units} encodings"
-    elif row.resampled == "seeds":
-        text += f", {row.units} seeds of {row.pairs} pair{'s' * (row.pairs > 1)}"
     else:
-        text += f", {row.units} pairs"
-    return text if np.isnan(row.p_holm) else f"{text}, Holm {_p(row.p_holm)}"
+        text += (
+            f", {row.pairs} pair{'s' * (row.pairs > 1)}, {row.seeds} seed{'s' * (row.seeds > 1)}"
+        )
+    return f"{text}, Holm {_p(row.p_holm)}"
 
 
 def _gain(text: str, section: str, data: Sequence[str], *names: str) -> Claim:
@@ -274,6 +270,13 @@ CLAIMS = [
 ]
 
 
+def _cannot_tell(results: AnalysedStudy, experiment: str) -> str:
+    """The reason why this experiment can give no verdict, if there is one."""
+    if seeds := results.seeds_lacking(experiment):
+        return TOO_FEW_SEEDS.format(seeds)
+    return "" if results.learnt(experiment) else NOTHING_LEARNT
+
+
 def verdicts(results: AnalysedStudy) -> pd.DataFrame:
     rows = []
     all_unlike = not results.sizes() and not results.scores.empty
@@ -281,8 +284,8 @@ def verdicts(results: AnalysedStudy) -> pd.DataFrame:
         verdict, evidence, place = claim.judge(results)
         if all_unlike and claim.rule != "speed-up":
             evidence = OTHER_MODELS
-        if place and not results.learnt(place[0]):
-            verdict, evidence = UNDECIDED, NOTHING_LEARNT
+        if place and (reason := _cannot_tell(results, place[0])):
+            verdict, evidence = UNDECIDED, reason
         rows.append(
             (claim.text, claim.section, claim.rule, verdict, evidence, *(place or ("", "")))
         )

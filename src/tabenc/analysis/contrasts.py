@@ -8,18 +8,18 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from tabenc.analysis.intervals import ALPHA, NO_SPREAD, Estimate, holm, mean_of
-from tabenc.analysis.linear import Design, cell_numbers, independent_columns, least_squares
+from tabenc.analysis.comparisons import Scores
+from tabenc.analysis.intervals import Estimate, holm
+from tabenc.analysis.linear import Design, cell_numbers
+from tabenc.analysis.luck import Runs
 from tabenc.config.analysis import Term
 from tabenc.encoding.grid import FACTORS
 
-ENOUGH_SEEDS = 5
 ENOUGH_DF = 3  # the fewest residual degrees of freedom with which a fit is tested
 FIT = "none (a fit)"
 COLUMNS = ["factor", "contrast", "first", "second", "pairs", "seeds", *Estimate._fields, "p_holm"]
 Levels = Mapping[str, Collection[str]]  # the levels of each factor, in order
 Pairing = Callable[[pd.DataFrame], pd.DataFrame]  # from a grid to its differences
-Estimator = Callable[[Pairing], Estimate | None]
 
 
 class Budget(NamedTuple):
@@ -49,6 +49,17 @@ def by_seed(scores: pd.DataFrame, factors: Sequence[str]) -> pd.DataFrame:
     return scores.pivot(index=list(factors), columns="seed", values="accuracy")
 
 
+def contrasts(
+    grid: pd.DataFrame, order: Levels, budget: Budget | None = None
+) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """The tests and the pairs of a `Family`, for scores in percent as `by_seed` arranges them."""
+    label, seed = np.nonzero(grid.notna().to_numpy())
+    table = grid.index[label].to_frame(index=False).assign(label=label, seed=seed)
+    scores = Scores(Runs(table, grid.index.names), grid.to_numpy(float)[label, seed])
+    family = Family(scores.runs, {factor: order[factor] for factor in grid.index.names}, budget)
+    return family.tests(scores), family.pairs(scores)
+
+
 def planned(grid: pd.DataFrame, order: Levels) -> Iterator[Contrast]:
     """The contrasts to test.
 
@@ -63,7 +74,7 @@ def planned(grid: pd.DataFrame, order: Levels) -> Iterator[Contrast]:
 
 
 def differences(grid: pd.DataFrame, contrast: Contrast) -> pd.DataFrame:
-    """The differences between encodings that differ only in this contrast, as pairs by seeds."""
+    """The differences between encodings that differ only in this contrast, a row for each pair."""
     factor, first, second = contrast
     levels, others = grid.index.get_level_values(factor).to_numpy(), grid.index.droplevel(factor)
     if grid.empty:
@@ -76,109 +87,111 @@ def differences(grid: pd.DataFrame, contrast: Contrast) -> pd.DataFrame:
     return pd.DataFrame(found[shared], others[ours[here][shared]], grid.columns)
 
 
-def paired(table: np.ndarray) -> Estimate:
-    """The mean of a table of differences (pairs by seeds, possibly with gaps), with its interval.
+def paired(runs: Runs, pairs: np.ndarray) -> np.ndarray:
+    """Each pair's difference as weights of runs, on the seeds that all its encodings have.
 
-    Runs of one seed see the same examples in the same order, so single cells are not independent
-    observations. The unit of observation is the seed if there are enough seeds, and otherwise the
-    pair, averaged over its seeds.
+    `pairs` has weights of labels. A pair whose encodings share no seed gets weights of zero.
     """
-    if not len(table):
-        return Estimate(np.nan)
-    table = table[:, np.isfinite(table).any(axis=0)]
-    present = np.isfinite(table)
-    means = np.nanmean(table, axis=1)
-    seeds = np.median(present.sum(axis=1))
-    if seeds < ENOUGH_SEEDS and seeds <= len(table):
-        return mean_of(means, "pairs", _seed_variance(table), table.shape[1] - 1)
-    # Jackknife pseudo-values equal each seed's mean if there are no gaps, and adjust for any gaps.
-    left = present.sum(axis=1, keepdims=True) - present
-    without = (np.nansum(table, axis=1, keepdims=True) - np.nan_to_num(table)) / left.clip(min=1)
-    overall = without.sum(axis=0) / (left > 0).sum(axis=0)
-    return mean_of(means.mean() + (len(overall) - 1) * (overall.mean() - overall), "seeds")
+    lacking = runs.means @ runs.by_seed == 0
+    shared = ~((pairs != 0) @ lacking)
+    share = shared / shared.sum(axis=1, keepdims=True).clip(min=1)
+    return pairs[:, runs.codes] * (share @ runs.by_seed.T)
 
 
-def _seed_variance(table: np.ndarray) -> float:
-    """The variance of the mean that is due to noise which all pairs of one seed share.
+class _Fit:
+    """A least-squares fit to the means of some encodings, which predicts the `whole` grid."""
 
-    The spread between pairs does not show this noise. It is the seeds' variance component,
-    estimated by Henderson's third method, which allows gaps.
-    """
-    if table.shape[1] == 1:
-        return 0.0
-    pair, seed = np.nonzero(np.isfinite(table))
-    values, design = table[pair, seed], Design(pd.DataFrame({"pair": pair, "seed": seed}))
-    within, both = design.fit([("pair",)], values), design.fit([("pair",), ("seed",)], values)
-    if both.df == 0 or both.rank == within.rank:
-        return 0.0
-    excess = within.ss - both.ss - (both.rank - within.rank) * both.ss / both.df
-    return max(excess, 0.0) / within.df / table.shape[1]
+    def __init__(
+        self, encodings: pd.MultiIndex, terms: Sequence[Term], whole: pd.MultiIndex
+    ) -> None:
+        points = encodings.append(whole).to_frame(index=False)
+        self._matrix, cells = np.split(Design(points).matrix(terms), [len(encodings)])
+        self._whole, self._inverse = pd.DataFrame(cells, whole), np.linalg.pinv(self._matrix, 1e-9)
+        self._df = len(encodings) - round(np.trace(self._matrix @ self._inverse))
 
-
-def fitted(grid: pd.DataFrame, terms: Sequence[Term], whole: pd.MultiIndex) -> Estimator:
-    """A function that estimates a contrast over the `whole` grid from a least-squares fit.
-
-    The fit is to the encodings' mean accuracies. The function returns None if the contrast is not
-    estimable, or if too few degrees of freedom are left to test it.
-    """
-    values, points = grid.mean(axis=1).to_numpy(), grid.index.append(whole).to_frame(index=False)
-    matrix, cells = np.split(Design(points).matrix(terms), [len(grid)])
-    kept = independent_columns(matrix)
-    fit, row_space = least_squares(values, matrix[:, kept]), np.linalg.pinv(matrix, 1e-9) @ matrix
-
-    def estimate(pair_up: Pairing) -> Estimate | None:
-        wanted = pair_up(pd.DataFrame(cells, whole)).mean().to_numpy(float)
-        if fit.df_resid < ENOUGH_DF or not np.allclose(wanted @ row_space, wanted):
+    def weights(self, pair_up: Pairing) -> np.ndarray | None:
+        """The weights of the encodings that estimate a contrast, if the fit can test it."""
+        wanted = pair_up(self._whole).mean().to_numpy(float)
+        weights = wanted @ self._inverse
+        if self._df < ENOUGH_DF or not np.allclose(weights @ self._matrix, wanted):
             return None
-        if np.allclose(wanted, 0):  # an interaction that the terms leave out
-            return None
-        value = float(wanted[kept] @ fit.params)
-        if np.sqrt(fit.scale) <= NO_SPREAD:
-            return Estimate(value, resampled=FIT, units=len(grid))
-        test = fit.t_test(wanted[kept])
-        ((low, high),) = test.conf_int(ALPHA)
-        return Estimate(value, low, high, FIT, len(grid), float(test.pvalue))
+        return (
+            None if np.allclose(wanted, 0) else weights
+        )  # an interaction that the terms leave out
 
-    return estimate
+    def misfit(self, weights: np.ndarray, means: np.ndarray) -> tuple[float, float]:
+        """The variance of that estimate by the residuals, and its degrees of freedom."""
+        residuals = means - self._matrix @ (self._inverse @ means)
+        return (weights @ weights) * (residuals @ residuals) / self._df, self._df
 
 
-def contrasts(
-    grid: pd.DataFrame, order: Levels, budget: Budget | None = None
-) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """The contrasts with Holm's correction over all of them, and the difference within each pair.
+class _Planned(NamedTuple):
+    names: dict[str, str]
+    others: list[str]  # for each pair, the levels that its encodings share
+    pairs: np.ndarray  # for each pair, the weights of the runs
+    fit: tuple[_Fit, np.ndarray] | None  # with the weights of the encodings
+
+
+class Family:
+    """The contrasts that these runs can estimate. `order` names the factors.
 
     A contrast is estimated from a least-squares fit under a budget, whose runs were chosen for that
     fit, and where no pair exists. Otherwise even one pair is preferred, because a fit can mistake
     an interaction that it omits for an effect.
     """
-    factors = grid.index.names
-    every = pd.MultiIndex.from_product([grid.index.unique(factor) for factor in factors])
-    fits = [fitted(grid, *budget)] if budget else []
-    fits.append(fitted(grid, [(factor,) for factor in factors], every))
-    family: list[tuple[dict[str, str], Pairing]] = [
-        (one._asdict() | {"contrast": str(one)}, partial(differences, contrast=one))
-        for one in planned(grid, order)
-    ]
-    family.append(({"factor": "PE:E", "contrast": E_BY_PE}, _embeddings_by_positions))
-    family.append(({"factor": "M:B", "contrast": B_BY_M}, _bias_by_mask))
 
-    rows, pairs = [], []
-    for names, pair_up in family:
-        table = pair_up(grid)
-        candidates = fits if budget or not len(table) else []
-        found = filter(None, (fit(pair_up) for fit in candidates))
-        estimate = next(found, None) or paired(table.to_numpy())
-        most = 200 if names["contrast"] in (E_BY_PE, B_BY_M) else 100  # points
-        estimate = estimate.within(-most, most)
-        seeds = grid.shape[1] if estimate.resampled == FIT else table.notna().any().sum()
-        rows.append(names | {"pairs": len(table), "seeds": seeds} | estimate._asdict())
-        pairs += [
-            (names["contrast"], "-".join(others), value)
-            for others, value in table.mean(axis=1).items()
+    def __init__(self, runs: Runs, order: Levels, budget: Budget | None = None) -> None:
+        encodings = pd.MultiIndex.from_frame(runs.table.drop_duplicates("label")[list(order)])
+        # Pairing the rows of an identity matrix gives each difference as weights of the encodings.
+        grid = pd.DataFrame(np.eye(len(encodings)), encodings)
+        every = pd.MultiIndex.from_product([encodings.unique(factor) for factor in order])
+        fits = [_Fit(encodings, *budget)] if budget else []
+        fits.append(_Fit(encodings, [(factor,) for factor in order], every))
+        family: list[tuple[dict[str, str], Pairing]] = [
+            (one._asdict() | {"contrast": str(one)}, partial(differences, contrast=one))
+            for one in planned(grid, order)
         ]
-    tests = pd.DataFrame(rows, columns=COLUMNS)
-    tests["p_holm"] = holm(tests["p"].to_numpy())
-    return tests, pd.DataFrame(pairs, columns=["contrast", "others", "difference"])
+        family.append(({"factor": "PE:E", "contrast": E_BY_PE}, _embeddings_by_positions))
+        family.append(({"factor": "M:B", "contrast": B_BY_M}, _bias_by_mask))
+
+        self._planned = []
+        for names, pair_up in family:
+            table = pair_up(grid)
+            pairs = paired(runs, table.to_numpy())
+            kept = pairs.any(axis=1)
+            tried = ((fit, fit.weights(pair_up)) for fit in fits if budget or not kept.any())
+            fit = next(((fit, found) for fit, found in tried if found is not None), None)
+            others = ["-".join(levels) for levels in table.index[kept]]
+            self._planned.append(_Planned(names, others, pairs[kept], fit))
+
+    def tests(self, compared: Scores) -> pd.DataFrame:
+        """COLUMNS for each contrast, with Holm's correction over all of them."""
+        runs, rows = compared.runs, []
+        for names, _, pairs, by_fit in self._planned:
+            most = 200 if names["contrast"] in (E_BY_PE, B_BY_M) else 100  # points
+            estimate, seeds = Estimate(np.nan), np.count_nonzero(pairs.any(axis=0) @ runs.by_seed)
+            if by_fit:
+                fit, weights = by_fit
+                misfit = fit.misfit(weights, compared.values)
+                estimate = compared.test(weights @ runs.means, most, misfit)
+                estimate, seeds = (
+                    estimate._replace(resampled=FIT, units=len(weights)),
+                    runs.by_seed.shape[1],
+                )
+            elif len(pairs):
+                estimate = compared.test(pairs.mean(axis=0), most)
+            rows.append(names | {"pairs": len(pairs), "seeds": seeds} | estimate._asdict())
+        tests = pd.DataFrame(rows, columns=COLUMNS)
+        return tests.assign(p_holm=holm(tests["p"].to_numpy()))
+
+    def pairs(self, compared: Scores) -> pd.DataFrame:
+        """The difference within each pair of each contrast."""
+        rows = [
+            (names["contrast"], *pair)
+            for names, others, pairs, _ in self._planned
+            for pair in zip(others, pairs @ compared.percent, strict=True)
+        ]
+        return pd.DataFrame(rows, columns=["contrast", "others", "difference"])
 
 
 def _embeddings_by_positions(grid: pd.DataFrame) -> pd.DataFrame:

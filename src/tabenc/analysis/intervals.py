@@ -1,17 +1,21 @@
-"""95% intervals and their tests. docs/statistics.md cites each method."""
+"""95% intervals, the error that comes from the choice of examples, and how errors combine.
+
+docs/statistics.md cites each method.
+"""
 
 from collections.abc import Sequence
+from functools import reduce
 from typing import NamedTuple
 
 import numpy as np
-from scipy import stats
+from scipy import special
 from statsmodels.stats.proportion import proportion_confint
-from statsmodels.stats.weightstats import DescrStatsW
 
 ALPHA = 0.05
-# The fewest units for an interval: with two, it would span 12.7 standard errors each way.
-ENOUGH_UNITS = 3
 NO_SPREAD = 1e-9  # a smaller standard error is taken for rounding error
+Alpha = float | np.ndarray  # a column of error rates gives a row of results for each
+# The error rates at which intervals are computed to find a p value. ALPHA is one of them.
+LADDER = np.unique([ALPHA, *2 * special.ndtr(-np.linspace(0, 7, 71))])[::-1, None]
 
 
 class Estimate(NamedTuple):
@@ -19,95 +23,88 @@ class Estimate(NamedTuple):
     low: float = np.nan
     high: float = np.nan
     resampled: str = ""  # what the interval generalises over, such as seeds or examples
-    units: int = 0  # the number of those units
+    units: int = 0  # the number of runs or encodings that it rests on
     p: float = np.nan  # the p value of the hypothesis that the true value is zero
 
-    def within(self, least: float, most: float) -> "Estimate":
-        """This estimate, clipped to the range of possible values."""
-        value, low, high = np.clip(self[:3], least, most).tolist()
-        return self._replace(value=value, low=low, high=high)
+
+class Reach(NamedTuple):
+    """How far intervals reach below and above their values, in points."""
+
+    below: np.ndarray
+    above: np.ndarray
+
+    def plus(self, other: "Reach") -> "Reach":
+        """The reach of a sum of independent errors: Zou and Donner's recovery of variances."""
+        return Reach(np.hypot(self.below, other.below), np.hypot(self.above, other.above))
+
+    def times(self, factor: np.ndarray | float) -> "Reach":
+        return Reach(self.below * factor, self.above * factor)
+
+    def mirrored(self) -> "Reach":
+        """The reach of the values' negatives."""
+        return Reach(self.above, self.below)
+
+    def around(self, value: np.ndarray, least: float, most: float) -> dict[str, np.ndarray]:
+        """The columns `value`, `low` and `high`, clipped to the range of possible values."""
+        columns = {"value": value, "low": value - self.below, "high": value + self.above}
+        return {name: np.clip(column, least, most) for name, column in columns.items()}
 
 
-def mean_of(values: np.ndarray, resampled: str, shared: float = 0, shared_df: int = 1) -> Estimate:
-    """The mean of independent differences, with Student's t interval and test.
+def z_of(alpha: Alpha) -> np.ndarray:
+    """The number of standard errors that a normal interval reaches each way."""
+    return -special.ndtri(alpha / 2)
 
-    `shared` is a variance that all units have in common, estimated with `shared_df` degrees of
-    freedom. Too few units, or units that are all equal, give no interval and no test.
+
+def of_accuracies(percent: np.ndarray, examples: int, alpha: Alpha = ALPHA) -> Reach:
+    """The reach of accuracies over the choice of examples: Agresti and Coull's."""
+    low, high = proportion_confint(percent / 100 * examples, examples, alpha, "agresti_coull")
+    return Reach(percent - 100 * low, 100 * high - percent)
+
+
+def of_differences(
+    total: np.ndarray, squares: np.ndarray, examples: int, alpha: Alpha = ALPHA
+) -> Reach:
+    """The reach of paired differences over the choice of examples.
+
+    `total` and `squares` are the sums of the examples' differences, and of their squares. The
+    interval is Bonett and Price's, which statsmodels lacks: Wald's, after one win and one loss are
+    added. So it also suits graded verdicts, such as F1's or a mean over seeds.
     """
-    import pingouin  # it takes seconds to load, and the figures and the report need none of it
-
-    n, mean = len(values), float(values.mean())
-    if n < ENOUGH_UNITS:
-        return Estimate(mean, resampled=resampled * (n > 1), units=n)
-    own = values.var(ddof=1) / n
-    if (error := np.sqrt(own + shared)) <= NO_SPREAD:
-        return Estimate(mean, resampled=resampled, units=n)
-    if shared:
-        df = error**4 / (own**2 / (n - 1) + shared**2 / shared_df)  # Satterthwaite
-        p = 2 * stats.t.sf(abs(mean) / error, df)
-    else:
-        with np.errstate(all="ignore"):  # its Bayes factor, which is not used, can overflow
-            df, p = pingouin.ttest(values, 0).loc["T_test", ["dof", "p_val"]]
-    low, high = stats.t.interval(1 - ALPHA, df, mean, error)
-    return Estimate(mean, low, high, resampled, n, p)
+    value, centre = total / examples, total / (examples + 2)
+    variance = ((squares + 2) / (examples + 2) - centre**2) / (examples + 2)
+    half = z_of(alpha) * np.sqrt(variance)
+    return Reach((value - centre + half).clip(min=0), (centre + half - value).clip(min=0)).times(
+        100
+    )
 
 
-def accuracy_of(percent: np.ndarray, sizes: Sequence[int]) -> Estimate:
-    """The mean of `percent`, seeds by test sets of these sizes.
+def mean_of_sets(sets: Sequence[Reach]) -> Reach:
+    """The reach of the mean of independent test sets."""
+    return reduce(Reach.plus, sets).times(1 / len(sets))
 
-    The interval adds the errors of the examples (Agresti and Coull's) and of the seeds
-    (Student's), and is named after the larger.
+
+def p_values(value: np.ndarray, ladder: Reach) -> np.ndarray:
+    """For each value, the error rate at which its interval just reaches zero: a two-sided p.
+
+    `ladder` has the reach at each rate of LADDER, whose last is the smallest p that is given.
     """
-    n, means = np.asarray(sizes, int), percent.mean(axis=0)
-    low, high = 100 * np.array(proportion_confint(means / 100 * n, n, ALPHA, "agresti_coull"))
-    examples = _mean_of_sets(np.stack([means, low, high], axis=1), int(n.sum()))
-    if len(percent) == 1:
-        return examples.within(0, 100)
-    value, by_seed = examples.value, DescrStatsW(percent.mean(axis=1))
-    reach = by_seed.tconfint_mean(ALPHA)[1] - value
-    low, high = np.hypot([value - examples.low, examples.high - value], reach)
-    over = ("seeds", len(percent)) if 2 * reach > examples.high - examples.low else examples[3:5]
-    return Estimate(value, value - low, value + high, *over).within(0, 100)
-
-
-def difference_of(
-    first: Sequence[np.ndarray], second: Sequence[np.ndarray], graded: bool = False
-) -> Estimate:
-    """The lead of one model over another, from their verdicts on the examples of some test sets.
-
-    A verdict may be the share of a model's seeds that get the example right. There is no p: two
-    runs differ by the luck of training too, which examples cannot show. If verdicts are `graded`,
-    as F1's are, an example is a win or a loss by its difference.
-    """
-    leads = [_paired_lead(ours, theirs, graded) for ours, theirs in zip(first, second, strict=True)]
-    return _mean_of_sets(100 * np.array(leads), sum(map(len, first))).within(-100, 100)
-
-
-def _paired_lead(ours: np.ndarray, theirs: np.ndarray, graded: bool) -> tuple[float, float, float]:
-    """A difference of paired shares, with Bonett and Price's interval, which statsmodels lacks.
-
-    It is Wald's, after one win and one loss are added.
-    """
-    wins, losses, n = ours @ (1.0 - theirs), theirs @ (1.0 - ours), len(ours) + 2
-    if graded:
-        wins, losses = (ours - theirs).clip(0).sum(), (theirs - ours).clip(0).sum()
-    lead, centre = (wins - losses) / len(ours), (wins - losses) / n
-    reach = stats.norm.isf(ALPHA / 2) * np.sqrt(((wins + losses + 2) / n - centre**2) / n)
-    return lead, min(centre - reach, lead), max(centre + reach, lead)
-
-
-def _mean_of_sets(sets: np.ndarray, examples: int) -> Estimate:
-    """The mean of independent test sets, each a row of value, low and high.
-
-    The distances to their limits add in squares: Zou and Donner's recovery of variances (MOVER).
-    """
-    value = float(sets[:, 0].mean())
-    below, above = np.linalg.norm(sets[:, 1:] - sets[:, :1], axis=0) / len(sets)
-    return Estimate(value, value - below, value + above, "examples", examples)
+    towards_zero, z = np.where(value > 0, ladder.below, ladder.above), z_of(LADDER[:, 0])
+    found = [
+        np.nan if np.isnan(reach).any() else np.interp(abs(one), reach, z)
+        for one, reach in zip(value, towards_zero.T, strict=True)
+    ]
+    return 2 * special.ndtr(-np.array(found, float))
 
 
 def holm(p: np.ndarray) -> np.ndarray:
     """p adjusted so that a family has at most a 5% chance of any false finding. NaN stays NaN."""
-    import pingouin
+    import pingouin  # it takes seconds to load, and the figures and the report need none of it
 
     return pingouin.multicomp(np.asarray(p, float), ALPHA, "holm")[1]
+
+
+def discoveries(p: np.ndarray) -> np.ndarray:
+    """Which tests pass, if 5% of those that do may be false: Benjamini and Hochberg's rule."""
+    import pingouin
+
+    return pingouin.multicomp(np.asarray(p, float), ALPHA, "fdr_bh")[1] <= ALPHA

@@ -2,12 +2,10 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 import pandas as pd
 from scipy import linalg
-from statsmodels.regression.linear_model import OLS
 
 from tabenc.config.analysis import Term
 
@@ -22,11 +20,6 @@ def independent_columns(matrix: np.ndarray) -> np.ndarray:
     triangle, order = linalg.qr(matrix, mode="r", pivoting=True)
     sizes = np.abs(np.diag(triangle))
     return order[: (sizes > 1e-9 * sizes[0]).sum()]
-
-
-def least_squares(response: np.ndarray, columns: np.ndarray) -> Any:
-    """statsmodels' fit. The columns must be independent, and span a constant."""
-    return OLS(response, columns, hasconst=True).fit(method="qr")
 
 
 @dataclass(frozen=True)
@@ -51,6 +44,7 @@ class Design:
         self._codes = {name: pd.factorize(levels[name], sort=True)[0] for name in levels}
         self._columns: dict[Term, np.ndarray] = {}
         self._bases: dict[frozenset[Term], np.ndarray] = {}
+        self._orthonormal: dict[frozenset[Term], np.ndarray] = {}
 
     def matrix(self, terms: Iterable[Term]) -> np.ndarray:
         """A constant, then each term's cells in sorted order. The columns are redundant."""
@@ -60,8 +54,14 @@ class Design:
         return self._basis(terms).shape[1]
 
     def fit(self, terms: Iterable[Term], response: np.ndarray) -> Fit:
-        basis = self._basis(terms)
-        return Fit(basis.shape[1], least_squares(response - response.mean(), basis).resid)
+        basis, centred = self.orthonormal(terms), response - response.mean()
+        return Fit(basis.shape[1], centred - basis @ (basis.T @ centred))
+
+    def orthonormal(self, terms: Iterable[Term]) -> np.ndarray:
+        """Orthonormal columns that span the terms."""
+        if (key := frozenset(terms)) not in self._orthonormal:
+            self._orthonormal[key] = np.linalg.qr(self._basis(key))[0]
+        return self._orthonormal[key]
 
     def _basis(self, terms: Iterable[Term]) -> np.ndarray:
         if (key := frozenset(terms)) not in self._bases:

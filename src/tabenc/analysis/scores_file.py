@@ -17,7 +17,7 @@ MAX_LEVELS = 50
 def read_scores(
     path: Path, factors: Sequence[str], response: str, selection: Mapping[str, str | None]
 ) -> pd.DataFrame:
-    """The factor columns and the response of the rows that match `selection` and have a score.
+    """The factors, the response and any seed of the rows that match `selection` and have a score.
 
     `selection` maps a column to its wanted value, or to None if the column must not vary. If
     `factors` is empty, the five factors and any swept settings are used.
@@ -53,7 +53,7 @@ def read_scores(
         _check_levels(path, factor, scores[factor])
     others = rows.loc[scores.index].drop(columns=[name.lower() for name in scores])
     _check_replicates(path, scores[list(factors)], others)
-    return scores
+    return scores.assign(seed=others["seed"]) if "seed" in others else scores
 
 
 def _swept(rows: pd.DataFrame) -> list[str]:

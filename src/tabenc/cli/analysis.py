@@ -41,7 +41,7 @@ def anova(
     named = {name.strip().lower(): name.strip() for name in (factors or "").split(",")}
     selection = {"experiment": experiment, "test_set": test_set, "metric": metric}
     runs = read_scores(scores, list(filter(None, named.values())), response, selection)
-    columns = list(runs.columns[:-1])
+    columns = list(runs.columns[: runs.columns.get_loc(response)])
     table = variance.anova(runs, response, parse_terms(terms, columns), columns)
     counts = runs.groupby(columns).size()
     if counts.nunique() > 1:
@@ -64,15 +64,15 @@ def compare(
 
     Example: tabenc compare results/short results/long
     """
-    from tabenc.analysis.compare import as_text, shared_runs
+    from tabenc.analysis.compare import as_text, side_by_side
     from tabenc.scoring import scored_study
 
     first, second = (
         "results" / one if not one.exists() and ("results" / one).is_dir() else one
         for one in (first, second)
     )
-    runs = shared_runs(first, second)
+    found = side_by_side(first, second)
     if as_csv:
-        print(scored_study.as_csv(runs, digits=10), end="")
+        print(scored_study.as_csv(found.runs, digits=10), end="")
     else:
-        print(as_text(runs, first, second))
+        print(as_text(found, first, second))

@@ -25,10 +25,10 @@ from tabenc.figures.drawn import (
     gather,
     number,
     p_value,
-    resampled,
     with_cited,
     with_shortcut,
 )
+from tabenc.figures.intervals import over
 from tabenc.scoring.scored_study import stack, where
 
 PAIRS = "encodings that differ in one factor alone"
@@ -82,16 +82,13 @@ def _differences(
     panels[0].set_yticks(range(len(order)), names_shown)
     panels[0].set_ylim(len(order) - 0.4, -0.6)
 
-    sampled = means[means["low"].notna() & (means["resampled"] != FIT)]
-    note = resampled(sampled) if len(sampled) else ""
+    note = over(results, means)
     if len(fitted := where(means, resampled=FIT)["contrast"].unique()):
         note += (
             f" The study has few or none of the pairs for {', '.join(fitted)}, so the estimate "
             "comes from a least-squares fit to all encodings. An interaction that "
             "the fit leaves out can pass for an effect."
         )
-    if means["low"].isna().any():
-        note += " One or two comparisons give no interval, nor do differences that are all equal."
     place, rows = groups[0]
     sizes = (f"{row.contrast} is {number(row.value, '+.1f')}" for row in rows.itertuples())
     alt = f"On {results.label(place)}, {'; '.join(sizes)}."
@@ -123,7 +120,7 @@ def contrasts(results: AnalysedStudy) -> Drawn:
         ]
         anchors = [anchor("contrasts", place, name) for name in family["contrast"]]
         blocks.append(Block(results.label(place), header, rows, labels=2, anchors=anchors))
-    return Drawn(data, blocks=blocks)
+    return Drawn(data, blocks=blocks, note=over(results, shown))
 
 
 def figure7_positions_embeddings(results: AnalysedStudy) -> Drawn:

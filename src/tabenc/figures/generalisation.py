@@ -26,10 +26,10 @@ from tabenc.figures.drawn import (
     confounding,
     gather,
     number,
-    resampled,
     spaced,
     with_shortcut,
 )
+from tabenc.figures.intervals import over
 from tabenc.scoring.scored_study import stack, where
 
 
@@ -129,7 +129,7 @@ def figure6_agreement(results: AnalysedStudy) -> Drawn:
     shared = stack([a[a["encoding"].isin(b["encoding"])] for a, b in (sides, sides[::-1])])
     warning = confounding(results, shared, "a level's mean")
     data = data.assign(r_levels=levels.value, r_encodings=encodings.value)
-    note = "The levels share their runs, so only r over encodings has an interval (Fisher's, 95%)."
+    note = "The levels share their runs, so only r over encodings can have a 95% interval."
     note += f" The test sets are {' and '.join(with_shortcut(results, p) for p in places)}."
     if any(len(results.study.experiments[name].variants) > 1 for name in used):
         note += " An encoding counts once, with the mean of its variants."
@@ -214,4 +214,4 @@ def _finish(results: AnalysedStudy, figure: Figure, data: pd.DataFrame) -> Drawn
     worst = best.loc[best["value"].idxmin()]
     alt = f"The best encoding is weakest at {worst['facet']} {worst['group']}, on "
     alt += f"{results.label((worst['experiment'], worst['test_set']))}: {number(worst['value'])}."
-    return Drawn(data, figure, note=resampled(data), warning=warning, alt=alt)
+    return Drawn(data, figure, note=over(results, data), warning=warning, alt=alt)

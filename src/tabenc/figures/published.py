@@ -24,6 +24,7 @@ from tabenc.figures.drawn import (
     p_value,
     with_shortcut,
 )
+from tabenc.figures.intervals import over
 from tabenc.scoring.scored_study import FINISHED, where
 
 MODELS = PUBLISHED | NEW
@@ -61,7 +62,7 @@ def table4_models(results: AnalysedStudy) -> Drawn:
             if any(key in column for column in cells)
         ]
         blocks.append(Block("", ["Model", *(with_shortcut(results, p) for p, _ in chunk)], rows))
-    return Drawn(data, blocks=blocks)
+    return Drawn(data, blocks=blocks, note=over(results, data))
 
 
 def table7_m1(results: AnalysedStudy) -> Drawn:
@@ -89,8 +90,7 @@ def table7_m1(results: AnalysedStudy) -> Drawn:
         ]
         title = f"{model} ({encoding} without M1)"
         blocks.append(Block(title, header, rows, labels=2, anchors=anchors))
-    note = "Two seeds give no interval, nor do gains that are all equal."
-    return Drawn(data, blocks=blocks, note=note * bool(data["low"].isna().any()))
+    return Drawn(data, blocks=blocks, note=over(results, data))
 
 
 def claims(results: AnalysedStudy) -> Drawn:

@@ -21,10 +21,10 @@ from tabenc.figures.drawn import (
     gather,
     marked,
     number,
-    resampled,
     spaced,
     with_shortcut,
 )
+from tabenc.figures.intervals import over
 from tabenc.scoring.scored_study import DIVERGED, where
 
 SHOWN = 20
@@ -69,7 +69,7 @@ def ranking(results: AnalysedStudy) -> Drawn:
         style.title(axes, with_shortcut(results, place) + best, labelled=True)
     keys = [style.key(mask, colours[mask]) for mask in results.ordered("M", masks)]
     style.legend(figure, [*keys, style.shortcut_key()])
-    return Drawn(data, figure, note=resampled(data), alt=_extremes(results, data))
+    return Drawn(data, figure, note=over(results, data), alt=_extremes(results, data))
 
 
 def _extremes(results: AnalysedStudy, data: pd.DataFrame) -> str:
@@ -96,7 +96,7 @@ def accuracies(results: AnalysedStudy) -> Drawn:
             header = ["Encoding", *(with_shortcut(results, place, place[1]) for place in chunk)]
             rows = [[spaced(e), *(column.get(e, NONE) for column in cells)] for e in order]
             blocks.append(Block(name, header, rows))
-    return Drawn(data, blocks=blocks)
+    return Drawn(data, blocks=blocks, note=over(results, data))
 
 
 class Grid(NamedTuple):

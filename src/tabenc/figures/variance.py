@@ -7,7 +7,6 @@ import pandas as pd
 import seaborn as sns
 from matplotlib.patches import Patch
 
-from tabenc.analysis import roles
 from tabenc.analysis.analysed_study import AnalysedStudy
 from tabenc.analysis.anova import RESIDUAL
 from tabenc.analysis.intervals import ALPHA
@@ -26,7 +25,6 @@ from tabenc.figures.drawn import (
     with_cited,
 )
 from tabenc.figures.ranking import leading_places
-from tabenc.scoring.scored_study import where
 
 ACROSS = 6
 VARIETY = (
@@ -108,27 +106,7 @@ def effect_sizes(results: AnalysedStudy) -> Drawn:
         )
         for place, table in by_place(shown)
     ]
-    data = results["anova"][results["anova"]["test_set"] != roles.VALIDATION]
-    return Drawn(data, blocks=blocks, note=_notes(shown))
-
-
-def speed_anova(results: AnalysedStudy) -> Drawn:
-    threshold = results.study.analysis.threshold
-    data = where(results["anova"], test_set=roles.VALIDATION)
-    data = data[data["experiment"].isin(results.main_experiments())]
-    blocks = []
-    for (name, _), table in by_place(data):
-        if table["eta2"].notna().any():
-            runs = where(results["speed"], experiment=name)
-            never = runs["reached_at"].isna().sum()
-            title = f"{name}: {never} of {len(runs)} runs never reach {threshold:g}%"
-            blocks.append(_in_full(title, table))
-    if not blocks:
-        raise LacksDataError(
-            f"encodings that reach {threshold:g}% validation accuracy at different steps: "
-            "change analysis.threshold, or validate more often"
-        )
-    return Drawn(data, blocks=blocks, note=_notes(data))
+    return Drawn(results["anova"], blocks=blocks, note=_notes(shown))
 
 
 def _in_full(title: str, table: pd.DataFrame) -> Block:

@@ -6,7 +6,6 @@ from typing import Any
 import pandas as pd
 
 from tabenc.analysis.analysed_study import AnalysedStudy, Place
-from tabenc.analysis.intervals import ENOUGH_UNITS
 from tabenc.analysis.leader import MOST_SEEDS
 from tabenc.figures.drawn import number, spaced
 from tabenc.figures.scale import count
@@ -46,32 +45,28 @@ def _points(difference: float) -> str:
 
 
 def _certainty(found: pd.Series) -> str:
-    seeds = int(found["seeds"])
-    over = f"examples and {seeds} seeds" if seeds >= ENOUGH_UNITS else "examples"
     ends = " to ".join(number(found[end], "+.1f") for end in ("gap_low", "gap_high"))
-    interval = f"the gap's 95% interval, over {over}, is {ends}"
+    interval = f"the gap's 95% interval is {ends}"
     if found["sure"]:
         return f"That lead is clear: {interval}."
     if found["alike"]:
         return f"Either will do, since they score alike: {interval}."
-    unsure = "These runs cannot tell the two apart"
-    text = f"{'That lead is not yet sure' if found['gap_low'] > 0 else unsure}: {interval}"
+    text = f"These runs cannot tell it from {count(int(found['tied_with']), 'other')}"
+    text += f": {interval}" * bool(found["gap_low"] <= 0)
     if pd.isna(found["more_seeds"]):
         return f"{text}. Seeds change nothing in a model that is not trained; more examples would."
     more = count(int(found["more_seeds"]), "more seed")
-    if seeds == 1:
-        text += f", but one seed leaves out the luck of training. It takes at least {more}"
-    else:
-        text += ", but two seeds are too few to measure the luck of training" * (seeds == 2)
-        about = "over" if seeds + found["more_seeds"] >= MOST_SEEDS else "about"
-        text += f". To show a gap of {_points(found['for_a_gap_of'])} takes {about} {more}"
+    if not found["luck_known"]:
+        return f"{text}. To show the luck of training takes {more}."
+    about = "over" if found["enough_seeds"] >= MOST_SEEDS else "about"
+    text += f". To show a gap of {_points(found['for_a_gap_of'])} takes {about} {more}"
     return text + ", and a larger test set" * bool(found["too_few_examples"]) + "."
 
 
 def _doubts(
     results: AnalysedStudy, place: Place, two: pd.DataFrame, found: pd.Series
 ) -> Iterator[str]:
-    if found["lead_low"] <= 0:
+    if not found["lead_low"] > 0:
         yield "On this test set it is not clearly above the shortcut."
     if improving := [spaced(label) for label in two.loc[two["still_improving"], "label"]]:
         was = "was" if len(improving) == 1 else "were"

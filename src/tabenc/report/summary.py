@@ -4,12 +4,11 @@ from typing import Any
 
 import pandas as pd
 
-from tabenc.analysis import roles
 from tabenc.analysis.analysed_study import AnalysedStudy, Place
 from tabenc.analysis.intervals import ALPHA
-from tabenc.analysis.leader import is_untrained
 from tabenc.figures import scale
 from tabenc.figures.drawn import bounds, p_value, spaced
+from tabenc.figures.intervals import over
 from tabenc.figures.ranking import NAMES
 from tabenc.figures.variance import term_name
 from tabenc.report import terms
@@ -77,11 +76,12 @@ def unlearnt(results: AnalysedStudy) -> Rows:
     rows = []
     for name in results.sizes():
         if not results.learnt(name):
-            place = name, roles.learnt_on(results.study.experiments[name])
+            place = results.learnt_on(name)
             best = results.at("accuracies", place).iloc[0]
             rule = where(results.scores, experiment=name, test_set=place[1])["shortcut_rule"]
             trained = where(results.runs, experiment=name)["steps_taken"].any()
-            rows.append(best.to_dict() | {"rule": rule.iloc[0], "trained": trained})
+            facts = {"rule": rule.iloc[0], "trained": trained}
+            rows.append(best.to_dict() | facts | {"seeds_lacking": results.seeds_lacking(name)})
     return rows
 
 
@@ -98,7 +98,7 @@ def leaders(results: AnalysedStudy) -> Rows:
     cards = []
     for place in _headlines_of_learnt_tasks(results):
         ranking = results.at("accuracies", place)
-        trained = not is_untrained(results.study.experiments[place[0]])
+        leader = results.at("leaders", place).iloc[0]
         rows = [
             row._asdict()
             | {"name": NAMES.get(row.encoding), "bounds": bounds(row)}
@@ -110,9 +110,8 @@ def leaders(results: AnalysedStudy) -> Rows:
             | {"experiment": place[0], "f1": results.metric(place[0]) == "f1"}
             | {"advice": advice(results, place)}
             | {"learnt": len(results.learnt(place[0])), "shortcut": results.shortcut(place)}
-            | {"learnt_on": roles.learnt_on(results.study.experiments[place[0]])}
-            | {"close": int((ranking["high"] >= ranking["low"].iloc[0]).sum()) - 1}
-            | {"seeds": ranking["seeds"].head(SHOWN).tolist() if trained else [0]}
+            | {"learnt_on": results.learnt_on(place[0])[1], "over": over(results, ranking)}
+            | {"close": 0 if pd.isna(leader["tied_with"]) else int(leader["tied_with"])}
         )
     return cards
 
