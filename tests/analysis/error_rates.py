@@ -2,7 +2,7 @@
 
 The figures in docs/statistics.md come from:
 
-    python tests/analysis/error_rates.py 400
+    python tests/analysis/error_rates.py 100
 """
 
 import sys
@@ -13,11 +13,13 @@ import numpy as np
 import pandas as pd
 
 from tabenc.analysis import accuracy, contrasts, leader
+from tabenc.analysis.agreement import agreement
 from tabenc.analysis.anova import Anova
-from tabenc.analysis.comparisons import Comparisons
+from tabenc.analysis.comparisons import Comparisons, Scores
 from tabenc.analysis.intervals import holm
 from tabenc.analysis.luck import Runs
 from tabenc.config.analysis import parse_terms
+from tabenc.config.design import choose
 from tabenc.encoding.grid import FACTORS, LEVELS, grid
 
 GRID = pd.DataFrame(encoding.levels | {"label": str(encoding)} for encoding in grid())
@@ -51,27 +53,26 @@ def one_mask_fails(draws, runs):
 
 
 def some_stuck(draws, runs):
-    """With E1 a run reaches 97. Without, it stays at 30: always under CPE, and else 3 times in 10."""
+    """With E1 a run reaches 97. Without, it stays at 30: always under CPE, else 3 times in 10."""
     failing = np.where(runs["E"] == "E1", 0, np.where(runs["PE"] == "CPE", 1, 0.3))
     return learn_or_fail(draws, runs, failing, 30, 97)
 
 
-def favoured_level(draws, runs, shared=1):
+def favoured_level(draws, runs, shared=1, spread=2):
     """Each seed moves all its runs, and favours M1 or not, by `shared` points."""
-    percent, truth = normal(draws, runs)
+    percent, truth = normal(draws, runs, spread=spread)
     overall, of_m1 = draws.normal(0, shared, (2, runs["seed"].max() + 1))[:, runs["seed"]]
     return percent + overall + of_m1 * (runs["M"] == "M1").to_numpy(), truth
 
 
 LUCK = {
-    "normal, SD 2": normal,
     "normal, SD 10": partial(normal, spread=10),
     "one run in 5 fails": learn_or_fail,
     "every second run fails": partial(learn_or_fail, failing=0.5),
     "one run in 20 learns": partial(learn_or_fail, failing=0.95),
     "only one mask's runs can fail": one_mask_fails,
     "a quarter of encodings can fail": some_stuck,
-    "a seed favours a level": favoured_level,
+    "a seed favours a level": partial(favoured_level, shared=4, spread=8),
 }
 
 
@@ -89,10 +90,10 @@ def tested(draws, runs, percent, shortcut, examples=EXAMPLES):
     return Comparisons(runs, [{"correct": correct[:-1], "shortcut": correct[-1]}])
 
 
-def exact(runs, percent):
+def exact(runs, percent, shortcut=0):
     """The runs with these very accuracies, on so many examples that those add next to no error."""
     correct = np.broadcast_to(np.asarray(percent, float)[:, None] / 100, (len(percent), 5000))
-    return Comparisons(runs, [{"correct": correct, "shortcut": np.zeros(5000)}])
+    return Comparisons(runs, [{"correct": correct, "shortcut": np.full(5000, shortcut / 100)}])
 
 
 def ranked(compared):
@@ -127,7 +128,7 @@ def anova_of(runs):
 
 
 def errors(draws, runs, luck, truth, true_contrasts, absent):
-    """Which statements of one simulated study are wrong. The shortcut equals the median encoding."""
+    """Which statements of one simulated study are wrong. The shortcut equals the median mean."""
     means = runs.means @ truth
     shortcut = np.median(means)
     compared = tested(draws, runs, luck(draws, runs.table)[0], shortcut)
@@ -165,6 +166,42 @@ def rates(luck, encodings, seeds, trials):
     return 100 * pd.DataFrame(found).astype(float).mean()
 
 
+def favoured(shared, seeds, trials):
+    """How often M1 − M0 is found, in percent, if it is only that each seed favours one of them."""
+    draws, runs = np.random.default_rng(0), runs_of(120, seeds)
+    weights = (1.0 * (runs.table["M"] == "M1") - (runs.table["M"] == "M0")).to_numpy() / 24 / seeds
+    studies = (favoured_level(draws, runs.table, shared, spread=8)[0] for _ in range(trials))
+    return 100 * np.mean([Scores(runs, percent).test(weights).p <= 0.05 for percent in studies])
+
+
+def under_a_budget(luck, trials):
+    """The percentage of contrasts that miss, if they come from a fit to 60 of 120 encodings."""
+    terms, draws = parse_terms("two_way", FACTORS), np.random.default_rng(0)
+    levels = GRID[list(FACTORS)]
+    runs = Runs(GRID.iloc[choose(levels.to_dict("records"), terms, 60, 0)].assign(seed=0), FACTORS)
+    family = contrasts.Family(
+        runs, LEVELS, contrasts.Budget(terms, pd.MultiIndex.from_frame(levels))
+    )
+    truth = family.tests(Scores(runs, 1.0 * luck(draws, runs.table)[1]))["value"].to_numpy()
+    studies = (Scores(runs, luck(draws, runs.table)[0]) for _ in range(trials))
+    return 100 * np.mean([missed(family.tests(scores), truth) for scores in studies])
+
+
+def correlation(luck, encodings, seeds, trials):
+    """The percentage of intervals that miss r = 0.7, between the true means on two data sets."""
+    draws, runs, misses = np.random.default_rng(0), runs_of(encodings, seeds), []
+    levels = runs.table[list(FACTORS)]
+    for _ in range(trials):
+        means = draws.multivariate_normal([50, 50], [[100, 70], [70, 100]], encodings)[runs.codes]
+        errors = (np.subtract(*luck(draws, runs.table)) / 2 for _ in range(2))
+        sides = [
+            ranked(exact(runs, (mean + error).clip(0, 100))).join(levels)
+            for mean, error in zip(means.T, errors, strict=True)
+        ]
+        misses.append(missed(agreement(*sides)[1].iloc[1], 0.7))
+    return 100 * np.mean(misses)
+
+
 def with_m1_gaining(draws, runs, gain, spread, base=60):
     percent, truth = normal(draws, runs, base, spread)
     return percent + gain * (runs["M"] == "M1").to_numpy(), truth
@@ -200,6 +237,7 @@ POWER = {
     "a quarter of encodings can fail": (some_stuck, [(12, 3), (12, 5)]),
     "one encoding far ahead": (one_far_ahead, [(2, 3), (4, 3), (12, 3)]),
     "M1 gains 5, SD 1": (partial(with_m1_gaining, gain=5, spread=1), [(12, 5), (120, 1), (120, 3)]),
+    "M1 gains 10, SD 1": (partial(with_m1_gaining, gain=10, spread=1), [(12, 3), (12, 5)]),
     "M1 gains 30, SD 10": (
         partial(with_m1_gaining, gain=30, spread=10, base=45),
         [(4, 3), (12, 1), (12, 3), (120, 1)],
@@ -208,16 +246,32 @@ POWER = {
 
 
 def main(trials):
-    def show(rows):
-        print(pd.DataFrame(rows).T.to_string(float_format="{:.1f}".format, na_rep="-"), flush=True)
+    """A study of 120 encodings is slow and makes many statements, so it gets fewer trials."""
 
-    for name, luck in LUCK.items():
-        print(f"\n{name}: wrong statements (%), by encodings and seeds")
-        sizes = product(DESIGNS, (1, 2, 3, 5))
-        show({size: rates(luck, *size, trials // (4 if size[0] > 12 else 1)) for size in sizes})
+    def show(title, table):
+        print(f"\n{title}\n{table.to_string(float_format='{:.1f}'.format, na_rep='-')}", flush=True)
+
+    rows = {by: {n: favoured(by, n, 4 * trials) for n in (1, 2, 3, 5)} for by in (4, 8)}
+    show("False findings (%), by a seed's favour and the seeds; SD 8", pd.DataFrame(rows).T)
+    rows = {
+        name: {"budget": under_a_budget(LUCK[name], trials // 2)}
+        | {
+            f"r, {size}": correlation(LUCK[name], *size, trials // 2)
+            for size in [(12, 3), (120, 1)]
+        }
+        for name in ("normal, SD 10", "one run in 5 fails")
+    }
+    show("Misses (%)", pd.DataFrame(rows).T)
     for name, (luck, sizes) in POWER.items():
-        print(f"\n{name}: findings (%), by encodings and seeds")
-        show({size: power(luck, *size, trials // 4) for size in sizes})
+        rows = {size: power(luck, *size, trials // 5) for size in sizes}
+        show(f"{name}: findings (%), by encodings and seeds", pd.DataFrame(rows).T)
+    sizes = [size for size in product(DESIGNS, (1, 2, 3, 5)) if runs_of(*size).source != "none"]
+    counts, means = pd.Series({size: trials // (5 if size[0] > 12 else 1) for size in sizes}), {}
+    for name, luck in LUCK.items():
+        table = pd.DataFrame({size: rates(luck, *size, counts[size]) for size in sizes}).T
+        show(f"{name}: wrong statements (%), by encodings and seeds", table)
+        means[name] = table.mean()
+    show("Wrong statements (%), as a mean of the designs", pd.DataFrame(means).T)
 
 
 if __name__ == "__main__":

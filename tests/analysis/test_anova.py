@@ -1,8 +1,10 @@
+from functools import partial
 from io import StringIO
 
 import numpy as np
 import pandas as pd
 import pytest
+from error_rates import favoured_level, one_mask_fails, runs_of
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import stats
@@ -11,7 +13,7 @@ from statsmodels.formula.api import ols
 from statsmodels.stats.anova import anova_lm
 from statsmodels.stats.diagnostic import het_breuschpagan
 
-from tabenc.analysis.anova import anova, p_of_gap
+from tabenc.analysis.anova import Anova, anova, p_of_gap
 from tabenc.analysis.diagnostics import diagnose
 from tabenc.config.analysis import parse_terms
 from tabenc.core.errors import TabencError
@@ -119,8 +121,8 @@ def test_an_exact_fit_is_not_tested():
 
 
 def gap(runs, one, other):
-    found = table(runs.assign(T="T0", B="B0"), "main")
-    return p_of_gap(found.loc[one], found.loc[other], found.loc["Residual", "df"])
+    found = table(runs.assign(T="T0", B="B0").drop(columns="seed"), "main")
+    return p_of_gap(found.loc[one], found.loc[other])
 
 
 BALANCED = pd.MultiIndex.from_product([range(4), (0, 1), (0, 1), range(2)]).to_frame(index=False)
@@ -137,8 +139,43 @@ def test_the_gap_between_two_effects_is_statsmodels_t_test():
 def test_effects_of_one_size_seldom_have_a_gap():
     """A factor of four levels against one of two, with equal sums of squares."""
     draws, truth = np.random.default_rng(0), 10 * (BALANCED["M"] > 1) + 10 * BALANCED["PE"]
-    p = [gap(BALANCED.assign(accuracy=draws.normal(truth, 9)), "M", "PE") for _ in range(300)]
+    fit = Anova(BALANCED.drop(columns="seed"), [("M",), ("PE",), ("E",)], ["M", "PE", "E"])
+    tables = (fit.table(draws.normal(truth, 9)) for _ in range(300))
+    p = [p_of_gap(found.iloc[0], found.iloc[1]) for found in tables]
     assert 0.02 < np.mean(np.array(p) <= 0.05) < 0.09
+
+
+def test_runs_with_a_seed_keep_the_papers_shares_and_get_larger_p_values():
+    classical, seeded = table(PAPER), table(PAPER.assign(seed=0))
+    pd.testing.assert_frame_equal(classical[["ss", "F", "eta2"]], seeded[["ss", "F", "eta2"]])
+    assert (seeded["p"] > classical["p"])[classical["p"] < 0.05].all()
+    assert (seeded["p"][["M", "PE", "E", "PE:E"]] < 0.05 / 15).all()
+
+
+@pytest.mark.parametrize(
+    ("luck", "encodings", "seeds"),
+    [(one_mask_fails, 2, 3), (favoured_level, 120, 1), (partial(favoured_level, shared=6), 12, 5)],
+)
+def test_luck_that_misleads_the_classical_test_seldom_misleads_this_one(luck, encodings, seeds):
+    draws, runs = np.random.default_rng(0), runs_of(encodings, seeds).table
+    studies = [luck(draws, runs)[0] for _ in range(100)]
+    ours, classical = (
+        np.mean([fit.table(percent)["p"][0] <= 0.05 for percent in studies])
+        for fit in (Anova(one, [("M",)], FACTORS) for one in (runs, runs.drop(columns="seed")))
+    )
+    assert ours <= 0.08 and classical > 0.12
+
+
+def test_a_few_residuals_give_shares_and_no_tests():
+    found = table(noisy(runs_of(2, 2).table), "main")
+    assert found["p"].isna().all() and found.loc["M", "eta2"] > 0
+    assert "add seeds" in found.loc["Residual", "note"]
+
+
+def test_the_command_allows_for_a_seed_column(cli, tmp_path):
+    PAPER.assign(seed=0).to_csv(tmp_path / "scores.csv", index=False)
+    found = pd.read_csv(StringIO(cli("anova", tmp_path / "scores.csv").stdout))
+    np.testing.assert_allclose(found["p"], table(PAPER.assign(seed=0))["p"], rtol=1e-6)
 
 
 def test_one_run():

@@ -1,9 +1,18 @@
 import numpy as np
 import pandas as pd
 import pytest
-from simulated_study import SIXTEEN, mixability, real, score, simulate, synthetic, write_benchmark
+from simulated_study import (
+    SIXTEEN,
+    like_the_paper,
+    mixability,
+    real,
+    score,
+    simulate,
+    synthetic,
+    write_benchmark,
+)
 
-from tabenc.analysis import claims
+from tabenc.analysis import claims, roles
 from tabenc.analysis.analyse import analyse
 from tabenc.analysis.analysed_study import AnalysedStudy
 from tabenc.config.study import Study
@@ -88,8 +97,31 @@ def test_one_pair_of_runs_is_no_verdict(tmp_path, seeds, verdict):
     results = analysed(tmp_path, {"a": mixability(100, (1, 0), seeds=seeds)}, planted)
     assert verdicts(results)["M1 helps TAPAS on unfamiliar tables"] == verdict
     (gain,) = results.at("m1", ("a", "s0")).itertuples()
-    assert 25 < gain.low < gain.value < gain.high < 75
-    assert gain.resampled == ("examples" if len(seeds) == 1 else "seeds")
+    if len(seeds) == 1:
+        assert np.isnan([gain.low, gain.high, gain.p]).all() and gain.value > 40
+        assert "takes 3 seeds" in results["claims"].dropna()["evidence"].iloc[0]
+    else:
+        assert 10 < gain.low < 50 < gain.high < 75 and gain.resampled == "seeds"
+
+
+def test_learning_is_judged_on_decoys_if_the_shortcut_solves_the_usual_set():
+    experiments = {"a": synthetic(10, "in_domain", "decoys"), "b": synthetic(10, "in_domain")}
+    both, usual = Study.check({"experiments": experiments}, "test").experiments.values()
+    assert roles.learnt_on(both, {"in_domain": 94}) == "decoys"
+    assert roles.learnt_on(both, {"in_domain": 90}) == "in_domain"
+    assert roles.learnt_on(usual, {"in_domain": 94}) == "in_domain"
+
+
+def test_all_has_an_anova_leads_and_comparisons(tmp_path):
+    experiment = synthetic(30, *roles.GENERALISATION, encodings=SIXTEEN[:4], seeds=[0, 1])
+    results = analysed(tmp_path, {"a": experiment}, like_the_paper, terms="main")
+    assert roles.ALL in set(pd.read_csv(tmp_path / "anova.csv")["test_set"])
+    rows = results.at("accuracies", ("a", roles.ALL)).set_index("label")
+    np.testing.assert_allclose(rows["lead"], rows["value"] - rows["shortcut"])
+    assert (rows["lead_low"] < rows["lead"]).all() and rows["learnt"].dtype == bool
+    pairs = results.at("comparisons", ("a", roles.ALL))
+    expected = pairs["first"].map(rows["value"]) - pairs["second"].map(rows["value"])
+    assert len(pairs) == 6 and pairs["value"].tolist() == pytest.approx(expected.tolist())
 
 
 def test_a_shorter_recipe_does_not_pass_for_faster_learning(tmp_path):

@@ -93,13 +93,17 @@ def paper_study(seeds, n, wikisql=None):
         "table7_wikisql": real(n, "wikisql", encodings=six, init_from="synthetic", **common),
         "table7_wtq": real(n, "wtq", encodings=six, init_from="synthetic", **common),
     }
+    for name in ("synthetic", "mixability"):
+        experiments[name]["data"]["test"]["decoys"] = {"synthetic": "decoys", "n": min(n, 100)}
     return Study.check({"title": "Simulated scores", "experiments": experiments}, "test")
 
 
 def like_the_paper(run, test_set, noise):
     """Table 3's value, less something for the harder sets, with noise."""
-    harder = {"in_domain": -15, "structure": 10, "compositional": 18, "wtq": 30}.get(test_set, 0)
-    return float(np.clip(PAPER.get(run.encoding, 60) - harder + noise.normal(0, 2), 0, 100))
+    harder = {"in_domain": -15, "decoys": -15, "structure": 10, "compositional": 18, "wtq": 30}
+    return float(
+        np.clip(PAPER.get(run.encoding, 60) - harder.get(test_set, 0) + noise.normal(0, 2), 0, 100)
+    )
 
 
 def examples_of(source):

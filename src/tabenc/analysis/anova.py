@@ -50,6 +50,7 @@ class Anova:
         self._basis, self._seeded = design.orthonormal(terms), "seed" in runs
         seeds = runs["seed"] if self._seeded else np.zeros(len(runs))
         self._by_seed = pd.get_dummies(seeds).to_numpy(float)
+        self._witnesses = luck.witnesses(len(runs), len(runs.drop_duplicates(list(factors))))
         self._terms = []
         for term in terms:
             others = [other for other in terms if not set(term) <= set(other)]
@@ -65,7 +66,7 @@ class Anova:
 
     def table(self, values: np.ndarray, ceiling: float = 100) -> pd.DataFrame:
         """What `anova` returns, for these values of the runs, which lie from 0 to `ceiling`."""
-        furthest = max(abs(values.mean()), ceiling - values.mean())
+        furthest = max(np.abs(values).max(), ceiling - values.min())
         constant = np.ptp(values) <= ROUNDING * np.abs(values).max()
         values = np.zeros_like(values) if constant else values - values.mean()
         total = values @ values
@@ -114,7 +115,7 @@ class Anova:
 
         F is divided by its mean under no effect, the design effect, and has Box's degrees of
         freedom. Each run's squared residual stands for its variance. There is also room for an
-        outcome that no run had, `furthest` from the mean, in one of the term's cells.
+        outcome that no run had, `furthest` from those that they had, in one of the term's cells.
         """
         added, df = term.added, term.added.shape[1]
         residuals = fit.residuals / np.sqrt(fit.ss / fit.df)
@@ -133,7 +134,7 @@ class Anova:
         effect, excess_df = luck.at_least(allowed, seen / df, top * seeds_df)
         bottom = min(bottom, excess_df)
 
-        unseen = furthest * luck.unseen_share(len(residuals), LADDER)
+        unseen = furthest * luck.unseen_share(self._witnesses, LADDER)
         critical = effect * stats.f.isf(LADDER, top, bottom)
         critical = np.sqrt(critical + term.shift * unseen**2 / df / (fit.ss / fit.df))
         p = p_values(np.sqrt([f]), Reach(critical, critical)).item()

@@ -89,7 +89,7 @@ class _Unpaired(Scores):
 
     def examples_of(self, weights: np.ndarray) -> Reach:
         first, second = (
-            of_accuracies((sign * weights).clip(min=0) @ self.percent, size, LADDER)
+            of_accuracies((sign * weights[None]).clip(min=0) @ self.percent, size, LADDER)
             for sign, size in zip((-1, 1), self.sizes, strict=True)
         )
         return second.plus(first.mirrored())

@@ -89,25 +89,29 @@ class Comparisons(Scores):
         reach = reach.plus(Reach(own.above[second], own.below[second]))
         return reach.around(self.values[first] - self.values[second], -100, 100)
 
-    def leads(self, alpha: float = ALPHA) -> pd.DataFrame:
+    @property
+    def lead(self) -> np.ndarray:
+        """Each label's accuracy minus the shortcut's."""
+        return self.values - 100 * np.mean([one["shortcut"].mean() for one in self.sets])
+
+    def over_shortcut(self, alpha: Alpha = ALPHA) -> Reach:
+        """The reach of each label's lead."""
+        labels = np.arange(len(self.values))
+        examples = self.over_examples(labels, np.full_like(labels, len(labels)), alpha)
+        return self.luck.of_means(self.runs.means, alpha).plus(examples)
+
+    def leads(self) -> pd.DataFrame:
         """LEAD for each label: its lead over the shortcut, and whether it has learnt.
 
         Many labels are tested, so a lead whose interval lies above zero need not count as learnt.
         """
-        labels = np.arange(len(self.values))
-        shortcut = np.full_like(labels, len(labels))
-
-        def reach(rate: Alpha) -> Reach:
-            own = self.luck.of_means(self.runs.means, rate)
-            return own.plus(self.over_examples(labels, shortcut, rate))
-
-        lead = self.values - 100 * np.mean([one["shortcut"].mean() for one in self.sets])
-        found, p = reach(alpha).around(lead, -100, 100), intervals.p_values(lead, reach(LADDER))
-        one_sided = np.where(lead > 0, p / 2, 1 - p / 2)
-        learnt = intervals.discoveries(one_sided) & (found["low"] > 0)
-        return pd.DataFrame(
-            dict(zip(LEAD, [*found.values(), learnt], strict=True)), self.runs.labels
+        found = self.over_shortcut().around(self.lead, -100, 100)
+        p = intervals.p_values(self.lead, self.over_shortcut(LADDER))
+        learnt = intervals.discoveries(np.where(self.lead > 0, p / 2, 1 - p / 2)) & (
+            found["low"] > 0
         )
+        columns = dict(zip(LEAD, [*found.values(), learnt], strict=True))
+        return pd.DataFrame(columns, self.runs.labels)
 
     def examples_of(self, weights: np.ndarray) -> Reach:
         used = np.flatnonzero(weights)

@@ -32,7 +32,12 @@ def leader(compared: Comparisons, ranking: pd.DataFrame, margin: float) -> pd.Da
     own = accuracy.of_labels(runs, compared.by_set, sizes, jointly)
     row: dict[str, Any] = {name: column[best] for name, column in own.items()}
     row |= {"label": runs.labels[best], "seeds": runs.seeds[best], "sure": False, "alike": False}
-    row |= compared.leads(jointly).iloc[best].to_dict()
+    lead = compared.over_shortcut(jointly).around(compared.lead, -100, 100)
+    row |= {
+        "lead": lead["value"][best],
+        "lead_low": lead["low"][best],
+        "lead_high": lead["high"][best],
+    }
     # Its own encoding under other swept settings is a rival only if there is no other encoding.
     others = (ranking["encoding"] != ranking["encoding"].iloc[0]).to_numpy()
     if len(rivals := places[others] if others.any() else places[1:]):
@@ -84,9 +89,10 @@ def seeds_needed(compared: Comparisons, two: list[int], gap: float, examples: fl
     """
     runs, seeds = compared.runs, np.arange(2, MOST_SEEDS + 1)
     shares, trained = compared.values[two] / 100, runs.means[two] @ runs.trained
-    noise = (runs.means[two] @ compared.luck.dispersion) / seeds[:, None]
+    noise = compared.luck.dispersion_of(runs.means[two]) / seeds[:, None]
     labels = len(np.unique(runs.codes[runs.trained]))
-    below, above = luck.reach_of(shares, noise, labels * seeds[:, None], trained=trained)
+    witnesses = luck.witnesses(labels * seeds[:, None], labels)
+    below, above = luck.reach_of(shares, noise, witnesses, trained=trained)
     error = 100 * np.sqrt(noise @ (shares * (1 - shares)).clip(min=0))
     reach = np.sqrt(below[:, 0] ** 2 + above[:, 1] ** 2 + examples**2)
     enough = gap - special.ndtri(POWER) * error >= reach

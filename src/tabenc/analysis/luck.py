@@ -24,6 +24,7 @@ ENOUGH_TWINS = 4  # this many encodings make two seeds enough
 ENOUGH_DF = {"two_way": 20, "main": 6}
 # The least variance that the runs of one seed and level are taken to share, beside a run's own.
 SHARED = 1 / 8
+FEW_RUNS = 12
 EDGE = 0.05  # a mean nearer to 0 or 1 counts as this near, when a residual is scaled by it
 
 
@@ -54,6 +55,7 @@ class Runs:
 
         is_trained = self.means @ self.trained > 0
         counts = self.seeds[is_trained]
+        self.witnesses = witnesses(counts.sum(), len(counts))
         self.source, self._basis = NO_INTERVAL, np.empty((0, 0))
         if not len(counts):
             self.source = EXAMPLES
@@ -69,15 +71,15 @@ class Runs:
 
     def luck(self, percent: np.ndarray) -> "Luck":
         """The luck that shows in these scores, of which each run has one."""
-        shares, dispersion = np.clip(percent / 100, 0, 1), np.zeros(len(percent))
+        shares, dispersion = np.clip(percent / 100, 0, 1), np.zeros((2, len(percent)))
         if self.source in (SEEDS, RUNS):
-            dispersion[self.trained] = self._dispersion(shares[self.trained])
+            dispersion[:, self.trained] = self._dispersion(shares[self.trained])
         return Luck(self, shares, dispersion)
 
     def _dispersion(self, shares: np.ndarray) -> np.ndarray:
         """For each trained run, its variance divided by μ(1 − μ), where μ is its true mean.
 
-        That is Pearson's estimate, from all encodings or from the run's own, whichever is larger.
+        There are two rows of Pearson's estimates: from all encodings, and from the run's own.
         The pooled one is raised for its uncertainty, which is large if a few encodings make it.
         """
         fitted = self._basis @ (self._basis.T @ shares)
@@ -88,13 +90,13 @@ class Runs:
         unsure = np.square(squares - pooled * df).sum() / df.sum() ** 2
         pooled_df = df.sum() if unsure <= NO_SPREAD**2 else min(df.sum(), 2 * pooled**2 / unsure)
         pooled *= (special.stdtrit(pooled_df, ALPHA / 2) / z_of(ALPHA)) ** 2
-        own = squares / df.clip(min=1)
+        own = squares / df.clip(min=1e-6)
         if self.source == SEEDS:
             # If only some encodings can fail, a mean would hide them among the steady ones.
             pooled = max(pooled, np.sqrt(np.average(own**2, weights=df)))
         else:
             pooled *= 1 + SHARED  # a fit takes what a seed shares for an effect
-        return np.maximum(pooled, own)[codes].clip(max=1)
+        return np.stack([np.full(len(codes), pooled), own[codes]])
 
 
 def _factorial_basis(levels: pd.DataFrame) -> np.ndarray | None:
@@ -113,13 +115,13 @@ class Luck:
 
     runs: Runs
     shares: np.ndarray  # each run's score, from 0 to 1
-    dispersion: np.ndarray
+    dispersion: np.ndarray  # each run's, pooled and its own
 
     def of_means(self, weights: np.ndarray, alpha: Alpha = ALPHA) -> Reach:
         """The reach of each weighted mean of runs. A row of `weights` adds up to 1."""
         trained = weights @ self.runs.trained
         reach = reach_of(
-            weights @ self.shares, self.noise(weights), self.runs.trained.sum(), alpha, trained
+            weights @ self.shares, self.noise(weights), self.runs.witnesses, alpha, trained
         )
         unknown = (trained > 0) & (self.runs.source == NO_INTERVAL)
         return reach.times(np.where(unknown, np.nan, 1))
@@ -134,7 +136,8 @@ class Luck:
         """
         size = weights.clip(min=0).sum()
         sides = np.stack([weights, -weights]).clip(min=0) / size
-        first, second = (self.of_means(side[None], alpha).times(size) for side in sides)
+        both = self.of_means(sides, alpha).times(size)
+        first, second = (Reach(*(end[..., [side]] for end in both)) for side in (0, 1))
         means = sides @ self.shares
         allowed = (100 * size) ** 2 * (self.noise(sides) @ (means * (1 - means)))
         apart = 100 * (self.shares - (self.runs.means @ self.shares)[self.runs.codes])
@@ -146,11 +149,16 @@ class Luck:
         extra = np.sqrt((np.maximum(*widest) - z_of(alpha) ** 2 * allowed).clip(min=0))
         return first.plus(second.mirrored()).plus(Reach(extra, extra))
 
+    def dispersion_of(self, weights: np.ndarray) -> np.ndarray:
+        """The dispersion of the runs in each weighted mean: pooled, or their own if larger."""
+        squares = np.square(weights)
+        return ((squares @ self.dispersion.T).max(axis=1) / squares.sum(axis=1)).clip(max=1)
+
     def noise(self, weights: np.ndarray) -> np.ndarray:
         """The inverse of each weighted mean's effective sample size."""
-        scaled = weights * np.sqrt(self.dispersion)
-        own, shared = np.square(scaled).sum(axis=1), np.square(scaled @ self.runs.by_seed)
-        return own + SHARED * (shared.sum(axis=1) - own)
+        alone = np.square(weights).sum(axis=1)
+        together = np.square(weights @ self.runs.by_seed).sum(axis=1)
+        return self.dispersion_of(weights) * (alone + SHARED * (together - alone))
 
 
 def reach_of(
@@ -160,15 +168,24 @@ def reach_of(
     alpha: Alpha = ALPHA,
     trained: np.ndarray | float = 1,
 ) -> Reach:
-    """The reach of a mean whose effective sample size is 1 / `noise`, in a study of `runs` runs.
+    """The reach of a mean whose effective sample size is 1 / `noise`.
 
-    It is Wilson's, plus room for an outcome so rare that all the runs may have missed it.
+    It is Wilson's, plus room for an outcome so rare that as many `runs` may all have missed it.
+    `trained` is the share of the mean that is of trained models.
     """
     share, size = np.clip(share, 0, 1), 1 / np.maximum(noise, NO_SPREAD**2)
     low, high = proportion_confint(share * size, size, alpha, "wilson")
     unseen = trained * unseen_share(runs, alpha)
     seen = Reach(share - low, high - share)
     return seen.plus(Reach(unseen * share, unseen * (1 - share))).times(100)
+
+
+def witnesses(runs: np.ndarray | int, encodings: int) -> np.ndarray:
+    """The runs that could have shown a rare outcome: the repeats, or the encodings if more.
+
+    Up to FEW_RUNS all count, since so few leave much room for such an outcome anyway.
+    """
+    return np.maximum(np.maximum(runs - encodings, encodings), np.minimum(runs, FEW_RUNS))
 
 
 def unseen_share(runs: np.ndarray | int, alpha: Alpha = ALPHA) -> np.ndarray:
