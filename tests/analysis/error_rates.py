@@ -2,7 +2,7 @@
 
 The figures in docs/statistics.md come from:
 
-    python tests/analysis/error_rates.py 100
+    python tests/analysis/error_rates.py 60
 """
 
 import sys

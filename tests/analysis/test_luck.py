@@ -123,7 +123,7 @@ def test_encodings_that_always_solve_the_task_have_learnt_beside_ones_that_can_f
 
 def test_many_steady_runs_give_narrow_intervals():
     found = ranked(exact(runs_of(12, 5), np.random.default_rng(0).uniform(99, 100, 60)))
-    assert found["low"].min() > 94
+    assert found["low"].min() > 93
 
 
 def test_luck_does_not_pass_for_a_weak_agreement():

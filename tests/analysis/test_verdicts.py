@@ -52,7 +52,9 @@ def test_planted_effects_are_found_and_no_others(tmp_path):
         relative = "CPE" in run.encoding and "E0" in run.encoding
         return 70 - 30 * relative - 8 * ("M1" in run.encoding) + noise.normal(0, 1.5)
 
-    results = analysed(tmp_path, {"a": synthetic(200, "structure", encodings=GRID)}, planted)
+    # 48 runs on 200 examples cannot show a difference to lie within the usual margin of 2 points.
+    experiments = {"a": synthetic(200, "structure", encodings=GRID)}
+    results = analysed(tmp_path, experiments, planted, margin=7)
     variance = results.at("anova", ("a", "structure"))
     assert set(variance["term"][variance["p_holm"] <= 0.05]) == {"M", "PE", "E", "PE:E"}
     found = results.at("contrasts", ("a", "structure")).set_index("contrast")

@@ -189,8 +189,13 @@ def witnesses(runs: np.ndarray | int, encodings: int) -> np.ndarray:
 
 
 def unseen_share(runs: np.ndarray | int, alpha: Alpha = ALPHA) -> np.ndarray:
-    """The largest likely share of an outcome that none of these runs had: about 3 / `runs`."""
-    return 1 - alpha ** (1 / np.maximum(runs, 1))
+    """The largest likely share of an outcome that none of these runs had: about 3 / `runs`.
+
+    To miss it is one risk for the whole study, which a correction for many tests need not divide.
+    Only a few runs could all fall one way by chance, so only they get more room at a smaller rate.
+    """
+    rate = np.where(runs > FEW_RUNS, np.maximum(alpha, ALPHA), alpha)
+    return 1 - rate ** (1 / np.maximum(runs, 1))
 
 
 def between_seeds(errors: np.ndarray, by_seed: np.ndarray) -> tuple[float, float]:
