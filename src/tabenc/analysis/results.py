@@ -53,6 +53,21 @@ class StudyResults:
         return self._table("statistics/slices.csv").rename(columns={"value": "accuracy"})
 
     @cached_property
+    def labels(self) -> pd.DataFrame:
+        """Each encoding's accuracy for each right answer, where those are a few labels."""
+        return self._table("statistics/labels.csv").rename(columns={"value": "accuracy"})
+
+    @cached_property
+    def answer_lengths(self) -> pd.DataFrame:
+        """Each encoding's accuracy on larger tables: answers as in training, and longer ones."""
+        return self._table("statistics/answer_lengths.csv").rename(columns={"value": "accuracy"})
+
+    @cached_property
+    def mistakes(self) -> pd.DataFrame:
+        """How many of an encoding's answers on a test set are of each kind of mistake."""
+        return self._table("statistics/mistakes.csv")
+
+    @cached_property
     def curves(self) -> pd.DataFrame:
         """A row for each validation of each run, with that run's levels."""
         runs = self.scores[self._run_columns].drop_duplicates()
@@ -113,6 +128,9 @@ class StudyResults:
             }
             if "shortcut" in outcomes:
                 verdicts["shortcut_correct"] = outcomes["shortcut"]
+            if "mistake" in outcomes:
+                kinds = np.array([kind or None for kind in outcomes["kinds"].tolist()], object)
+                verdicts["mistake"] = kinds[outcomes["mistake"][index]]
             frame = pd.DataFrame(run, asked.index).join(asked).assign(**verdicts).join(given)
             taken = {name: f"{name}_" for name in metadata if name in frame}
             frames.append(frame.join(metadata.rename(columns=taken)))
@@ -141,7 +159,7 @@ class StudyResults:
         return path
 
     def _table(self, name: str) -> pd.DataFrame:
-        return read_frame(self._file(name), ("slice", "group"))
+        return read_frame(self._file(name), ("slice", "group", "answer"))
 
 
 def _labels(runs: pd.DataFrame) -> pd.Series:

@@ -6,9 +6,9 @@ import numpy as np
 import pandas as pd
 
 from tabenc.analysis.accuracy import INTERVAL
-from tabenc.analysis.intervals import accuracy_of
+from tabenc.analysis.parts import on_part
 from tabenc.data.examples import metadata_value
-from tabenc.scoring.scored_study import METADATA_KEY, ScoredStudy
+from tabenc.scoring.scored_study import METADATA_KEY, ScoredStudy, stack
 
 COLUMNS = ["slice", "group", "label", "seeds", "n", *INTERVAL, "shortcut"]
 BLANK = "(blank)"
@@ -21,7 +21,7 @@ def slices(
 
     A column that this test set lacks is skipped.
     """
-    rows = []
+    frames = []
     if scored.study.analysis.slices:
         examples = scored.examples(experiment, test_set)
     for column in scored.study.analysis.slices:
@@ -32,14 +32,11 @@ def slices(
         spellings: dict[str, str] = {}
         groups = np.array([spellings.setdefault((v or "").casefold(), v or BLANK) for v in values])
         for group in _in_order(list(spellings.values())):
-            members, n = groups == group, int((groups == group).sum())
-            shared = {"slice": column, "group": group, "n": n}
-            shared["shortcut"] = 100 * outcomes["shortcut"][members].mean()
-            for label in dict.fromkeys(outcomes["label"].tolist()):
-                correct = outcomes["correct"][outcomes["label"] == label][:, members]
-                estimate = accuracy_of(100 * correct.mean(axis=1, keepdims=True), [n])
-                rows.append(shared | {"label": label, "seeds": len(correct)} | estimate._asdict())
-    return pd.DataFrame(rows, columns=COLUMNS)
+            members = groups == group
+            found = on_part(scored, experiment, test_set, outcomes, members)
+            shortcut = 100 * outcomes["shortcut"][members].mean()
+            frames.append(found.assign(slice=column, group=group, shortcut=shortcut))
+    return stack(frames).reindex(columns=COLUMNS)
 
 
 def _in_order(groups: list[str]) -> list[str]:

@@ -95,7 +95,8 @@ def score(
     metric: Annotated[str, Option(help="multiset, set, wtq, f1, or an extension's.")] = "multiset",
     as_json: Annotated[bool, Option("--json", help="Print one JSON object.")] = False,
     validation: Annotated[
-        Path | None, Option(help="An EXAMPLES file like training's, for its commonest answer.")
+        Path | None,
+        Option(help="Examples like training's, to tell whether ignoring LIMIT is a shortcut."),
     ] = None,
     extensions: Extensions = None,
 ) -> None:
@@ -107,8 +108,9 @@ def score(
     from tabenc.data.predictions import read_predictions
     from tabenc.data.synthetic import limit_baseline
     from tabenc.data.synthetic.baseline import limits_after_where
+    from tabenc.scoring.constant import answer_labels
     from tabenc.scoring.metrics import METRICS, pair
-    from tabenc.scoring.shortcuts import Shortcuts, rules_for
+    from tabenc.scoring.shortcuts import Shortcuts, guesses
 
     load_extensions(extensions)
     if metric not in METRICS:
@@ -117,8 +119,14 @@ def score(
     pairs = pair(gold, read_predictions(predictions), predictions)
     verdicts = [not found.unread and METRICS[metric](one, found.prediction) for one, found in pairs]
     seen = read_examples(validation) if validation else []
-    rules = rules_for(gold, seen, lambda: limits_after_where(seen))
-    shortcuts = Shortcuts.of(gold, rules, METRICS[metric])
+    shortcuts = Shortcuts.of(gold, guesses(gold, lambda: limits_after_where(seen)), METRICS[metric])
+    by_label: dict[str, list[float]] = {}
+    for label, verdict in zip(answer_labels(gold) or (), verdicts, strict=False):
+        by_label.setdefault(label, []).append(verdict)
+    labels = {
+        label: {"accuracy": 100 * sum(own) / len(own), "n": len(own)}
+        for label, own in by_label.items()
+    }
     correct, beside = sum(verdicts), shortcuts.beside(verdicts)
     shortened = sum(found.dropped_rows > 0 for _, found in pairs)
     unread = sum(found.unread for _, found in pairs)
@@ -131,13 +139,12 @@ def score(
             "metric": metric,
         }
         result |= {"shortened": shortened, "limit_baseline": baseline}
-        print(json.dumps(result | beside | {"unread": unread}))
+        print(json.dumps(result | beside | {"unread": unread, "labels": labels}))
         return
     print(f"accuracy: {accuracy:.2f}% ({round(correct, 1)} of {len(gold)}, {metric})")
-    if shortcuts.best:
-        print(f"shortcut: {beside['shortcut']:.2f}% ({shortcuts.best})")
-    else:
-        print("shortcut: none applies; --validation adds the commonest answer")
+    print(f"shortcut: {beside['shortcut']:.2f}% ({shortcuts.best})")
+    for label, own in labels.items():
+        print(f"on the {own['n']} examples whose answer is {label!r}: {own['accuracy']:.2f}%")
     if beside["hard_n"]:
         print(f"on the {beside['hard_n']} hard examples: {beside['hard_accuracy']:.2f}%")
     print(f"shortened inputs: {shortened}")

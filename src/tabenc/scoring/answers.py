@@ -1,10 +1,9 @@
 """One test set of an experiment, and the runs' answers on it."""
 
-import random
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import cached_property
-from itertools import islice
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -12,51 +11,15 @@ import numpy as np
 from tabenc.config.experiment import Experiment, RunId
 from tabenc.config.folder import Folder
 from tabenc.config.sources import Source, Synthetic
-from tabenc.core.table import Example
-from tabenc.data.examples import iter_examples, read_examples
+from tabenc.data.examples import read_examples
 from tabenc.data.predictions import Prediction, read_predictions
 from tabenc.data.synthetic import Generator, limit_baseline, template_of
-from tabenc.data.synthetic.baseline import limits_after_where
+from tabenc.scoring.constant import answer_labels
 from tabenc.scoring.leaks import identities
-from tabenc.scoring.metrics import METRICS, Metric, multiset, pair
+from tabenc.scoring.metrics import METRICS, multiset, pair
 from tabenc.scoring.scored_study import METADATA_KEY
-from tabenc.scoring.shortcuts import Shortcuts, rules_for
-
-STREAM_SAMPLE = 2000  # examples that stand for a stream with no end
-SAMPLE_ERRORS = 3
-SHOWN_ROWS, SHOWN_COLUMNS, SHOWN_CHARACTERS = 12, 12, 80
-
-
-class Seen:
-    """What an experiment's models see before they are tested, and so what a shortcut may use."""
-
-    def __init__(
-        self, folder: Folder, experiment: str, settings: Experiment, met: set[str]
-    ) -> None:
-        self.met = met  # the identities of all that was learnt or validated on
-        self.validation = read_examples(folder.examples(experiment, "validation"))
-        self.sources = [settings.data.train, *(one.train for one in settings.data.curriculum)]
-        self.train_file = folder.examples(experiment, "train")
-
-    def shortcuts(
-        self, examples: list[Example], metrics: dict[str, Metric]
-    ) -> dict[str, Shortcuts]:
-        """How the rules fare on these examples, under each metric."""
-        rules = rules_for(examples, self.validation, lambda: self.trained_on_limits)
-        return {name: Shortcuts.of(examples, rules, metric) for name, metric in metrics.items()}
-
-    @cached_property
-    def trained_on_limits(self) -> bool:
-        """Whether training has a LIMIT after a WHERE."""
-        return any(
-            limits_after_where(
-                islice(Generator(source), STREAM_SAMPLE)
-                if isinstance(source, Synthetic)
-                else iter_examples(self.train_file)
-            )
-            for source in self.sources
-            if source
-        )
+from tabenc.scoring.seen import Extent, Seen
+from tabenc.scoring.shortcuts import Guesses, Shortcuts, guesses
 
 
 class TestSet:
@@ -78,9 +41,16 @@ class TestSet:
         self.twins = self._twins(self.original) if self.original else []
 
     @cached_property
+    def guesses(self) -> Guesses:
+        return guesses(self.examples, lambda: self.seen.trained_on_limits)
+
+    @cached_property
     def shortcuts(self) -> dict[str, Shortcuts]:
         """How the rules fare under each metric."""
-        return self.seen.shortcuts(self.examples, self.metrics)
+        return {
+            name: Shortcuts.of(self.examples, self.guesses, metric)
+            for name, metric in self.metrics.items()
+        }
 
     @cached_property
     def leaked(self) -> list[bool]:
@@ -129,34 +99,37 @@ class TestSet:
         return rows, next(iter(verdicts.values()))
 
     def facets(self) -> dict[str, Any]:
-        """For each example: its template and size, and whether the best rule gets it right."""
-        rules = next(iter(self.shortcuts.values()))
+        """The arrays of `ScoredStudy.outcomes` that are the same for every run."""
+        rules, labels = next(iter(self.shortcuts.values())), answer_labels(self.examples)
         return {
-            "shortcut": rules.verdicts[rules.best] if rules.best else np.zeros(rules.n, bool),
+            "shortcut": rules.verdicts[rules.best],
             "template": self._templates(),
             "rows": [len(example.table.rows) for example in self.examples],
             "columns": [len(example.table.header) for example in self.examples],
+            **({"answer": labels} if labels else {}),
+            **self._parts(),
         }
 
-    def sample_errors(self, run: RunId, correct: np.ndarray) -> list[dict[str, Any]]:
-        """A seeded draw from the run's wrong answers, each with a corner of its table."""
-        wrong = np.flatnonzero(correct < 1).tolist()
-        predictions = self.predictions(run)
-        errors = []
-        for index in sorted(random.Random(0).sample(wrong, min(SAMPLE_ERRORS, len(wrong)))):
-            example = self.examples[index]
-            table = example.table
-            corner = [row[:SHOWN_COLUMNS] for row in [table.header, *table.rows[:SHOWN_ROWS]]]
-            errors.append(
-                run._asdict()
-                | {"label": run.label}
-                | {"test_set": self.name, "id": example.id, "question": example.question}
-                | {"answers": example.answers, "prediction": predictions[index].prediction}
-                | {"rows": len(table.rows), "columns": len(table.header)}
-                | {"dropped_rows": predictions[index].dropped_rows}
-                | {"table": [[_clip(cell) for cell in row] for row in corner]}
+    def _parts(self) -> dict[str, Any]:
+        """For a test of larger tables: its longer answers, and the shortcut of each part."""
+        trained, own = self.seen.extent, Extent.of(self.examples)
+        if not trained or (own.rows <= trained.rows and own.columns <= trained.columns):
+            return {}
+        longer = np.array([len(example.answers) > trained.answer for example in self.examples])
+        verdicts, names = np.zeros(len(longer)), np.full(len(longer), "", object)
+        for part in filter(np.any, (~longer, longer)):
+            rules = Shortcuts.of(
+                list(compress(self.examples, part)),
+                {name: list(compress(given, part)) for name, given in self.guesses.items()},
+                next(iter(self.metrics.values())),
             )
-        return errors
+            verdicts[part], names[part] = rules.verdicts[rules.best], rules.best
+        return {
+            "longest_in_training": trained.answer,
+            "longer": longer,
+            "part_shortcut": verdicts,
+            "part_rule": names.astype(str),
+        }
 
     def _templates(self) -> list[str]:
         """Of each example. In a file, only the built-in ones can be told, by their form."""
@@ -206,7 +179,3 @@ def _unshuffled(settings: Experiment, name: str) -> str | None:
     return next(
         (other for other in plain if questions(tests[other]) == questions(tests[name])), None
     )
-
-
-def _clip(cell: str) -> str:
-    return cell if len(cell) <= SHOWN_CHARACTERS else cell[:SHOWN_CHARACTERS] + "…"

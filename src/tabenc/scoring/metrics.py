@@ -10,9 +10,10 @@ from typing import TypeVar
 
 from tabenc.core.errors import TabencError
 from tabenc.core.table import Example
-from tabenc.scoring.wtq import wtq
+from tabenc.scoring.wtq import normalise, wtq
 
 Metric = Callable[[Example, list[str]], bool | float]  # right or wrong, or a share from 0 to 1
+Value = str | tuple[Decimal, str]  # a text, or a number and its unit
 P = TypeVar("P")
 
 # Narrower than float(), which also takes nan, inf, 1_000 and other scripts' digits.
@@ -25,7 +26,7 @@ _MINUS = re.compile("[−﹣－]")
 
 
 @lru_cache(maxsize=2**16)
-def _value(answer: str) -> str | tuple[Decimal, str]:
+def value_of(answer: str) -> Value:
     """The answer's text in one spelling, or its number with the unit that it has."""
     # Not NFKC, which would also make 10² equal 102.
     text = unicodedata.normalize("NFC", _MINUS.sub("-", _SPACE.sub(" ", answer)).strip().lower())
@@ -39,25 +40,31 @@ def _value(answer: str) -> str | tuple[Decimal, str]:
     return Decimal(minus + digits.replace(",", "")), before + after
 
 
+@lru_cache(maxsize=2**16)
+def loose_value_of(answer: str) -> Value:
+    """Like `value_of`, and without the accents, notes and quotes that `wtq` ignores."""
+    return value_of(normalise(answer))
+
+
 def multiset(example: Example, prediction: list[str]) -> bool:
     """Equal values in any order, ignoring case, Unicode form and outer spaces; numbers by value."""
     answers = example.answers
     if len(prediction) != len(answers):
         return False
-    return prediction == answers or Counter(map(_value, prediction)) == Counter(
-        map(_value, answers)
+    return prediction == answers or Counter(map(value_of, prediction)) == Counter(
+        map(value_of, answers)
     )
 
 
 def as_set(example: Example, prediction: list[str]) -> bool:
     """Like `multiset`, but ignoring repeated values."""
     answers = example.answers
-    return prediction == answers or set(map(_value, prediction)) == set(map(_value, answers))
+    return prediction == answers or set(map(value_of, prediction)) == set(map(value_of, answers))
 
 
 def f1(example: Example, prediction: list[str]) -> float:
     """The harmonic mean of precision and recall over the values, compared as by `multiset`."""
-    right, given = (Counter(map(_value, values)) for values in (example.answers, prediction))
+    right, given = (Counter(map(value_of, values)) for values in (example.answers, prediction))
     return 2 * (right & given).total() / (right + given).total() if right or given else 1.0
 
 

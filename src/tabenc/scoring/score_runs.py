@@ -15,12 +15,14 @@ from tabenc.core.errors import TabencError
 from tabenc.core.files import atomic, read_record, sha256, write_json
 from tabenc.data import jsonl
 from tabenc.encoding.grid import FACTORS
-from tabenc.scoring.answers import Seen, TestSet
+from tabenc.scoring.answers import TestSet
 from tabenc.scoring.improving import still_improving
-from tabenc.scoring.leaks import met_before
 from tabenc.scoring.metrics import METRICS
+from tabenc.scoring.mistakes import KINDS, Mistakes
+from tabenc.scoring.sample_errors import SampleErrors
 from tabenc.scoring.scored_study import FINISHED, FORMAT, MISSING, RUN, ScoredStudy, write_frame
-from tabenc.scoring.shortcuts import Shortcuts
+from tabenc.scoring.seen import Seen
+from tabenc.scoring.shortcuts import Shortcuts, guesses
 
 RUN_FORMAT = 3  # the newest run.json that this stage reads
 NAMES = ["experiment", "encoding", *FACTORS, "seed"]
@@ -69,26 +71,29 @@ def score_experiment(
         names[run]["still_improving"] = still_improving(curve, validated)
     rows["runs"] = [names[run] | _facts(records.get(run)) for run in planned]
     if finished:
-        seen, metrics = (
-            Seen(folder, experiment, settings, met_before(study, folder, experiment)),
-            {m: METRICS[m] for m in settings.metrics},
-        )
-        on_validation = seen.shortcuts(seen.validation, metrics)
+        seen = Seen(study, folder, experiment)
+        guessed = guesses(seen.validation, lambda: seen.trained_on_limits)
+        on_validation = {
+            name: Shortcuts.of(seen.validation, guessed, METRICS[name]) for name in settings.metrics
+        }
         rows["shortcuts"] += _of_rules(on_validation, experiment=experiment, split="validation")
 
-    errors = []
     with atomic(out) as scratch:
         (scratch / "outcomes").mkdir(parents=True)
         for name in settings.data.test if finished else ():
             test_set = TestSet(folder, experiment, settings, name, seen)
             place = {"experiment": experiment, "split": "test", "test_set": name}
             rows["shortcuts"] += _of_rules(test_set.shortcuts, **place)
-            verdicts = []
+            verdicts, kinds = [], []
+            mistakes = Mistakes(test_set.examples, settings.metrics[0])
+            errors = SampleErrors(test_set)
             lengths: dict[tuple[str, str], Counter[int | None]] = {}
             for run in finished:
                 predictions = test_set.predictions(run)
                 scores, own = test_set.score(run, predictions)
                 verdicts.append(np.array(own))
+                kinds.append(np.array(mistakes.of_run(predictions, own), np.int8))
+                errors.add(run, predictions, kinds[-1])
                 rows["scores"] += [names[run] | score for score in scores]
                 # The other factors add no tokens.
                 layout = study.settings(run).model.tokenizer_name, names[run]["T"]
@@ -100,13 +105,13 @@ def score_experiment(
                 for length in counts.items()
                 if length[0] is not None
             ]
-            correct = np.stack(verdicts)
             jsonl.write(scratch / "examples" / f"{name}.jsonl", test_set.without_tables())
-            best = int(correct.sum(axis=1).argmax())
-            errors += test_set.sample_errors(finished[best], correct[best])
+            jsonl.write(scratch / "errors" / f"{name}.jsonl", errors.records())
             np.savez_compressed(
                 scratch / "outcomes" / f"{name}.npz",
-                correct=correct,
+                correct=np.stack(verdicts),
+                mistake=np.stack(kinds),
+                kinds=KINDS,
                 label=[run.label for run in finished],
                 seed=[run.seed for run in finished],
                 sha256=[sha256(folder.predictions(run, name)) for run in finished],
@@ -115,7 +120,6 @@ def score_experiment(
         for name, columns in COLUMNS.items():
             swept = settings.factors[len(FACTORS) :] if name in ("runs", "scores") else ()
             write_frame(scratch / f"{name}.csv", pd.DataFrame(rows[name], None, [*columns, *swept]))
-        write_json(scratch / "errors.json", errors)
         write_json(scratch / "scoring.json", {"format": FORMAT, "runs": list(map(str, planned))})
 
 

@@ -19,7 +19,7 @@ from tabenc.encoding.grid import BY_NAME, LEVELS
 from tabenc.scoring.scale import scaled_down
 
 METADATA_KEY = "further"  # holds the metadata of an example in examples/<test set>.jsonl
-FORMAT = 2
+FORMAT = 3
 FINISHED, DIVERGED, MISSING = "finished", "diverged", "missing"
 # These hold names, and an experiment may well be named 007 or NA.
 NAMES = ("experiment", "test_set", "metric", "original", "tokenizer", "hardware")
@@ -140,9 +140,10 @@ class ScoredStudy:
     def curves(self) -> pd.DataFrame:
         return self.table("curves")
 
-    def errors(self) -> list[dict[str, Any]]:
-        files = [root / "errors.json" for root in self._roots.values()]
-        return [error for file in files for error in json.loads(file.read_bytes())]
+    def errors(self, experiment: str, test_set: str, label: str) -> list[dict[str, Any]]:
+        """A random draw from the wrong answers of one encoding."""
+        with (self._roots[experiment] / "errors" / f"{test_set}.jsonl").open("rb") as lines:
+            return [error for error in map(json.loads, lines) if error["label"] == label]
 
     def examples(self, experiment: str, test_set: str) -> list[dict[str, Any]]:
         """Each example's `id`, `question`, `answers`, `leaked`, and metadata under METADATA_KEY."""
@@ -152,9 +153,13 @@ class ScoredStudy:
     def outcomes(self, experiment: str, test_set: str) -> dict[str, np.ndarray]:
         """The arrays that scoring stored for a test set.
 
-        `correct` is runs by examples. `label` and `seed` have an entry for each run. `template`
-        (empty if there is none), `rows`, `columns` and `shortcut` (the best rule's verdict) have
-        one for each example.
+        `correct` and `mistake` (a place in `kinds`, and 0 if right) are runs by examples. `label`
+        and `seed` have an entry for each run. `template` (empty if there is none), `rows`,
+        `columns` and `shortcut` (the best rule's verdict) have one for each example.
+
+        Where answers are a few labels, `answer` has each example's. In a test of larger tables,
+        `longer` says whether its answer has more values than `longest_in_training`, `part_rule`
+        names the best rule on that part of the set, and `part_shortcut` is that rule's verdict.
         """
         with np.load(self._roots[experiment] / "outcomes" / f"{test_set}.npz") as arrays:
             return dict(arrays)

@@ -1,0 +1,64 @@
+"""Test sets that a shortcut nearly solves, and what can show the task to be learnt instead."""
+
+from tabenc.config.sources import Source, Synthetic
+from tabenc.data.synthetic.settings import resolve
+from tabenc.scoring.scored_study import ScoredStudy, where
+
+TOO_EASY = 90  # a test set whose shortcut scores more cannot show the task to be learnt
+
+
+def too_easy(scored: ScoredStudy, experiment: str) -> list[str]:
+    """The experiment's test sets whose shortcut scores over TOO_EASY."""
+    return [name for name, value in _shortcuts(scored, experiment).items() if value > TOO_EASY]
+
+
+def harder_set(scored: ScoredStudy, experiment: str) -> str | None:
+    """The experiment's test set that can best show the task to be learnt, if any can.
+
+    Sets with decoys come first, in the config's order, and then that with the lowest shortcut. A
+    shuffled set is the last resort.
+    """
+    sources, shortcuts = scored.study.experiments[experiment].data.test, _shortcuts(scored, experiment)
+
+    def rank(name: str) -> tuple[bool, float]:
+        return bool(sources[name].shuffle), -1 if _has_decoys(sources[name]) else shortcuts[name]
+
+    usable = [name for name in sources if name in shortcuts and shortcuts[name] <= TOO_EASY]
+    return min(usable, key=rank, default=None)
+
+
+def warning(scored: ScoredStudy, experiment: str) -> str:
+    """Sentences that name the sets which are too easy, and what to use. Empty if there is none."""
+    if not (easy := too_easy(scored, experiment)):
+        return ""
+    shortcuts = _shortcuts(scored, experiment)
+    *others, last = (f"{name} ({shortcuts[name]:.1f}%)" for name in easy)
+    listed = f"{', '.join(others)} and {last}" if others else last
+    return (
+        f"A shortcut scores over {TOO_EASY}% on {listed}, so {'those sets' if others else 'that set'} "
+        f"cannot show the task to be learnt. {remedy(scored, experiment, easy[0])}"
+    )
+
+
+def remedy(scored: ScoredStudy, experiment: str, test_set: str) -> str:
+    """The sentence that says what can show the task to be learnt, where `test_set` cannot."""
+    if harder := harder_set(scored, experiment):
+        shortcut = _shortcuts(scored, experiment)[harder]
+        return f"The set {harder} can: its shortcut is {shortcut:.1f}%."
+    source = scored.study.experiments[experiment].data.test[test_set]
+    if isinstance(source, Synthetic) and not _has_decoys(source):
+        return "Add a test set that can: {synthetic: decoys}, with the sizes of the training tables."
+    place = {"experiment": experiment, "test_set": test_set, "metric": scored.metric(experiment)}
+    if hard := where(scored.scores, **place)["hard_n"].iloc[0]:
+        examples = f"{hard:,.0f} hard example{'s' * bool(hard > 1)}"
+        return f"Only the {examples} of {test_set} can, so add more questions of that kind."
+    return "Add questions that its shortcut gets wrong."
+
+
+def _shortcuts(scored: ScoredStudy, experiment: str) -> dict[str, float]:
+    scores = where(scored.scores, experiment=experiment, metric=scored.metric(experiment))
+    return scores.groupby("test_set", sort=False)["shortcut"].first().to_dict()
+
+
+def _has_decoys(source: Source) -> bool:
+    return isinstance(source, Synthetic) and resolve(source).decoys

@@ -1,0 +1,133 @@
+"""Rules that answer an SQL query by doing only part of what it asks.
+
+Each returns None for a question that it does not apply to.
+"""
+
+import re
+from collections.abc import Callable
+
+from tabenc.core.table import Table
+from tabenc.data.synthetic.sql import run_untrusted
+from tabenc.scoring.metrics import Value, value_of
+
+_QUERY = re.compile(
+    r"\s*select\s+(?P<column>\w+)\s+from\s+w(?:\s+where\s(?P<where>.*?))?"
+    r"(?:\slimit\s+(?P<limit>\d+))?[\s;]*",
+    re.IGNORECASE | re.DOTALL,
+)
+_COMPARED = re.compile(r"(\w+)\s*(?:[!=<>]|\sin\b)", re.IGNORECASE)
+_TEXT, _NUMBER = r"'(?:[^']|'')*'", r"-?\d+(?:\.\d+)?"
+_VALUE = re.compile(rf"{_TEXT}|(?<![\w.]){_NUMBER}\b")
+# A column, and the value, list or subquery that it must equal or differ from.
+_CONDITION = re.compile(
+    r"\b(?P<column>\w+)(?:\s*==?|\s+in\b|(?P<negated>\s*!=|\s*<>|\s+not\s+in\b))"
+    rf"\s*(?P<values>{_TEXT}|{_NUMBER}|\((?:{_TEXT}|[^()'])*\))",
+    re.IGNORECASE,
+)
+_ONLY_CONNECTIVES = re.compile(r"(?:[\s()]|and|or|not)*", re.IGNORECASE)
+# For each column, the rows in which it holds a wanted value, each with that value.
+Matches = list[dict[int, Value]]
+
+
+def ignore_where(table: Table, question: str) -> list[str] | None:
+    """A guess at a query's answer that never looks at the rows which its conditions pick."""
+    if not (parsed := _parse(table, question)):
+        return None
+    query, selected = parsed
+    answer = [row[selected] for row in table.rows if row[selected]]
+    if (where := query["where"]) and "!=" not in where:
+        values = _values(where)
+        answer = values if _compared(where) == {query["column"].lower()} else answer[: len(values)]
+    return answer[: int(query["limit"])] if query["limit"] else answer
+
+
+def guess_column(table: Table, question: str) -> list[str] | None:
+    """A guess that finds the rows which a query picks, but not the column to answer from.
+
+    It takes the first column that no condition is on, unless all are on the selected one.
+    """
+    if not (parsed := _parse(table, question)) or not (place := selected_cells(table, question)):
+        return None
+    (rows, column), names = place, _names(table)
+    if (compared := _compared(parsed[0]["where"] or "")) - {names[column]}:
+        column = next((at for at, name in enumerate(names) if name not in compared), 0)
+    return [table.rows[row][column] for row in rows if table.rows[row][column]]
+
+
+def seek_anywhere(table: Table, question: str) -> list[str] | None:
+    """The query's answer if a condition's values may stand in any column but the selected one."""
+    return _seek(table, question, lambda matches: matches)
+
+
+def seek_in_one_column(table: Table, question: str) -> list[str] | None:
+    """Like `seek_anywhere`, in the first of the columns that hold most of a condition's values."""
+
+    def likeliest(matches: Matches) -> Matches:
+        return sorted(matches, key=lambda rows: (-len(set(rows.values())), -len(rows)))[:1]
+
+    return _seek(table, question, likeliest)
+
+
+def selected_cells(table: Table, question: str) -> tuple[list[int], int] | None:
+    """The rows and the column of a query's answer, if it selects one column."""
+    if not (parsed := _parse(table, question)):
+        return None
+    query, selected = parsed
+    picked = run_untrusted(table, "SELECT _rowid_" + question[query.end("column") :])
+    rows = {str(row + 1): row for row in range(len(table.rows))}
+    if picked is None or not rows.keys() >= set(picked):
+        return None
+    return [rows[number] for number in picked], selected
+
+
+def _seek(table: Table, question: str, choose: Callable[[Matches], Matches]) -> list[str] | None:
+    """The query's answer if each condition is tested on the columns that `choose` keeps.
+
+    A condition on the selected column is tested there. AND, OR, negation and LIMIT are obeyed.
+    """
+    if not (parsed := _parse(table, question)):
+        return None
+    (query, selected), width = parsed, len(table.header)
+    if not _ONLY_CONNECTIVES.fullmatch(_CONDITION.sub(" ", query["where"] or "")):
+        return None
+
+    def as_rows(condition: re.Match[str]) -> str:
+        wanted = set(map(value_of, _values(condition["values"])))
+        on_selected = condition["column"].lower() == query["column"].lower()
+        columns = [column for column in range(width) if (column == selected) == on_selected]
+        matches = [
+            {
+                number: value
+                for number, row in enumerate(table.rows, 1)
+                if (value := value_of(row[column])) in wanted
+            }
+            for column in columns
+        ]
+        numbers = ", ".join(str(number) for rows in choose(matches) for number in rows)
+        return f"_rowid_ {'NOT IN' if condition['negated'] else 'IN'} ({numbers})"
+
+    if not (place := selected_cells(table, _CONDITION.sub(as_rows, question))):
+        return None
+    return [table.rows[row][selected] for row in place[0] if table.rows[row][selected]]
+
+
+def _parse(table: Table, question: str) -> tuple[re.Match[str], int] | None:
+    """The parts of a query that selects one column, and that column's place."""
+    query, names = _QUERY.fullmatch(question), _names(table)
+    if not query or query["column"].lower() not in names:
+        return None
+    return query, names.index(query["column"].lower())
+
+
+def _names(table: Table) -> list[str]:
+    return [name.lower() for name in table.header]
+
+
+def _compared(where: str) -> set[str]:
+    return {name.lower() for name in _COMPARED.findall(where)}
+
+
+def _values(sql: str) -> list[str]:
+    """The distinct texts and numbers that are written in it."""
+    written = dict.fromkeys(_VALUE.findall(sql))
+    return [one[1:-1].replace("''", "'") if one[0] == "'" else one for one in written]
