@@ -18,7 +18,10 @@ def harder_set(scored: ScoredStudy, experiment: str) -> str | None:
     Sets with decoys come first, in the config's order, and then that with the lowest shortcut. A
     shuffled set is the last resort.
     """
-    sources, shortcuts = scored.study.experiments[experiment].data.test, _shortcuts(scored, experiment)
+    sources, shortcuts = (
+        scored.study.experiments[experiment].data.test,
+        _shortcuts(scored, experiment),
+    )
 
     def rank(name: str) -> tuple[bool, float]:
         return bool(sources[name].shuffle), -1 if _has_decoys(sources[name]) else shortcuts[name]
@@ -47,7 +50,9 @@ def remedy(scored: ScoredStudy, experiment: str, test_set: str) -> str:
         return f"The set {harder} can: its shortcut is {shortcut:.1f}%."
     source = scored.study.experiments[experiment].data.test[test_set]
     if isinstance(source, Synthetic) and not _has_decoys(source):
-        return "Add a test set that can: {synthetic: decoys}, with the sizes of the training tables."
+        return (
+            "Add a test set that can: {synthetic: decoys}, with the sizes of the training tables."
+        )
     place = {"experiment": experiment, "test_set": test_set, "metric": scored.metric(experiment)}
     if hard := where(scored.scores, **place)["hard_n"].iloc[0]:
         examples = f"{hard:,.0f} hard example{'s' * bool(hard > 1)}"

@@ -69,8 +69,14 @@ def shuffles(results: AnalysedStudy) -> Drawn:
 def sample_errors(results: AnalysedStudy) -> Drawn:
     if not results.sizes():
         raise LacksDataError(A_RUN)
-    if not (errors := results.errors()):
-        raise LacksDataError("a wrong answer, and the best run on each test set gave none")
+    errors = [
+        error
+        for name in results.sizes()
+        for test_set in results.study.experiments[name].data.test
+        for error in results.errors(name, test_set, _first(results, name))
+    ]
+    if not errors:
+        raise LacksDataError("a wrong answer, and the encoding that ranks first gave none")
     shown = set(results.key_places()) & {(e["experiment"], e["test_set"]) for e in errors}
     blocks = []
     for error in errors:
@@ -84,7 +90,8 @@ def sample_errors(results: AnalysedStudy) -> Drawn:
             f"{results.label(place)}, {spaced(error['label'])}, seed {error['seed']}",
             f"Question: {_clip(error['question'])}",
             f"Right answer: {_listed(error['answers'])}",
-            f"Given: {_listed(error['prediction'])}",
+            _given(error),
+            f"Mistake: {error['mistake']}",
             *([f"This is a corner of a table of {size}."] if size else []),
             *([f"The model lost the last {n} rows."] if (n := error["dropped_rows"]) else []),
         ]
@@ -93,6 +100,17 @@ def sample_errors(results: AnalysedStudy) -> Drawn:
     for column in ("answers", "prediction", "table"):
         data[column] = [json.dumps(value, ensure_ascii=False) for value in data[column]]
     return Drawn(data, blocks=blocks)
+
+
+def _first(results: AnalysedStudy, experiment: str) -> str:
+    """The label of the encoding that ranks first on the experiment's headline set."""
+    return str(results.at("accuracies", results.headline(experiment))["label"].iloc[0])
+
+
+def _given(error: dict[str, Any]) -> str:
+    if error["text"] is None:
+        return f"Given: {_listed(error['prediction'])}"
+    return f"No answer could be read from: {_clip(json.dumps(error['text'], ensure_ascii=False))}"
 
 
 def _listed(values: list[str]) -> str:

@@ -1,6 +1,6 @@
 """The models beside the rules that do not do the task."""
 
-from tabenc.analysis import roles
+from tabenc.analysis import easy_sets, roles
 from tabenc.analysis.analysed_study import AnalysedStudy
 from tabenc.figures.drawn import (
     A_RUN,
@@ -28,9 +28,16 @@ def shortcuts(results: AnalysedStudy) -> Drawn:
             best = results.at("accuracies", place).iloc[0]
             cells = [(Strong if x == found.max() else str)(number(x)) for x in found.reindex(names)]
             hard = f"{best['hard_n']:,.0f} of {best['n']:,.0f}"
+            hard = "none: labels" if len(results.at("labels", place)) else hard
             rows.append([results.label(place), *cells, number(best["value"]), hard])
     header = ["Test set", *(name[0].upper() + name[1:] for name in names), "Best encoding", "Hard"]
-    return Drawn(data, blocks=[Block("", header, rows)])
+    several = len(results.study.experiments) > 1
+    warnings = [
+        f"{name}: " * several + warning
+        for name in results.sizes()
+        if (warning := easy_sets.warning(results, name))
+    ]
+    return Drawn(data, blocks=[Block("", header, rows)], note=" ".join(warnings))
 
 
 def hard_examples(results: AnalysedStudy) -> Drawn:

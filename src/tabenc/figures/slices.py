@@ -1,6 +1,9 @@
-"""The table of accuracy by the user's own columns."""
+"""Tables of accuracy on parts of a test set: by the user's columns, by label, by length."""
 
-from tabenc.analysis.analysed_study import AnalysedStudy
+import pandas as pd
+
+from tabenc.analysis.analysed_study import AnalysedStudy, Place
+from tabenc.analysis.parts import LONGER
 from tabenc.figures.drawn import Block, Drawn, LacksDataError, by_place, estimate, number, spaced
 
 ACROSS = 3  # values in one block
@@ -12,20 +15,49 @@ def slices(results: AnalysedStudy) -> Drawn:
             "a column of your test examples in analysis.slices. If it is there, the examples "
             "predate that setting: delete their file under data/"
         )
-    blocks = []
-    for place, own in by_place(data):
-        order = results.at("accuracies", place)["label"]
-        for column, rows in own.groupby("slice", sort=False):
-            groups = [group.set_index("label") for _, group in rows.groupby("group", sort=False)]
-            for chunk in (groups[at : at + ACROSS] for at in range(0, len(groups), ACROSS)):
-                firsts = [group.iloc[0] for group in chunk]
-                header = ["Encoding", *(f"{one['group']} (n = {one['n']:,})" for one in firsts)]
-                cells = [
-                    {row.Index: estimate(row) for row in group.itertuples()} for group in chunk
-                ]
-                lines = [[spaced(label), *(one[label] for one in cells)] for label in order]
-                lines.append(["shortcut", *(number(one["shortcut"]) for one in firsts)])
-                blocks.append(
-                    Block(f"{results.label(place)}, by {column}", header, lines, footer=1)
-                )
+    blocks = [
+        block
+        for place, own in by_place(data)
+        for column, rows in own.groupby("slice", sort=False)
+        for block in _side_by_side(results, place, str(column), rows, rows["group"])
+    ]
     return Drawn(data, blocks=blocks)
+
+
+def labels(results: AnalysedStudy) -> Drawn:
+    if (data := results["labels"]).empty:
+        raise LacksDataError("a test set whose answers are a few labels, such as true and false")
+    blocks = [
+        block
+        for place, rows in by_place(data)
+        for block in _side_by_side(results, place, "right answer", rows, rows["answer"])
+    ]
+    return Drawn(data, blocks=blocks)
+
+
+def answer_lengths(results: AnalysedStudy) -> Drawn:
+    if (data := results["answer_lengths"]).empty:
+        raise LacksDataError("a test set with larger tables than any in training")
+    blocks = []
+    for place, rows in by_place(data):
+        longest = rows["longest_in_training"].iloc[0]
+        values = f"{longest:.0f} value{'s' * bool(longest != 1)}"
+        names = rows["part"].eq(LONGER).map({False: f"Up to {values}", True: f"Over {values}"})
+        blocks += _side_by_side(results, place, "length of the answer", rows, names)
+    return Drawn(data, blocks=blocks)
+
+
+def _side_by_side(
+    results: AnalysedStudy, place: Place, by: str, rows: pd.DataFrame, names: pd.Series
+) -> list[Block]:
+    """A column for each of the parts that `names` gives the rows, above its shortcut if any."""
+    order, blocks = results.at("accuracies", place)["label"], []
+    parts = list(rows.groupby(names, sort=False))
+    for chunk in (parts[at : at + ACROSS] for at in range(0, len(parts), ACROSS)):
+        header = ["Encoding", *(f"{name} (n = {own['n'].iloc[0]:,.0f})" for name, own in chunk)]
+        cells = [{row.label: estimate(row) for row in own.itertuples()} for _, own in chunk]
+        lines = [[spaced(label), *(one[label] for one in cells)] for label in order]
+        if footer := int("shortcut" in rows):
+            lines.append(["shortcut", *(number(own["shortcut"].iloc[0]) for _, own in chunk)])
+        blocks.append(Block(f"{results.label(place)}, by {by}", header, lines, footer=footer))
+    return blocks

@@ -37,7 +37,7 @@ COLUMNS = {
         *NAMES,
         *("status", "stopped", "parameters", "steps_taken", "training_seconds", "hardware"),
         *("train_shortened", "accepted", "variant", "label", "still_improving", "precision"),
-        "decoder_only",
+        *("decoder_only", "best_validation", "validation_n"),
     ],
     "scores": [
         *NAMES,
@@ -69,6 +69,8 @@ def score_experiment(
         curve = {point["step"]: point["validation_accuracy"] for point in points}
         validated = records[run]["data"]["validation"]["n"]
         names[run]["still_improving"] = still_improving(curve, validated)
+        names[run]["best_validation"] = max(curve.values(), default=None)
+        names[run]["validation_n"] = validated
     rows["runs"] = [names[run] | _facts(records.get(run)) for run in planned]
     if finished:
         seen = Seen(study, folder, experiment)
@@ -126,8 +128,9 @@ def score_experiment(
 def collect_scores(study: Study, folder: Folder) -> None:
     """Write scores.csv: a row for each finished run, test set and metric."""
     scored = ScoredStudy(study, folder)
-    scores = scored.marked(scored.scores.drop(columns="label"))
-    write_frame(folder.scores, scores[[*scores.columns.drop(ADDED), *ADDED]])
+    scores = scored.scores.merge(scored.runs[[*RUN, "convergence"]], "left", RUN)
+    scores, last = scored.marked(scores.drop(columns="label")), [*ADDED, "convergence"]
+    write_frame(folder.scores, scores[[*scores.columns.drop(last), *last]])
 
 
 def _of_rules(shortcuts: dict[str, Shortcuts], **place: str) -> Rows:

@@ -16,6 +16,7 @@ from tabenc.core.errors import TabencError
 from tabenc.core.files import atomic, read_json
 from tabenc.core.formulas import guarded, unguarded
 from tabenc.encoding.grid import BY_NAME, LEVELS
+from tabenc.scoring.improving import convergence
 from tabenc.scoring.scale import scaled_down
 
 METADATA_KEY = "further"  # holds the metadata of an example in examples/<test set>.jsonl
@@ -129,8 +130,18 @@ class ScoredStudy:
 
     @cached_property
     def runs(self) -> pd.DataFrame:
-        """Every planned run, with its status."""
-        return self.table("runs")
+        """Every planned run, with its status and its convergence.
+
+        The latter is not stored, because a new `analysis.margin` scores nothing again.
+        """
+        runs = self.table("runs")
+        shortcuts = {name: self.validation_shortcut(name) for name in self.study.experiments}
+        return runs.assign(convergence=convergence(runs, shortcuts, self.study.analysis.margin))
+
+    def validation_shortcut(self, experiment: str) -> float:
+        """The accuracy on the validation set of the best rule that does not do the task."""
+        rules = where(read_frame(self._roots[experiment] / "shortcuts.csv"), split="validation")
+        return float(where(rules, metric=self.metric(experiment))["accuracy"].max())
 
     @cached_property
     def scores(self) -> pd.DataFrame:
