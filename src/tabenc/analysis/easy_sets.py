@@ -38,8 +38,8 @@ def warning(scored: ScoredStudy, experiment: str) -> str:
     *others, last = (f"{name} ({shortcuts[name]:.1f}%)" for name in easy)
     listed = f"{', '.join(others)} and {last}" if others else last
     return (
-        f"A shortcut scores over {TOO_EASY}% on {listed}, so {'those sets' if others else 'that set'} "
-        f"cannot show the task to be learnt. {remedy(scored, experiment, easy[0])}"
+        f"A shortcut scores over {TOO_EASY}% on {listed}, which therefore cannot show the task to "
+        f"be learnt. {remedy(scored, experiment, easy[0])}"
     )
 
 

@@ -6,7 +6,7 @@ import pandas as pd
 from tabenc.analysis.accuracy import ESTIMATE, estimates
 from tabenc.scoring.scored_study import ScoredStudy, stack, where
 
-LABELS = ["answer", *ESTIMATE]
+ANSWER_LABELS = ["answer", *ESTIMATE]
 ANSWER_LENGTHS = ["part", "longest_in_training", *ESTIMATE, "shortcut", "shortcut_rule"]
 NO_LONGER, LONGER = "no longer", "longer"  # than any answer in training
 
@@ -28,7 +28,7 @@ def on_part(
     return estimates(runs, [test_set], scored.factors(experiment), "accuracy")
 
 
-def labels(
+def answer_labels(
     scored: ScoredStudy, experiment: str, test_set: str, outcomes: dict[str, np.ndarray]
 ) -> pd.DataFrame:
     """The accuracy for each right answer, most frequent first. Empty unless they are few."""
@@ -37,7 +37,7 @@ def labels(
         on_part(scored, experiment, test_set, outcomes, answers == answer).assign(answer=answer)
         for answer in pd.Series(answers).value_counts().index
     ]
-    return stack(frames).reindex(columns=LABELS)
+    return stack(frames).reindex(columns=ANSWER_LABELS)
 
 
 def answer_lengths(

@@ -53,9 +53,9 @@ class StudyResults:
         return self._table("statistics/slices.csv").rename(columns={"value": "accuracy"})
 
     @cached_property
-    def labels(self) -> pd.DataFrame:
+    def answer_labels(self) -> pd.DataFrame:
         """Each encoding's accuracy for each right answer, where those are a few labels."""
-        return self._table("statistics/labels.csv").rename(columns={"value": "accuracy"})
+        return self._table("statistics/answer_labels.csv").rename(columns={"value": "accuracy"})
 
     @cached_property
     def answer_lengths(self) -> pd.DataFrame:

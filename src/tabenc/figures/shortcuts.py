@@ -28,7 +28,7 @@ def shortcuts(results: AnalysedStudy) -> Drawn:
             best = results.at("accuracies", place).iloc[0]
             cells = [(Strong if x == found.max() else str)(number(x)) for x in found.reindex(names)]
             hard = f"{best['hard_n']:,.0f} of {best['n']:,.0f}"
-            hard = "none: labels" if len(results.at("labels", place)) else hard
+            hard = "none: labels" if len(results.at("answer_labels", place)) else hard
             rows.append([results.label(place), *cells, number(best["value"]), hard])
     header = ["Test set", *(name[0].upper() + name[1:] for name in names), "Best encoding", "Hard"]
     several = len(results.study.experiments) > 1

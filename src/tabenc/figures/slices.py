@@ -24,8 +24,8 @@ def slices(results: AnalysedStudy) -> Drawn:
     return Drawn(data, blocks=blocks)
 
 
-def labels(results: AnalysedStudy) -> Drawn:
-    if (data := results["labels"]).empty:
+def answer_labels(results: AnalysedStudy) -> Drawn:
+    if (data := results["answer_labels"]).empty:
         raise LacksDataError("a test set whose answers are a few labels, such as true and false")
     blocks = [
         block
