@@ -129,9 +129,9 @@ def test_leaks_are_counted_in_the_scores_and_before_training(made, tmp_path, cap
 def test_f1_can_be_the_first_metric(tmp_path):
     results = library.results(make(tmp_path, "a", 0, ["f1"])[1].root)
     assert results.scores["accuracy"].tolist() == [40, 50] * 3
-    # The commonest answer has one of the two values of every other question.
-    assert results.scores["shortcut"].iloc[0] == pytest.approx(100 * (1 + 39 / 2) / 40)
-    assert set(results.scores["hard_n"]) == {39}
+    # Always giving z, one of the two values of every answer, beats the commonest answer.
+    assert results.scores["shortcut"].iloc[0] == pytest.approx(100 * 2 / 3)
+    assert set(results.scores["hard_n"]) == {40}
 
 
 @pytest.mark.filterwarnings("error::FutureWarning:tabenc")

@@ -3,10 +3,10 @@ import json
 import pytest
 
 from tabenc.config.sources import Synthetic
+from tabenc.core.table import Example, Table
 from tabenc.data.examples import read_examples, write_examples
 from tabenc.data.synthetic import Generator
-from tabenc.scoring.metrics import multiset
-from tabenc.scoring.shortcuts import guess_column, ignore_where
+from tabenc.scoring.query_rules import seek_in_one_column
 
 
 def test_generate_writes_the_same_bytes_in_another_process(tabenc, tmp_path):
@@ -61,21 +61,39 @@ def test_a_mistake_ends_with_a_message(cli, folder, command, message):
     assert not result.stdout and not (folder / "o.jsonl").exists()
 
 
-def test_the_score_command(tmp_path, cli):
-    examples = list(Generator(Synthetic(synthetic="in_domain", n=40)))
-    write_examples(tmp_path / "test.jsonl", examples)
-    guesses = ({"id": e.id, "prediction": guess_column(e.table, e.question)} for e in examples)
-    (tmp_path / "guesses.jsonl").write_text("\n".join(map(json.dumps, guesses)))
-    command = ("score", "test.jsonl", "guesses.jsonl")
-    found = json.loads(cli(*command, "--json", cwd=tmp_path).stdout)
+def scored(cli, folder, examples, answer, *flags):
+    """What `tabenc score` prints of these answers, as text and as JSON."""
+    write_examples(folder / "test.jsonl", examples)
+    lines = (json.dumps({"id": e.id, "prediction": answer(e)}) for e in examples)
+    (folder / "given.jsonl").write_text("\n".join(lines))
+    command = ("score", "test.jsonl", "given.jsonl", *flags)
+    return cli(*command, cwd=folder).stdout, json.loads(cli(*command, "--json", cwd=folder).stdout)
+
+
+def test_a_rule_scores_its_shortcut_and_no_hard_example(tmp_path, cli):
+    examples = list(Generator(Synthetic(synthetic="decoys", n=40)))
+    text, found = scored(cli, tmp_path, examples, lambda e: seek_in_one_column(e.table, e.question))
     assert 0 < found["accuracy"] == found["shortcut"] < 100
-    rules = guess_column, ignore_where
-    hard = [e for e in examples if not any(multiset(e, r(e.table, e.question)) for r in rules)]
-    assert (found["hard_accuracy"], found["hard_n"]) == (0, len(hard))
-    write_examples(tmp_path / "validation.jsonl", hard[:1])  # whose answer is the commonest
-    printed = cli(*command, "--validation=validation.jsonl", cwd=tmp_path).stdout
-    assert f"shortcut: {found['accuracy']:.2f}% (guess the column)" in printed
-    assert f"on the {sum(not multiset(e, hard[0].answers) for e in hard)} hard" in printed
+    assert found["hard_accuracy"] == 0 < found["hard_n"] and not found["labels"]
+    assert f"shortcut: {found['accuracy']:.2f}% (seek in one column)" in text
+    assert f"on the {found['hard_n']} hard" in text
+
+
+def test_validation_examples_tell_whether_ignoring_limit_is_a_shortcut(tmp_path, cli):
+    table = Table(["a", "b"], [[str(row), str(row)] for row in range(9)])
+    queries = (f"SELECT a + 1 FROM w WHERE b = {row} LIMIT 1" for row in range(5))
+    examples = [Example(str(row), table, one, [str(row + 1)]) for row, one in enumerate(queries)]
+    for flags, shortcut in {(): 100, ("--validation=test.jsonl",): 20}.items():
+        assert scored(cli, tmp_path, examples, lambda e: [], *flags)[1]["shortcut"] == shortcut
+
+
+def test_labels_are_scored_one_by_one(tmp_path, cli):
+    table = Table(["a"], [["x"]])
+    examples = [Example(str(i), table, "so?", ["no" if i else "yes"]) for i in range(4)]
+    text, found = scored(cli, tmp_path, examples, lambda e: ["no"])
+    assert (found["accuracy"], found["shortcut"], found["hard_n"]) == (75, 75, 0)
+    assert found["labels"] == {"yes": {"accuracy": 0, "n": 1}, "no": {"accuracy": 100, "n": 3}}
+    assert "'no': 100.00%" in text
 
 
 def test_a_mistake_ends_the_real_process_without_a_traceback(tabenc, tmp_path):

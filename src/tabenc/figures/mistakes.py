@@ -46,6 +46,7 @@ def mistakes(results: AnalysedStudy) -> Drawn:
     has_names = any(len(one) <= NAMED for one in tables.values())
     across = 1 if has_names and data["variant"].any() else 2 if has_names else 3
     figure, panels = style.panels(len(tables), across, heights)
+    most = min(100, 1.05 * max(one.sum(axis=1).max() for one in tables.values()))
     for axes, (place, table) in zip(panels, tables.items(), strict=True):
         edges, left = np.arange(len(table) + 1) + 0.5, np.zeros(len(table))
         for kind, percent in table.items():
@@ -55,10 +56,10 @@ def mistakes(results: AnalysedStudy) -> Drawn:
             left = right
         if len(table) <= NAMED:
             axes.set_yticks(edges[1:] - 0.5, list(map(spaced, table.index)))
-            axes.hlines(edges, 0, 100, "white", lw=1.5)
+            axes.hlines(edges, 0, most, axes.get_facecolor(), lw=1.5)
         else:
             axes.set_ylabel("Encodings, by rank")
-        axes.set(xlim=(0, 100), ylim=(edges[-1], edges[0]), xlabel="Wrong answers (%)")
+        axes.set(xlim=(0, most), ylim=(edges[-1], edges[0]), xlabel="Wrong answers (%)")
         style.title(axes, results.label(place), labelled=has_names)
     made = set(data.loc[data["count"] > 0, "mistake"])
     keys = [Patch(color=colour, label=kind) for kind, colour in COLOURS.items() if kind in made]

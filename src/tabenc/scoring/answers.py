@@ -18,7 +18,7 @@ from tabenc.scoring.constant import answer_labels
 from tabenc.scoring.leaks import identities
 from tabenc.scoring.metrics import METRICS, multiset, pair
 from tabenc.scoring.scored_study import METADATA_KEY
-from tabenc.scoring.seen import Extent, Seen
+from tabenc.scoring.seen import Seen
 from tabenc.scoring.shortcuts import Guesses, Shortcuts, guesses
 
 
@@ -112,10 +112,10 @@ class TestSet:
 
     def _parts(self) -> dict[str, Any]:
         """For a test of larger tables: its longer answers, and the shortcut of each part."""
-        trained, own = self.seen.extent, Extent.of(self.examples)
-        if not trained or (own.rows <= trained.rows and own.columns <= trained.columns):
+        if not self.seen.has_smaller_tables(self.examples):
             return {}
-        longer = np.array([len(example.answers) > trained.answer for example in self.examples])
+        longest = self.seen.longest_answer()
+        longer = np.array([len(example.answers) > longest for example in self.examples])
         verdicts, names = np.zeros(len(longer)), np.full(len(longer), "", object)
         for part in filter(np.any, (~longer, longer)):
             rules = Shortcuts.of(
@@ -125,7 +125,7 @@ class TestSet:
             )
             verdicts[part], names[part] = rules.verdicts[rules.best], rules.best
         return {
-            "longest_in_training": trained.answer,
+            "longest_in_training": longest,
             "longer": longer,
             "part_shortcut": verdicts,
             "part_rule": names.astype(str),

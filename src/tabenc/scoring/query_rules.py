@@ -104,7 +104,8 @@ def _seek(table: Table, question: str, choose: Callable[[Matches], Matches]) -> 
             for column in columns
         ]
         numbers = ", ".join(str(number) for rows in choose(matches) for number in rows)
-        return f"_rowid_ {'NOT IN' if condition['negated'] else 'IN'} ({numbers})"
+        # The plus sign keeps SQLite from using its index, which would change the rows' order.
+        return f"+_rowid_ {'NOT IN' if condition['negated'] else 'IN'} ({numbers})"
 
     if not (place := selected_cells(table, _CONDITION.sub(as_rows, question))):
         return None

@@ -1,6 +1,6 @@
 """What an experiment's models see before they are tested."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 from itertools import islice
 from typing import NamedTuple
@@ -22,19 +22,32 @@ QUERY_SAMPLE, LENGTH_SAMPLE = 2000, 20_000
 class Extent(NamedTuple):
     """The most rows, columns and values of an answer that some examples have."""
 
-    rows: int = 0
-    columns: int = 0
-    answer: int = 0
+    rows: int
+    columns: int
+    longest_answer: int
 
     @classmethod
     def of(cls, examples: Iterable[Example]) -> "Extent":
-        return cls.of_all(
-            cls(len(one.table.rows), len(one.table.header), len(one.answers)) for one in examples
-        )
+        sizes = ((len(one.table.rows), len(one.table.header), len(one.answers)) for one in examples)
+        return cls(*map(max, zip(*sizes, strict=True)))
 
-    @classmethod
-    def of_all(cls, extents: Iterable["Extent"]) -> "Extent":
-        return cls(*map(max, zip(*extents, strict=True)))
+
+class StreamExtent:
+    """The extent of the examples that training takes from an endless stream."""
+
+    def __init__(self, stream: Generator, indices: range) -> None:
+        self.stream, self.indices = stream, indices
+        self.rows, self.columns = max(stream.settings.rows), max(stream.settings.columns)
+
+    @cached_property
+    def longest_answer(self) -> int:
+        """It can take seconds to find."""
+        longest, one_for_each_row = 0, BUILT_IN.issuperset(self.stream.settings.templates)
+        for index in self.indices[:LENGTH_SAMPLE]:
+            longest = max(longest, len(self.stream[index].answers))
+            if longest == self.rows and one_for_each_row:
+                break
+        return longest
 
 
 class Seen:
@@ -61,18 +74,29 @@ class Seen:
             if source
         )
 
+    def has_smaller_tables(self, examples: Sequence[Example]) -> bool:
+        """Whether there was training, with fewer rows or columns than one of these examples has."""
+        tested, trained = Extent.of(examples), self._extents
+        return bool(trained) and (
+            all(one.rows < tested.rows for one in trained)
+            or all(one.columns < tested.columns for one in trained)
+        )
+
+    def longest_answer(self) -> int:
+        """The most values of any answer in training."""
+        return max(one.longest_answer for one in self._extents)
+
     @cached_property
-    def extent(self) -> Extent | None:
-        """That of all training, with lessons and `init_from`. None if there was none to read."""
-        extents: list[Extent | None] = []
+    def _extents(self) -> list[Extent | StreamExtent]:
+        """That of each source of training, with lessons and `init_from`, unless a file is gone."""
+        found: list[Extent | StreamExtent | None] = []
         name: str | None = self.experiment
         while name:
-            extents += self._extents(name)
+            found += self._extents_of(name)
             name = self.study.experiments[name].init_from
-        known = [one for one in extents if one]
-        return Extent.of_all(known) if known and len(known) == len(extents) else None
+        return [one for one in found if one] if all(found) else []
 
-    def _extents(self, name: str) -> Iterator[Extent | None]:
+    def _extents_of(self, name: str) -> Iterator[Extent | StreamExtent | None]:
         """That of each source which the experiment's longest training reaches."""
         experiment = self.study.experiments[name]
         recipes = [experiment.at(variant).recipe for variant in experiment.variants]
@@ -80,22 +104,12 @@ class Seen:
         seed, train, step = experiment.seeds[0], experiment.data.train, 0
         for lesson in experiment.data.curriculum:
             if step < (end := min(step + lesson.steps, last)):
-                yield _of_stream(Generator(lesson.train, seed), range(step * size, end * size))
+                yield StreamExtent(Generator(lesson.train, seed), range(step * size, end * size))
             step = end
         if step == last:
             return
         if isinstance(train, Synthetic) and train.n is None:
-            yield _of_stream(Generator(train, seed), range(step * size, last * size))
+            yield StreamExtent(Generator(train, seed), range(step * size, last * size))
         else:
             path = self.folder.examples(name, "train")
             yield Extent.of(iter_examples(path)) if path.exists() else None
-
-
-def _of_stream(stream: Generator, indices: range) -> Extent:
-    settings, longest = stream.settings, 0
-    rows = max(settings.rows)
-    for index in indices[:LENGTH_SAMPLE]:
-        longest = max(longest, len(stream[index].answers))
-        if longest == rows and BUILT_IN.issuperset(settings.templates):  # none gives more
-            break
-    return Extent(rows, max(settings.columns), longest)
