@@ -1,25 +1,139 @@
-"""How many steps a run needs to reach a validation accuracy."""
+"""The steps that runs need to reach a validation accuracy, as censored times. See docs/speed.md."""
 
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
 import pandas as pd
 
-from tabenc.analysis.roles import SPEED
-from tabenc.scoring.scored_study import FINISHED, MODEL, ScoredStudy, where
+from tabenc.analysis import contrasts
+from tabenc.analysis.intervals import Estimate, holm
+from tabenc.config.run import Recipe
+from tabenc.encoding.grid import FACTORS
+from tabenc.scoring.scored_study import MISSING, MODEL, ScoredStudy, stack, where
+
+OF_A_RUN = [
+    *("reached_at", "steps_to_threshold", *FACTORS),
+    *("status", "stopped", "budget", "below_at", "restricted_steps"),
+]
+OF_A_CONTRAST = [
+    *("factor", "contrast", "first", "second", "pairs", "seeds", "horizon"),
+    *("first_reached", "second_reached", "first_steps", "second_steps"),
+    *(*Estimate._fields, "p_holm", "threshold", "shortcut"),
+]
+SCHEDULE = ("steps", "validate_every")  # the settings that decide when a run is validated
 
 
 def steps_to_threshold(scored: ScoredStudy, experiment: str) -> pd.DataFrame:
-    """A row for each finished run. `reached_at` is empty if it never got there.
+    """A row for each trained run, which passed the threshold between `below_at` and `reached_at`.
 
-    Leaving those runs out would make the worst encodings look fast, so the response counts them
-    at the recipe's last step. If that is swept, every run is followed only to the smallest, or
-    the shorter recipes would look fast.
+    `reached_at` is empty if it never did, or if it diverged and so left no model.
     """
-    keys, settings = ["label", "seed"], scored.study.experiments[experiment]
+    settings, runs = scored.study.experiments[experiment], where(scored.runs, experiment=experiment)
+    budget = runs["variant"].map(lambda variant: settings.at(variant).recipe.steps)
+    runs = runs.assign(budget=budget)[(runs["status"] != MISSING) & (budget > 0)]
+    runs = runs[[*MODEL, *settings.factors, "seed", "status", "stopped", "budget"]]
     curves = where(scored.curves, experiment=experiment)
-    above = curves[curves["validation_accuracy"] >= scored.study.analysis.threshold]
-    first = above.groupby(keys)["step"].min().to_dict()
-    runs = where(scored.runs, experiment=experiment, status=FINISHED)
-    runs = runs[[*MODEL, *settings.factors, "seed"]]
-    reached = [first.get(run) for run in zip(runs["label"], runs["seed"], strict=True)]
-    runs = runs.assign(reached_at=pd.Series(reached, runs.index, float))
-    horizon = min(settings.at(variant).recipe.steps for variant in settings.variants)
-    return runs.assign(**{SPEED: runs["reached_at"].fillna(horizon).clip(upper=horizon)})
+    runs = passages(runs, curves, scored.study.analysis.threshold)
+    shortest = runs["budget"].min()
+    return runs.assign(steps_to_threshold=runs["reached_at"].fillna(shortest).clip(upper=shortest))
+
+
+def passages(runs: pd.DataFrame, curves: pd.DataFrame, threshold: float) -> pd.DataFrame:
+    """The runs, with the validations on either side of their first passage of the threshold.
+
+    `restricted_steps` is the middle of those two, or the run's `budget` if it never got there. That
+    holds for a run that ran out of patience, too: it stopped because it was stuck, so it is no
+    more like the runs that went on than a diverged one is.
+    """
+    keys = ["label", "seed"]
+    curves = curves.sort_values("step").assign(above=curves["validation_accuracy"] >= threshold)
+    passed = curves.groupby(keys)["above"].cummax().to_numpy(bool)
+    above, below, index = curves[passed], curves[~passed], pd.MultiIndex.from_frame(runs[keys])
+    reached_at = above.groupby(keys)["step"].min().reindex(index).to_numpy(float)
+    below_at = below.groupby(keys)["step"].max().reindex(index, fill_value=0).to_numpy(float)
+    restricted = np.where(np.isnan(reached_at), runs["budget"], (below_at + reached_at) / 2)
+    return runs.assign(below_at=below_at, reached_at=reached_at, restricted_steps=restricted)
+
+
+def speed_contrasts(
+    scored: ScoredStudy, experiment: str, runs: pd.DataFrame, design: contrasts.Budget | None
+) -> pd.DataFrame:
+    """Each planned contrast of the restricted mean steps, for the runs of `steps_to_threshold`."""
+    settings, order = scored.study.experiments[experiment], scored.levels(experiment)
+    threshold = scored.study.analysis.threshold
+    if runs.empty or stopped_short(runs):
+        return pd.DataFrame(columns=OF_A_CONTRAST)
+    family = compare_steps(runs, order, design)
+    if (of_schedule := family["factor"].isin(SCHEDULE)).any():
+        # A run that is followed for longer, or looked at more often, would seem to differ for that.
+        recipes = [settings.at(variant).recipe for variant in runs["variant"].unique()]
+        family = family[~of_schedule]
+        if shared := set.intersection(*map(_validations, recipes)):
+            curves = _read_at(where(scored.curves, experiment=experiment), sorted(shared))
+            alike = passages(runs.assign(budget=max(shared)), curves, threshold)
+            again = compare_steps(alike, order, design)
+            family = stack([family, again[again["factor"].isin(SCHEDULE)]])
+    return family.assign(
+        p_holm=holm(family["p"].to_numpy()),
+        threshold=threshold,
+        shortcut=scored.validation_shortcut(experiment),
+    )
+
+
+def stopped_short(runs: pd.DataFrame) -> bool:
+    """Whether `recipe.stop_at` ended a run below the threshold. That hides the fastest runs."""
+    return bool((runs["stopped"].eq("stop_at") & runs["reached_at"].isna()).any())
+
+
+def compare_steps(
+    runs: pd.DataFrame, order: contrasts.Levels, design: contrasts.Budget | None = None
+) -> pd.DataFrame:
+    """The planned contrasts of `restricted_steps`, which are negative if `first` is sooner.
+
+    In percent of the budget the steps are bounded like an accuracy, and pile up at one end like
+    one, so they are paired and tested in the same way.
+    """
+    factors, horizon = list(order), runs["budget"].max()
+    percent = runs.assign(accuracy=100 * runs["restricted_steps"] / horizon)
+    family, _ = contrasts.contrasts(contrasts.by_seed(percent, factors), order, design)
+    family = family.dropna(subset=["first", "value"])
+    measures = np.c_[100 * runs["reached_at"].notna(), runs["restricted_steps"]]
+    means = [weights(runs, factors, contrast) @ measures for contrast in family.itertuples()]
+    (first_reached, second_reached), (first_steps, second_steps) = np.reshape(means, (-1, 2, 2)).T
+    return family.assign(
+        **{column: family[column] * horizon / 100 for column in ("value", "low", "high")},
+        horizon=horizon,
+        first_reached=first_reached,
+        second_reached=second_reached,
+        first_steps=first_steps,
+        second_steps=second_steps,
+    )
+
+
+def weights(runs: pd.DataFrame, factors: Sequence[str], contrast: Any) -> np.ndarray:
+    """Each run's weight in the mean of a contrast's first level, and in that of its second.
+
+    A run counts if it has a twin with the other level, and each pair of encodings counts equally.
+    If the contrast comes from a fit, every run of the two levels counts.
+    """
+    level = runs[contrast.factor].to_numpy()
+    sides = np.array([level == contrast.first, level == contrast.second])
+    pair = runs.groupby([f for f in factors if f != contrast.factor]).ngroup().to_numpy()
+    twins = pair * len(runs) + pd.factorize(runs["seed"])[0]
+    matched = np.isin(twins, np.intersect1d(twins[sides[0]], twins[sides[1]]))
+    if matched.any() and contrast.resampled != contrasts.FIT:
+        sides &= matched
+    shares = np.array([side / np.bincount(pair, side)[pair].clip(min=1) for side in sides])
+    return shares / shares.sum(axis=1, keepdims=True).clip(min=1)
+
+
+def _validations(recipe: Recipe) -> set[int]:
+    return {*range(recipe.validate_every, recipe.steps, recipe.validate_every), recipe.steps}
+
+
+def _read_at(curves: pd.DataFrame, steps: list[int]) -> pd.DataFrame:
+    """The curves at these steps alone. A run that has stopped keeps its last accuracy."""
+    wide = curves.pivot(index="step", columns=["label", "seed"], values="validation_accuracy")
+    wide = wide.ffill().reindex(steps, method="ffill")
+    return wide.melt(value_name="validation_accuracy", ignore_index=False).reset_index()

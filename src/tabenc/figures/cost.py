@@ -1,19 +1,35 @@
-"""What each way of writing a table costs in tokens, beside its accuracy."""
+"""What a way of writing a table, and a run's training, cost in tokens, beside the accuracy."""
 
 from collections.abc import Iterator
+from textwrap import fill
 
 import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.ticker import EngFormatter
 
 from tabenc.analysis import roles
 from tabenc.analysis.analysed_study import AnalysedStudy
 from tabenc.config.run import WORDS
 from tabenc.encoding.layouts import LAYOUTS
-from tabenc.figures.drawn import Block, Drawn, LacksDataError, by_place, number, with_shortcut
-from tabenc.scoring.scored_study import stack, where
+from tabenc.figures import style
+from tabenc.figures.drawn import (
+    A_RUN,
+    Block,
+    Drawn,
+    LacksDataError,
+    by_place,
+    number,
+    spaced,
+    with_shortcut,
+)
+from tabenc.figures.learning import TRAINING
+from tabenc.scoring.scored_study import RUN, stack, where
 from tabenc.tokens.tokenizer import WORDS_IN_A_FORMAT
 
 HEADER = ["T", "Runs", "Tokens", "Against the fewest", "Accuracy", "Worst run", "Best run"]
 SHARES = {"shortened": "Lost rows (%)", "unread_answers": "Unread (%)"}
+NAMED = 6  # the most points that are labelled in a panel
+OF_MODEL_SIZE = ("model.backbone", "model.scratch", "model.lora")
 
 
 def token_cost(results: AnalysedStudy) -> Drawn:
@@ -64,3 +80,74 @@ def _warnings(results: AnalysedStudy, data: pd.DataFrame) -> Iterator[str]:
         in_words = results.study.experiments[str(name)].model.tokenizer_name == WORDS
         if in_words and any(LAYOUTS[layout].lines for layout in own["T"]):
             yield f"In {name}, {WORDS_IN_A_FORMAT}."
+
+
+def compute(results: AnalysedStudy) -> Drawn:
+    if not (places := results.headlines()):
+        raise LacksDataError(A_RUN)
+    if not results.runs["steps_taken"].any():
+        raise LacksDataError(TRAINING)
+    costs = results.runs[[*RUN, "M", "steps_taken", "training_seconds", "hardware"]]
+    tokens = stack([training_tokens(results, name) for name, _ in places])
+    data = stack([results.run_scores(p).assign(shortcut=results.shortcut(p)) for p in places])
+    data = data.merge(costs, on=RUN).merge(tokens, on=RUN).dropna(subset="tokens")
+    if data.empty:
+        raise LacksDataError("predictions that record the lengths of their inputs")
+    colours, groups = style.palette(results), by_place(data)
+    figure, panels = style.panels(len(groups), 1, 2.6, sharey=True)
+    names: list[str] = []
+    for axes, (place, runs) in zip(panels, groups, strict=True):
+        runs = runs.sort_values(["tokens", "accuracy"], ascending=[True, False])
+        size = 20 if len(runs) < 100 else 10
+        style.points(axes, runs, "tokens", "accuracy", colours, s=size, alpha=0.8, clip_on=False)
+        front = runs[runs["accuracy"] > runs["accuracy"].cummax().shift().fillna(-1)]
+        axes.step(front["tokens"], front["accuracy"], where="post", color=style.GREY, lw=0.8)
+        names += _name(axes, front.nlargest(NAMED, "accuracy"))[:1]
+        axes.axhline(results.shortcut(place), **style.SHORTCUT)
+        axes.set(xlabel="Input tokens in training (estimated)", ylabel="Accuracy (%)")
+        axes.set(xlim=(0, max(1.05 * runs["tokens"].max(), 1)), ylim=(-3, 103))
+        axes.xaxis.set_major_formatter(EngFormatter(sep=""))
+        axes.grid()
+        style.title(axes, with_shortcut(results, place))
+    entries = [style.key(mask, colours[mask]) for mask in results.ordered("M", data["M"])]
+    style.legend(figure, [*entries, style.shortcut_key()])
+    experiments = [results.study.experiments[name] for (name, _), _ in groups]
+    sets = " and ".join(dict.fromkeys(map(roles.learnt_on, experiments)))
+    note = f"Lengths are those of {sets}."
+    if any(one.init_from for one in experiments):
+        note += " The training of the models that runs start from is left out."
+    sized = any(key.startswith(OF_MODEL_SIZE) for one in experiments for key in one.sweep)
+    return Drawn(
+        data,
+        figure,
+        note=note,
+        warning="The models differ in size, and a token costs more in a larger one." * sized,
+        alt=f"The most accurate run is {' and '.join(names)}.",
+    )
+
+
+def training_tokens(results: AnalysedStudy, name: str) -> pd.DataFrame:
+    """Each finished run's `tokens`: the examples that it trained on, times an input's mean length.
+
+    A run does not record its training inputs' lengths, so those of the most familiar test set
+    stand in for them.
+    """
+    experiment = results.study.experiments[name]
+    runs = where(results.scores, experiment=name, test_set=roles.learnt_on(experiment))
+    runs = where(runs, metric=results.metric(name))
+    runs = runs.merge(results.runs[[*RUN, "steps_taken"]], on=RUN)
+    variants = [experiment.at(variant) for variant in runs["variant"]]
+    examples = runs["steps_taken"] * [one.recipe.batch_size for one in variants]
+    length = runs["mean_tokens"].clip(upper=[one.model.max_tokens for one in variants])
+    return runs[RUN].assign(tokens=examples * length)
+
+
+def _name(axes: Axes, runs: pd.DataFrame) -> list[str]:
+    """Write the runs' names beside the panel, each with a line to its point, and return them."""
+    names = [f"{spaced(run.label)}, seed {run.seed}" for run in runs.itertuples()]
+    line = {"arrowstyle": "-", "color": style.GREY, "lw": 0.5, "ls": ":", "relpos": (0, 0.5)}
+    for rank, (name, run) in enumerate(zip(names, runs.itertuples(), strict=True)):
+        point, place = (run.tokens, run.accuracy), (1.03, 1 - (rank + 0.5) / NAMED)
+        text = fill(name, 40, max_lines=2, break_on_hyphens=False)
+        axes.annotate(text, point, place, "data", "axes fraction", line, va="center", size=7)
+    return names

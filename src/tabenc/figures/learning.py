@@ -1,7 +1,6 @@
-"""How fast each encoding learns, and at what cost."""
+"""How fast each encoding learns."""
 
 from collections.abc import Iterator
-from itertools import cycle
 from textwrap import fill
 
 import numpy as np
@@ -11,24 +10,19 @@ from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter, MaxNLocator
+from scipy.stats import CensoredData, ecdf
 
 from tabenc.analysis.analysed_study import AnalysedStudy
 from tabenc.figures import style
-from tabenc.figures.drawn import (
-    A_RUN,
-    Drawn,
-    LacksDataError,
-    by_place,
-    confounding,
-    number,
-    spaced,
-    with_shortcut,
-)
-from tabenc.scoring.scored_study import FINISHED, MODEL, RUN, stack, where
+from tabenc.figures.drawn import A_RUN, Drawn, LacksDataError, confounding, number
+from tabenc.figures.scale import count
+from tabenc.figures.speed import caveats
+from tabenc.scoring.improving import PLATEAU, STATES, WITH_THE_BEST
+from tabenc.scoring.scored_study import FINISHED, MODEL, RUN, where
 
 TRAINING = "runs that were trained"
 MEAN = "a level's curve"
-NAMED = 6  # the most points that are labelled in a panel
+MOST_LINES = 120  # with more runs than this, a thin line is the mean of an encoding's seeds
 
 
 def _by_factor(
@@ -76,22 +70,28 @@ def learning_curves(results: AnalysedStudy) -> Drawn:
     figure, panels = _by_factor(results, "Validation accuracy (%)")
     finished = where(results.runs, status=FINISHED)
     finished = finished[finished["experiment"].isin(results.main_experiments())]
-    data = finished[["experiment", *MODEL, *results.factors(), "seed"]].merge(
-        results.curves, on=RUN
-    )
+    names = ["experiment", *MODEL, *results.factors(), "seed"]
+    data = finished[names].merge(results.curves, on=RUN)
+    data = data.merge(finished[[*RUN, "convergence"]], on=RUN)
     if set(data["experiment"]) != set(finished["experiment"]):
         raise LacksDataError("runs that were validated during training")
     colours, threshold = style.palette(results), results.study.analysis.threshold
+    each_run = finished.groupby("experiment").size().max() <= MOST_LINES
+    last = data.sort_values("step").groupby(RUN).tail(1)
     for axes, name, factor in panels:
         own = where(data, experiment=name)
         runs = own.pivot(index="step", columns=["label", "seed"], values="validation_accuracy")
-        means = runs.ffill().T.groupby("label").mean()
-        ends, steps = own.groupby("label")["step"].max(), runs.index.to_numpy()
+        means, steps = runs.ffill().T.groupby("label").mean(), runs.index.to_numpy()
         levels = own.groupby("label")[factor].first()
-        lines = [np.c_[steps, row][steps <= ends[label]] for label, row in means.iterrows()]
-        faint = max(0.15, min(0.5, 6 / len(lines)))
-        shades = [colours[level] for level in levels]
+        thin = runs.T.droplevel("seed") if each_run else means.where(_running(runs))
+        lines = [np.c_[steps, row][~np.isnan(row)] for row in thin.to_numpy(float)]
+        faint = max(0.15, min(0.5, 12 / len(lines)))
+        shades = [colours[level] for level in levels[thin.index]]
         axes.add_collection(LineCollection(lines, colors=shades, linewidths=0.6, alpha=faint))
+        if each_run and len(stuck := where(last, experiment=name, convergence=PLATEAU)):
+            ends = stuck["step"], stuck["validation_accuracy"]
+            shades = [colours[level] for level in stuck[factor]]
+            axes.scatter(*ends, 12, shades, marker="x", linewidths=0.7, zorder=3)
         for level in results.ordered(factor, levels):
             looks = {"color": colours[level], "lw": 1.8, "marker": "o" if len(steps) < 3 else ""}
             mean = means[levels == level].mean().to_numpy()
@@ -102,94 +102,84 @@ def learning_curves(results: AnalysedStudy) -> Drawn:
         _legend_below(
             axes, max(1, (13 if len(figure.axes) < 7 else 7) // (1 + levels.str.len().max()))
         )
-    last = data.sort_values("step").groupby(RUN)["validation_accuracy"].last()
+    crosses = each_run and (last["convergence"] == PLATEAU).any()
+    warnings = [
+        "The dashed line is the best shortcut on the validation set.",
+        "A cross ends a run on a plateau." * bool(crosses),
+        confounding(results, finished, MEAN),
+    ]
+    worst, best = last["validation_accuracy"].agg(["min", "max"])
     shortcuts = {name: results.validation_shortcut(name) for name in data["experiment"].unique()}
     return Drawn(
         data.assign(shortcut=data["experiment"].map(shortcuts)),
         figure,
-        note=f"The dotted line is the threshold, {threshold:g}%.",
-        warning="The dashed line is the best shortcut on the validation set. "
-        f"{confounding(results, finished, MEAN)}".strip(),
-        alt=f"The runs end at {number(last.min())} to {number(last.max())}.",
+        note=f"A thin line is {'a run' if each_run else 'the mean of the seeds of an encoding'}. "
+        f"The dotted line is the threshold, {threshold:g}%. {_endings(finished)}".strip(),
+        warning=" ".join(filter(None, warnings)),
+        alt=f"The runs end at {number(worst)} to {number(best)}.",
     )
 
 
+def _running(runs: pd.DataFrame) -> pd.DataFrame:
+    """Whether any seed of each label was validated at each step, from a table of steps by runs."""
+    return runs.notna().T.groupby("label").any()
+
+
+def _endings(runs: pd.DataFrame) -> str:
+    """The sentences that count how the runs ended."""
+    states = runs["convergence"].value_counts().reindex(STATES).dropna()
+    if states.empty:
+        return ""
+    counts = ", ".join(f"{n:,.0f} {state}" for state, n in states.items())
+    text = f"How the {count(len(runs), 'run')} ended: {counts}."
+    if PLATEAU in states or WITH_THE_BEST in states:
+        text += (
+            " Only a run at the ceiling has converged: one that is flat below it may yet jump, and"
+            " a falling learning rate flattens any curve."
+        )
+    return text
+
+
 def steps_to_threshold(results: AnalysedStudy) -> Drawn:
+    threshold = results.study.analysis.threshold
     figure, panels = _by_factor(results, "Runs that have reached it (%)")
     data = results["speed"][results["speed"]["experiment"].isin(results.main_experiments())]
-    colours, threshold = style.palette(results), results.study.analysis.threshold
+    colours = style.palette(results)
     if data["reached_at"].isna().all():
         raise LacksDataError(
             f"a run that reaches {threshold:g}% validation accuracy, and all {len(data)} fell "
             "short: train longer, or lower analysis.threshold"
         )
     for axes, name, factor in panels:
-        experiment, own = results.study.experiments[name], where(data, experiment=name)
+        own = where(data, experiment=name)
         for level in results.ordered(factor, own[factor]):
             runs = own[own[factor] == level]
-            budget = max(experiment.at(variant).recipe.steps for variant in runs["variant"])
-            reached = runs["reached_at"].dropna().value_counts().sort_index().cumsum()
-            share = 100 * np.r_[0, reached] / len(runs)
-            label = _short(f"{level}: {runs['reached_at'].isna().sum()} of {len(runs)}")
-            x, y = np.r_[0, reached.index, budget], np.r_[share, share[-1]]
-            looks = {"drawstyle": "steps-post", "color": colours[level], "lw": 1.4, "label": label}
-            sns.lineplot(x=x, y=y, estimator=None, sort=False, ax=axes, **looks)
-        _legend_below(axes, 1)
+            label = _short(f"{level}: {runs['reached_at'].count()} of {len(runs)}")
+            axes.plot(*share_reached(runs), color=colours[level], lw=1.4, label=label)
+        if len(own):
+            _legend_below(axes, 1)
     lines = max(len(axes.get_lines()) for axes in figure.axes)
     figure.set_figheight(figure.get_figheight() * (1 + 0.04 * lines))
+    warnings = [
+        f"The legend counts the runs that reach {threshold:g}% on validation.",
+        *caveats(results, data["experiment"].unique()),
+        confounding(results, data, MEAN),
+    ]
     return Drawn(
         data,
         figure,
-        warning=f"The legend counts the runs that never reach {threshold:g}%. "
-        f"{confounding(results, data, MEAN)}".strip(),
+        warning=" ".join(filter(None, warnings)),
         alt=f"{data['reached_at'].count()} of {len(data)} runs reach {threshold:g}%.",
     )
 
 
-def compute(results: AnalysedStudy) -> Drawn:
-    if not (places := results.headlines()):
-        raise LacksDataError(A_RUN)
-    if not results.runs["steps_taken"].any():
-        raise LacksDataError(TRAINING)
-    costs = results.runs[[*RUN, "M", "steps_taken", "training_seconds", "hardware"]]
-    data = stack([results.run_scores(p).assign(shortcut=results.shortcut(p)) for p in places])
-    data = data.merge(costs, on=RUN)
-    colours = style.palette(results)
-    markers = dict(zip(data["hardware"].unique(), cycle(style.MARKERS)))
-    figure, panels = style.panels(len(places), 1, 2.6, sharey=True)
-    names: list[str] = []
-    for axes, (place, runs) in zip(panels, by_place(data), strict=True):
-        longest = runs["training_seconds"].max()
-        unit, size = ("hours", 3600) if longest > 7200 else ("seconds", 1)
-        runs = runs.assign(time=runs["training_seconds"] / size).sort_values("time")
-        fronts = []
-        for hardware, own in runs.groupby("hardware"):
-            looks = {"marker": markers[hardware], "s": 20 if len(runs) < 100 else 10, "alpha": 0.8}
-            style.points(axes, own, "time", "accuracy", colours, **looks)
-            fronts.append(
-                front := own[own["accuracy"] > own["accuracy"].cummax().shift().fillna(-1)]
-            )
-            axes.step(front["time"], front["accuracy"], where="post", color=style.GREY, lw=0.8)
-        names += _name(axes, stack(fronts).nlargest(NAMED, "accuracy"))[:1]
-        axes.axhline(results.shortcut(place), **style.SHORTCUT)
-        axes.set(xlabel=f"Training time ({unit})", ylabel="Accuracy (%)", ylim=(-3, 103))
-        axes.grid()
-        style.title(axes, with_shortcut(results, place))
-    entries = [style.key(mask, colours[mask]) for mask in results.ordered("M", data["M"])]
-    entries.append(style.shortcut_key())
-    if len(markers) > 1:
-        entries += [style.key(name[:30], style.GREY, marker) for name, marker in markers.items()]
-    style.legend(figure, entries, across=8 if len(markers) == 1 else 4)
-    alt = f"The most accurate run is {' and '.join(names)}."
-    return Drawn(data, figure, note=f"Hardware: {'; '.join(markers)}.", alt=alt)
+def share_reached(runs: pd.DataFrame) -> tuple[np.ndarray, np.ndarray]:
+    """Some steps, and Kaplan and Meier's percentage of runs that have reached the threshold by each.
 
-
-def _name(axes: Axes, runs: pd.DataFrame) -> list[str]:
-    """Write the runs' names beside the panel, each with a line to its point, and return them."""
-    names = [f"{spaced(run.label)}, seed {run.seed}" for run in runs.itertuples()]
-    line = {"arrowstyle": "-", "color": style.GREY, "lw": 0.5, "ls": ":", "relpos": (0, 0.5)}
-    for rank, (name, run) in enumerate(zip(names, runs.itertuples(), strict=True)):
-        point, place = (run.time, run.accuracy), (1.03, 1 - (rank + 0.5) / NAMED)
-        text = fill(name, 40, max_lines=2, break_on_hyphens=False)
-        axes.annotate(text, point, place, "data", "axes fraction", line, va="center", size=7)
-    return names
+    They are the validations around every passage, so a straight line spans each unseen stretch.
+    """
+    never = runs["reached_at"].isna()
+    times = CensoredData(runs["reached_at"][~never], right=runs["budget"][never])
+    known = runs.loc[~never, ["below_at", "reached_at"]].to_numpy().ravel()
+    steps = np.unique(np.r_[0, known, runs["budget"].max()])
+    return steps, 100 * ecdf(times).cdf.evaluate(steps)
