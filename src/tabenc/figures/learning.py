@@ -174,7 +174,7 @@ def steps_to_threshold(results: AnalysedStudy) -> Drawn:
 
 
 def share_reached(runs: pd.DataFrame) -> tuple[np.ndarray, np.ndarray]:
-    """Some steps, and Kaplan and Meier's percentage of runs that have reached the threshold by each.
+    """Some steps, and Kaplan and Meier's percentage of runs that have got there by each.
 
     They are the validations around every passage, so a straight line spans each unseen stretch.
     """
