@@ -14,11 +14,11 @@ SAME, CANNOT_TELL = "same", "cannot tell"
 # The kinds of effect.
 BOTH, FINAL_ACCURACY, NEITHER = "both", "final accuracy", "neither"
 SPEED_ALONE, SPEED_AT_LEAST, SPEED_AT_MOST = "speed alone", "speed at least", "speed at most"
-SAME_SPEED = 0.1  # a difference below this share of the faster level's steps counts as none
+SAME_SPEED = 1.1  # a ratio of steps between this and its inverse counts as no difference
 
 NAMES = ["factor", "contrast", "first", "second"]
 OF_ACCURACY = ["value", "low", "high", "p_holm"]
-OF_SPEED = {"value": "steps", "low": "steps_low", "high": "steps_high", "p_holm": "steps_p_holm"}
+OF_SPEED = {"value": "ratio", "low": "ratio_low", "high": "ratio_high", "p_holm": "ratio_p_holm"}
 EVIDENCE = ["final_low", "final_high", "first_converged", "second_converged"]
 COLUMNS = [
     *(*NAMES, "kind", "speed", "final_accuracy"),
@@ -102,9 +102,8 @@ def classify(bounded: pd.DataFrame, speed: pd.DataFrame, margin: float) -> pd.Da
 
 def _of_speed(speed: pd.DataFrame) -> np.ndarray:
     significant = speed["p_holm"] <= ALPHA
-    margin = SAME_SPEED * speed[["first_steps", "second_steps"]].min(axis=1)
     # Runs that never get there all count alike, however their speeds differ.
     most_reach = speed[["first_reached", "second_reached"]].min(axis=1) > 50
-    same = most_reach & (speed["low"] >= -margin) & (speed["high"] <= margin)
-    sooner, later = significant & (speed["value"] < 0), significant & (speed["value"] > 0)
+    same = most_reach & (speed["low"] >= 1 / SAME_SPEED) & (speed["high"] <= SAME_SPEED)
+    sooner, later = significant & (speed["value"] < 1), significant & (speed["value"] > 1)
     return np.select([same, sooner, later], [SAME, SOONER, LATER], CANNOT_TELL)

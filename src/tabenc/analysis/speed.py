@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from tabenc.analysis import contrasts
-from tabenc.analysis.intervals import Estimate, holm
+from tabenc.analysis import comparisons, contrasts, luck
+from tabenc.analysis.intervals import Estimate, Reach, holm
 from tabenc.config.run import Recipe
 from tabenc.encoding.grid import FACTORS
 from tabenc.scoring.scored_study import MISSING, MODEL, ScoredStudy, stack, where
@@ -59,20 +59,20 @@ def passages(runs: pd.DataFrame, curves: pd.DataFrame, threshold: float) -> pd.D
 def speed_contrasts(
     scored: ScoredStudy, experiment: str, runs: pd.DataFrame, design: contrasts.Budget | None
 ) -> pd.DataFrame:
-    """Each planned contrast of the restricted mean steps, for the runs of `steps_to_threshold`."""
+    """OF_A_CONTRAST for each planned contrast, from the runs of `steps_to_threshold`."""
     settings, order = scored.study.experiments[experiment], scored.levels(experiment)
     threshold = scored.study.analysis.threshold
     if runs.empty or stopped_short(runs):
         return pd.DataFrame(columns=OF_A_CONTRAST)
-    family = compare_steps(runs, order, design)
+    schedules = [_validations(settings.at(name).recipe) for name in runs["variant"].unique()]
+    family = compare_steps(runs, min(map(min, schedules)), order, design)
     if (of_schedule := family["factor"].isin(SCHEDULE)).any():
         # A run that is followed for longer, or looked at more often, would seem to differ for that.
-        recipes = [settings.at(variant).recipe for variant in runs["variant"].unique()]
         family = family[~of_schedule]
-        if shared := set.intersection(*map(_validations, recipes)):
+        if shared := set.intersection(*schedules):
             curves = _read_at(where(scored.curves, experiment=experiment), sorted(shared))
             alike = passages(runs.assign(budget=max(shared)), curves, threshold)
-            again = compare_steps(alike, order, design)
+            again = compare_steps(alike, min(shared), order, design)
             family = stack([family, again[again["factor"].isin(SCHEDULE)]])
     return family.assign(
         p_holm=holm(family["p"].to_numpy()),
@@ -87,28 +87,47 @@ def stopped_short(runs: pd.DataFrame) -> bool:
 
 
 def compare_steps(
-    runs: pd.DataFrame, order: contrasts.Levels, design: contrasts.Budget | None = None
+    runs: pd.DataFrame,
+    first_validation: int,
+    order: contrasts.Levels,
+    design: contrasts.Budget | None = None,
 ) -> pd.DataFrame:
-    """The planned contrasts of `restricted_steps`, which are negative if `first` is sooner.
+    """Each planned contrast as a ratio of geometric means of `restricted_steps`.
 
-    In percent of the budget the steps are bounded like an accuracy, and pile up at one end like
-    one, so they are paired and tested in the same way.
+    It is below 1 if the first level is sooner. The logarithm of the steps lies between two bounds
+    and can pile up at either, as an accuracy does, so it is paired and tested in the same way.
     """
     factors, horizon = list(order), runs["budget"].max()
-    percent = runs.assign(accuracy=100 * runs["restricted_steps"] / horizon)
-    family, _ = contrasts.contrasts(contrasts.by_seed(percent, factors), order, design)
+    logs = np.log(runs["restricted_steps"].to_numpy(float))
+    least, most = np.log([first_validation / 2, horizon])
+    steps = _Steps(luck.Runs(runs, factors), (logs - least) / (most - least))
+    family = contrasts.Family(steps.runs, order, design).tests(steps)
     family = family.dropna(subset=["first", "value"])
-    measures = np.c_[100 * runs["reached_at"].notna(), runs["restricted_steps"]]
+    measures = np.c_[100 * runs["reached_at"].notna(), logs]
     means = [weights(runs, factors, contrast) @ measures for contrast in family.itertuples()]
-    (first_reached, second_reached), (first_steps, second_steps) = np.reshape(means, (-1, 2, 2)).T
+    reached, log_steps = np.reshape(means, (-1, 2, 2)).T
+    ratios = np.exp(family[["value", "low", "high"]] / 100 * (most - least))
     return family.assign(
-        **{column: family[column] * horizon / 100 for column in ("value", "low", "high")},
+        **ratios,
         horizon=horizon,
-        first_reached=first_reached,
-        second_reached=second_reached,
-        first_steps=first_steps,
-        second_steps=second_steps,
+        first_reached=reached[0],
+        second_reached=reached[1],
+        first_steps=np.exp(log_steps[0]),
+        second_steps=np.exp(log_steps[1]),
     )
+
+
+class _Steps(comparisons.Comparisons):
+    """Runs with a measure from 0 to 1 in place of verdicts, so that only luck makes it uncertain."""
+
+    def __init__(self, runs: luck.Runs, measure: np.ndarray) -> None:
+        super().__init__(runs, [{"correct": measure[:, None]}])
+
+    def test(
+        self, weights: np.ndarray, most: float = 100, misfit: tuple[float, float] = (0, 1)
+    ) -> Estimate:
+        of_examples = Reach(np.zeros(1), np.zeros(1))
+        return comparisons.contrast(self.luck, weights, of_examples, most, misfit)
 
 
 def weights(runs: pd.DataFrame, factors: Sequence[str], contrast: Any) -> np.ndarray:

@@ -112,7 +112,7 @@ def compute(results: AnalysedStudy) -> Drawn:
     entries = [style.key(mask, colours[mask]) for mask in results.ordered("M", data["M"])]
     style.legend(figure, [*entries, style.shortcut_key()])
     experiments = [results.study.experiments[name] for (name, _), _ in groups]
-    sets = " and ".join(dict.fromkeys(map(roles.learnt_on, experiments)))
+    sets = " and ".join(dict.fromkeys(results.learnt_on(name)[1] for (name, _), _ in groups))
     note = f"Lengths are those of {sets}."
     if any(one.init_from for one in experiments):
         note += " The training of the models that runs start from is left out."
@@ -129,11 +129,11 @@ def compute(results: AnalysedStudy) -> Drawn:
 def training_tokens(results: AnalysedStudy, name: str) -> pd.DataFrame:
     """Each finished run's `tokens`: the examples that it trained on, times an input's mean length.
 
-    A run does not record its training inputs' lengths, so those of the most familiar test set
-    stand in for them.
+    A run does not record its training inputs' lengths, so those of the test set that shows
+    whether it has learnt stand in for them.
     """
     experiment = results.study.experiments[name]
-    runs = where(results.scores, experiment=name, test_set=roles.learnt_on(experiment))
+    runs = where(results.scores, experiment=name, test_set=results.learnt_on(name)[1])
     runs = where(runs, metric=results.metric(name))
     runs = runs.merge(results.runs[[*RUN, "steps_taken"]], on=RUN)
     variants = [experiment.at(variant) for variant in runs["variant"]]

@@ -22,7 +22,7 @@ from tabenc.figures.drawn import (
 )
 from tabenc.scoring.scored_study import DIVERGED, where
 
-OF_STEPS = ["Contrast", "Reach it (%)", "Mean steps", "Difference", "95% interval", "Holm p"]
+OF_STEPS = ["Contrast", "Reach it (%)", "Typical steps", "Ratio", "95% interval", "Holm p"]
 OF_KINDS = ["Contrast", "Effect on", "Learns", "Ends", "Gap", "Final gap", "Converged (%)"]
 
 
@@ -51,13 +51,13 @@ def speed_contrasts(results: AnalysedStudy) -> Drawn:
 
 
 def _of_steps(row: Any) -> list[str]:
-    difference = number(row.value, "+.0f")
+    ratio = number(row.value, ".2f")
     return [
         row.contrast,
         f"{row.first_reached:.0f} / {row.second_reached:.0f}",
         f"{row.first_steps:.0f} / {row.second_steps:.0f}",
-        Strong(difference) if row.p_holm <= ALPHA else difference,
-        bounds(row, "+.0f"),
+        Strong(ratio) if row.p_holm <= ALPHA else ratio,
+        bounds(row, ".2f"),
         p_value(row.p_holm),
     ]
 

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from tabenc.analysis import roles
@@ -23,13 +24,12 @@ def speed_or_ability(results: AnalysedStudy, experiment: str) -> list[str]:
     kinds = where(results["effect_kinds"], experiment=experiment)
     if kinds.empty or not results.learnt(experiment):
         return []
-    familiar = roles.learnt_on(results.study.experiments[experiment])
     kinds = kinds[kinds["test_set"] != roles.ALL]  # it would repeat its parts
-    own = where(kinds, test_set=familiar)
+    own = where(kinds, test_set=results.learnt_on(experiment)[1])
     sooner = own[own["speed"].isin([SOONER, LATER])]
-    sooner = sooner.sort_values("steps", key=abs, ascending=False)
+    sooner = sooner.sort_values("ratio", key=lambda ratio: -np.abs(np.log(ratio)))
     return [
-        _of_speed(results, experiment, sooner, tested=own["steps_p_holm"].notna().any()),
+        _of_speed(results, experiment, sooner, tested=own["ratio_p_holm"].notna().any()),
         _of_ability(results, experiment, kinds, sooner),
     ]
 
@@ -59,11 +59,15 @@ def _of_ability(
     results: AnalysedStudy, experiment: str, kinds: pd.DataFrame, sooner: pd.DataFrame
 ) -> str:
     clauses, margin = [], results.study.analysis.margin
-    if len(level := where(sooner, final_accuracy=SAME)):
-        leads = [" over ".join(_better_first(r, r.speed == SOONER)) for r in level.itertuples()]
+    all_converged = sooner[["first_converged", "second_converged"]].min(axis=1) > 100 - 1e-9
+    undecided = sooner["final_accuracy"] == CANNOT_TELL
+    bounded = undecided & all_converged & sooner["final_low"].notna()
+    if len(settled := sooner[(sooner["final_accuracy"] == SAME) | bounded]):
+        leads = [" over ".join(_better_first(r, r.speed == SOONER)) for r in settled.itertuples()]
+        most = settled[["final_low", "final_high"]].abs().max(axis=None)
         clauses.append(
-            f"on {level['test_set'].iloc[0]} the lead of {_listed(leads)} is in speed alone, as "
-            f"they end within {margin:g} points"
+            f"on {settled['test_set'].iloc[0]} the lead of {_listed(leads)} ends at "
+            f"{most:.1f} points or less{', so it is in speed alone' * (most <= margin)}"
         )
     if len(lasting := kinds[kinds["final_accuracy"].isin([HIGHER, LOWER])]):
         least = lasting[["final_low", "final_high"]].abs().min(axis=1)
