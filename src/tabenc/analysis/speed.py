@@ -6,8 +6,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from tabenc.analysis import comparisons, contrasts, luck
-from tabenc.analysis.intervals import Estimate, Reach, holm
+from tabenc.analysis import contrasts
+from tabenc.analysis.comparisons import Scores
+from tabenc.analysis.intervals import Estimate, holm
+from tabenc.analysis.luck import Runs
 from tabenc.config.run import Recipe
 from tabenc.encoding.grid import FACTORS
 from tabenc.scoring.scored_study import MISSING, MODEL, ScoredStudy, stack, where
@@ -100,7 +102,7 @@ def compare_steps(
     factors, horizon = list(order), runs["budget"].max()
     logs = np.log(runs["restricted_steps"].to_numpy(float))
     least, most = np.log([first_validation / 2, horizon])
-    steps = _Steps(luck.Runs(runs, factors), (logs - least) / (most - least))
+    steps = Scores(Runs(runs, factors), 100 * (logs - least) / (most - least))
     family = contrasts.Family(steps.runs, order, design).tests(steps)
     family = family.dropna(subset=["first", "value"])
     measures = np.c_[100 * runs["reached_at"].notna(), logs]
@@ -115,19 +117,6 @@ def compare_steps(
         first_steps=np.exp(log_steps[0]),
         second_steps=np.exp(log_steps[1]),
     )
-
-
-class _Steps(comparisons.Comparisons):
-    """Runs with a measure from 0 to 1 in place of verdicts, so that only luck makes it uncertain."""
-
-    def __init__(self, runs: luck.Runs, measure: np.ndarray) -> None:
-        super().__init__(runs, [{"correct": measure[:, None]}])
-
-    def test(
-        self, weights: np.ndarray, most: float = 100, misfit: tuple[float, float] = (0, 1)
-    ) -> Estimate:
-        of_examples = Reach(np.zeros(1), np.zeros(1))
-        return comparisons.contrast(self.luck, weights, of_examples, most, misfit)
 
 
 def weights(runs: pd.DataFrame, factors: Sequence[str], contrast: Any) -> np.ndarray:
