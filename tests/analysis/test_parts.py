@@ -10,6 +10,7 @@ from tabenc.config.folder import Folder
 from tabenc.config.study import Study
 from tabenc.core.table import Example, Table
 from tabenc.data.examples import read_examples, write_examples
+from tabenc.figures.drawn import Strong
 from tabenc.figures.slices import answer_labels, answer_lengths
 from tabenc.scoring.query_rules import seek_in_one_column
 from tabenc.scoring.seen import Seen
@@ -70,8 +71,11 @@ def test_larger_tables_are_reported_in_two_parts(tmp_path):
     ]
     shortcuts = [100 * sought / len(short), 100]
     assert results.answer_lengths["shortcut"].tolist() == pytest.approx(shortcuts)
+    assert results.answer_lengths["lead"].tolist() == pytest.approx([100 - shortcuts[0], -100])
+    assert results.answer_lengths["beats_shortcut"].tolist() == [True, False]
     (block,) = answer_lengths(found).blocks
     assert block.header[1].startswith("Up to 4") and block.header[2].startswith("Over 4")
+    assert [isinstance(cell, Strong) for cell in block.rows[0][1:]] == [True, False]
     assert block.rows[-1][1:] == [f"{one:.1f}" for one in shortcuts]
     assert results.answer_labels.empty
 

@@ -5,6 +5,7 @@ import random
 from collections import Counter
 from itertools import product
 
+import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -39,7 +40,7 @@ YORK = "SELECT Wins FROM w WHERE City = 'York'", "2"
 def kind(question, answers, prediction, metric="multiset", table=TABLE):
     answers, prediction = (text.split("|") if text else [] for text in (answers, prediction))
     example = Example("1", table, question, answers)
-    (place,) = Mistakes([example], metric).of_run([Prediction(prediction)], [0])
+    (place,) = Mistakes([example], metric).of_run([Prediction(prediction)], np.zeros(1))
     return KINDS[place]
 
 
@@ -87,7 +88,7 @@ def test_values_are_compared_as_the_metric_does():
 def test_a_label_is_no_look_up_though_the_table_has_it():
     table = Table(["Won"], [["yes"], ["no"]])
     examples = [Example(str(i), table, "so?", [one]) for i, one in enumerate(["yes", "no"] * 2)]
-    found = Mistakes(examples, "multiset").of_run([Prediction(["no"])] * 4, [0, 1, 0, 1])
+    found = Mistakes(examples, "multiset").of_run([Prediction(["no"])] * 4, np.array([0, 1, 0, 1]))
     assert [KINDS[place] for place in found] == [Mistake.WRONG_RESULT, ""] * 2
 
 

@@ -1,10 +1,9 @@
 """Test sets that a shortcut nearly solves, and what can show the task to be learnt instead."""
 
+from tabenc.analysis.roles import TOO_EASY
 from tabenc.config.sources import Source, Synthetic
 from tabenc.data.synthetic.settings import resolve
 from tabenc.scoring.scored_study import ScoredStudy, where
-
-TOO_EASY = 90  # a test set whose shortcut scores more cannot show the task to be learnt
 
 
 def too_easy(scored: ScoredStudy, experiment: str) -> list[str]:

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from tabenc.analysis.accuracy import INTERVAL
+from tabenc.analysis.comparisons import Comparisons
 from tabenc.analysis.parts import on_part
 from tabenc.data.examples import metadata_value
 from tabenc.scoring.scored_study import METADATA_KEY, ScoredStudy, stack
@@ -24,6 +25,7 @@ def slices(
     frames = []
     if scored.study.analysis.slices:
         examples = scored.examples(experiment, test_set)
+        compared = Comparisons.of(scored, experiment, test_set)
     for column in scored.study.analysis.slices:
         values = [metadata_value(example[METADATA_KEY], column) for example in examples]
         if all(value is None for value in values):
@@ -33,7 +35,7 @@ def slices(
         groups = np.array([spellings.setdefault((v or "").casefold(), v or BLANK) for v in values])
         for group in _in_order(list(spellings.values())):
             members = groups == group
-            found = on_part(scored, experiment, test_set, outcomes, members)
+            found = on_part(compared, members)
             shortcut = 100 * outcomes["shortcut"][members].mean()
             frames.append(found.assign(slice=column, group=group, shortcut=shortcut))
     return stack(frames).reindex(columns=COLUMNS)

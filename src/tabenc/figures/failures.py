@@ -8,6 +8,7 @@ import pandas as pd
 from tabenc.analysis.analysed_study import AnalysedStudy
 from tabenc.figures.drawn import (
     A_RUN,
+    NONE,
     Block,
     Drawn,
     LacksDataError,
@@ -18,6 +19,7 @@ from tabenc.figures.drawn import (
     spaced,
     with_shortcut,
 )
+from tabenc.figures.intervals import over
 from tabenc.scoring.scored_study import FINISHED, where
 
 LONGEST = 300  # characters of a question or an answer
@@ -33,12 +35,14 @@ def limit_baseline(results: AnalysedStudy) -> Drawn:
             spaced(own["label"].iloc[0]),
             number(own["limit_baseline"].iloc[0]),
             estimate(next(own.itertuples())),
-            f"{(own['low'] > own['limit_baseline']).sum()} of {len(own)}",
+            f"{(own['low'] > own['limit_baseline']).sum()} of {len(own)}"
+            if own["low"].notna().any()
+            else NONE,
         ]
         for place, own in by_place(data)
     ]
     header = ["Test set", "Best encoding", "Baseline", "Best accuracy", "Intervals above baseline"]
-    note = "Intervals are 95%, over seeds (s) or examples (e), and not corrected."
+    note = f"{over(results, data)} They are not corrected for the number of encodings."
     return Drawn(data, blocks=[Block("", header, rows, labels=2)], note=note)
 
 
@@ -63,7 +67,7 @@ def shuffles(results: AnalysedStudy) -> Drawn:
         title = f"{with_shortcut(results, place)} against {twin}, {own['n'].iloc[0]:,} questions"
         header = ["Encoding", "Answers changed", "Accuracy before", "Accuracy after"]
         blocks.append(Block(title, header, rows))
-    return Drawn(data, blocks=blocks)
+    return Drawn(data, blocks=blocks, note=over(results, data))
 
 
 def sample_errors(results: AnalysedStudy) -> Drawn:

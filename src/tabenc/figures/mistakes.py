@@ -51,8 +51,14 @@ def mistakes(results: AnalysedStudy) -> Drawn:
         edges, left = np.arange(len(table) + 1) + 0.5, np.zeros(len(table))
         for kind, percent in table.items():
             right = left + percent.to_numpy()
-            looks = {"orientation": "horizontal", "fill": True, "color": COLOURS[kind], "lw": 0}
-            axes.stairs(right, edges, baseline=left, **looks)
+            axes.stairs(
+                right,
+                edges,
+                baseline=left,
+                orientation="horizontal",
+                fill=True,
+                color=COLOURS[kind],
+            )
             left = right
         if len(table) <= NAMED:
             axes.set_yticks(edges[1:] - 0.5, list(map(spaced, table.index)))

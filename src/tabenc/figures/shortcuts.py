@@ -2,17 +2,20 @@
 
 from tabenc.analysis import easy_sets, roles
 from tabenc.analysis.analysed_study import AnalysedStudy
+from tabenc.analysis.intervals import Estimate
 from tabenc.figures.drawn import (
     A_RUN,
     Block,
     Drawn,
     LacksDataError,
     Strong,
+    bounds,
     gather,
     marked,
     number,
     with_shortcut,
 )
+from tabenc.figures.intervals import over
 from tabenc.scoring.scored_study import where
 
 
@@ -44,17 +47,17 @@ def hard_examples(results: AnalysedStudy) -> Drawn:
     every = gather(results, "accuracies", results.places(list(results.sizes())), A_RUN)
     blocks = []
     for name in results.sizes():
-        place = name, roles.learnt_on(results.study.experiments[name])
+        place = results.learnt_on(name)
         rows = [
             [
                 marked(row),
                 number(row.value),
                 number(row.hard_accuracy),
-                (Strong if row.lead_low > 0 else str)(number(row.lead, "+.1f")),
-                f"[{number(row.lead_low, '+.1f')}, {number(row.lead_high, '+.1f')}]",
+                (Strong if row.learnt else str)(number(row.lead, "+.1f")),
+                bounds(Estimate(row.lead, row.lead_low, row.lead_high), "+.1f"),
             ]
             for row in results.at("accuracies", place).itertuples()
         ]
         header = ["Encoding", "Accuracy", "On hard examples", "Lead", "Interval"]
         blocks.append(Block(with_shortcut(results, place), header, rows))
-    return Drawn(every[every["test_set"] != roles.ALL], blocks=blocks)
+    return Drawn(every, blocks=blocks, note=over(results, every))

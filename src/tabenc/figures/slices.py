@@ -1,10 +1,22 @@
 """Tables of accuracy on parts of a test set: by the user's columns, by label, by length."""
 
+from typing import Any
+
 import pandas as pd
 
 from tabenc.analysis.analysed_study import AnalysedStudy, Place
 from tabenc.analysis.parts import LONGER
-from tabenc.figures.drawn import Block, Drawn, LacksDataError, by_place, estimate, number, spaced
+from tabenc.figures.drawn import (
+    Block,
+    Drawn,
+    LacksDataError,
+    Strong,
+    by_place,
+    estimate,
+    number,
+    spaced,
+)
+from tabenc.figures.intervals import over
 
 ACROSS = 3  # values in one block
 
@@ -21,7 +33,7 @@ def slices(results: AnalysedStudy) -> Drawn:
         for column, rows in own.groupby("slice", sort=False)
         for block in _side_by_side(results, place, str(column), rows, rows["group"])
     ]
-    return Drawn(data, blocks=blocks)
+    return Drawn(data, blocks=blocks, note=over(results, data))
 
 
 def answer_labels(results: AnalysedStudy) -> Drawn:
@@ -32,7 +44,7 @@ def answer_labels(results: AnalysedStudy) -> Drawn:
         for place, rows in by_place(data)
         for block in _side_by_side(results, place, "right answer", rows, rows["answer"])
     ]
-    return Drawn(data, blocks=blocks)
+    return Drawn(data, blocks=blocks, note=over(results, data))
 
 
 def answer_lengths(results: AnalysedStudy) -> Drawn:
@@ -44,7 +56,7 @@ def answer_lengths(results: AnalysedStudy) -> Drawn:
         values = f"{longest:.0f} value{'s' * bool(longest != 1)}"
         names = rows["part"].eq(LONGER).map({False: f"Up to {values}", True: f"Over {values}"})
         blocks += _side_by_side(results, place, "length of the answer", rows, names)
-    return Drawn(data, blocks=blocks)
+    return Drawn(data, blocks=blocks, note=over(results, data))
 
 
 def _side_by_side(
@@ -55,9 +67,13 @@ def _side_by_side(
     parts = list(rows.groupby(names, sort=False))
     for chunk in (parts[at : at + ACROSS] for at in range(0, len(parts), ACROSS)):
         header = ["Encoding", *(f"{name} (n = {own['n'].iloc[0]:,.0f})" for name, own in chunk)]
-        cells = [{row.label: estimate(row) for row in own.itertuples()} for _, own in chunk]
+        cells = [{row.label: _cell(row) for row in own.itertuples()} for _, own in chunk]
         lines = [[spaced(label), *(one[label] for one in cells)] for label in order]
         if footer := int("shortcut" in rows):
             lines.append(["shortcut", *(number(own["shortcut"].iloc[0]) for _, own in chunk)])
         blocks.append(Block(f"{results.label(place)}, by {by}", header, lines, footer=footer))
     return blocks
+
+
+def _cell(row: Any) -> str:
+    return (Strong if getattr(row, "beats_shortcut", False) else str)(estimate(row))

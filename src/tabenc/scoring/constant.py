@@ -56,7 +56,7 @@ def _commonest(
 
 
 def _best_for_f1(examples: Sequence[Example]) -> list[str]:
-    """The values with the highest mean F1, by the method of Dembczyński et al. (NeurIPS 2011).
+    """The values with the highest mean F1.
 
     In an answer of k values, one that is right adds 2 / (k + the right answer's length) to F1. So
     for each k, the best answer is the k values whose gains over all examples are largest.

@@ -6,6 +6,8 @@ from collections.abc import Iterable, Sequence
 from enum import StrEnum
 from functools import cached_property
 
+import numpy as np
+
 from tabenc.core.table import Example, Table
 from tabenc.data.predictions import Prediction
 from tabenc.scoring.constant import answer_labels
@@ -40,12 +42,12 @@ class Mistakes:
         self._answers = [RightAnswer(one, tables[id(one.table)], are_labels) for one in examples]
         self._known: dict[tuple[int, tuple[str, ...]], int] = {}
 
-    def of_run(self, predictions: Sequence[Prediction], correct: Sequence[float]) -> list[int]:
+    def of_run(self, predictions: Sequence[Prediction], correct: np.ndarray) -> np.ndarray:
         """For each example, the place of its kind in KINDS."""
-        return [
-            0 if verdict >= 1 else self._of_answer(index, given)
-            for index, (given, verdict) in enumerate(zip(predictions, correct, strict=True))
-        ]
+        places = np.zeros(len(predictions), np.int8)
+        wrong = np.flatnonzero(np.less(correct, 1)).tolist()
+        places[wrong] = [self._of_answer(index, predictions[index]) for index in wrong]
+        return places
 
     def _of_answer(self, index: int, given: Prediction) -> int:
         if given.unread:
@@ -146,13 +148,16 @@ class RightAnswer:
     @cached_property
     def _is_a_result(self) -> bool:
         """Whether the right answer is worked out, and so equals a cell by chance if at all."""
-        if self._queried or not self.values:
+        in_cells = self.values.keys() <= self.cells.values
+        may_be = self.is_label or not in_cells or self._asks_to_compute()
+        return may_be and bool(self.values) and not self._queried
+
+    def _asks_to_compute(self) -> bool:
+        """Whether the answer is one number, and a word that names no column asks for it."""
+        if self.values.total() != 1 or isinstance(next(iter(self.values)), str):
             return False
-        if self.is_label or not self.values.keys() <= self.cells.values:
-            return True
-        is_a_number = self.values.total() == 1 and not isinstance(next(iter(self.values)), str)
         asked, in_names = (
             set(_COMPUTES.findall(text.lower()))
             for text in (self.example.question, " | ".join(self.example.table.header))
         )
-        return is_a_number and bool(asked - in_names)
+        return bool(asked - in_names)

@@ -5,6 +5,7 @@ Each returns None for a question that it does not apply to.
 
 import re
 from collections.abc import Callable
+from functools import lru_cache
 
 from tabenc.core.table import Table
 from tabenc.data.synthetic.sql import run_untrusted
@@ -73,11 +74,8 @@ def selected_cells(table: Table, question: str) -> tuple[list[int], int] | None:
     if not (parsed := _parse(table, question)):
         return None
     query, selected = parsed
-    picked = run_untrusted(table, "SELECT _rowid_" + question[query.end("column") :])
-    rows = {str(row + 1): row for row in range(len(table.rows))}
-    if picked is None or not rows.keys() >= set(picked):
-        return None
-    return [rows[number] for number in picked], selected
+    rows = _rows(table, question[query.end("column") :])
+    return None if rows is None else (rows, selected)
 
 
 def _seek(table: Table, question: str, choose: Callable[[Matches], Matches]) -> list[str] | None:
@@ -90,26 +88,39 @@ def _seek(table: Table, question: str, choose: Callable[[Matches], Matches]) -> 
     (query, selected), width = parsed, len(table.header)
     if not _ONLY_CONNECTIVES.fullmatch(_CONDITION.sub(" ", query["where"] or "")):
         return None
+    cells = [[value_of(row[column]) for row in table.rows] for column in range(width)]
 
     def as_rows(condition: re.Match[str]) -> str:
         wanted = set(map(value_of, _values(condition["values"])))
         on_selected = condition["column"].lower() == query["column"].lower()
         columns = [column for column in range(width) if (column == selected) == on_selected]
         matches = [
-            {
-                number: value
-                for number, row in enumerate(table.rows, 1)
-                if (value := value_of(row[column])) in wanted
-            }
+            {number: value for number, value in enumerate(cells[column], 1) if value in wanted}
             for column in columns
         ]
-        numbers = ", ".join(str(number) for rows in choose(matches) for number in rows)
+        numbers = ", ".join(map(str, sorted(set().union(*choose(matches)))))
         # The plus sign keeps SQLite from using its index, which would change the rows' order.
         return f"+_rowid_ {'NOT IN' if condition['negated'] else 'IN'} ({numbers})"
 
-    if not (place := selected_cells(table, _CONDITION.sub(as_rows, question))):
+    clauses = _CONDITION.sub(as_rows, question[query.end("column") :])
+    if (rows := _rows_by_number(len(table.rows), clauses)) is None:
         return None
-    return [table.rows[row][selected] for row in place[0] if table.rows[row][selected]]
+    return [table.rows[row][selected] for row in rows if table.rows[row][selected]]
+
+
+@lru_cache(maxsize=2**12)
+def _rows_by_number(height: int, clauses: str) -> list[int] | None:
+    """Like `_rows`, for conditions on the rows' numbers alone. Many queries share theirs."""
+    return _rows(Table(["unused"], [[""]] * height), clauses)
+
+
+def _rows(table: Table, clauses: str) -> list[int] | None:
+    """The rows that a query picks, from its clauses after the selected column."""
+    picked = run_untrusted(table, f"SELECT _rowid_{clauses}")
+    rows = {str(row + 1): row for row in range(len(table.rows))}
+    if picked is None or not rows.keys() >= set(picked):
+        return None
+    return [rows[number] for number in picked]
 
 
 def _parse(table: Table, question: str) -> tuple[re.Match[str], int] | None:

@@ -94,7 +94,7 @@ def score_experiment(
                 predictions = test_set.predictions(run)
                 scores, own = test_set.score(run, predictions)
                 verdicts.append(np.array(own))
-                kinds.append(np.array(mistakes.of_run(predictions, own), np.int8))
+                kinds.append(mistakes.of_run(predictions, verdicts[-1]))
                 errors.add(run, predictions, kinds[-1])
                 rows["scores"] += [names[run] | score for score in scores]
                 # The other factors add no tokens.
