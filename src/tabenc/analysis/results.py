@@ -48,6 +48,21 @@ class StudyResults:
         return self._table("statistics/contrasts.csv")
 
     @cached_property
+    def speed(self) -> pd.DataFrame:
+        """A row for each trained run, with the steps that it took to reach the threshold."""
+        return self._table("statistics/speed.csv")
+
+    @cached_property
+    def speed_contrasts(self) -> pd.DataFrame:
+        """The paired ratio of those steps between two levels of a factor."""
+        return self._table("statistics/speed_contrasts.csv")
+
+    @cached_property
+    def effect_kinds(self) -> pd.DataFrame:
+        """Whether each contrast, on each test set, is one of speed or of final accuracy."""
+        return self._table("statistics/effect_kinds.csv")
+
+    @cached_property
     def slices(self) -> pd.DataFrame:
         """Each encoding's accuracy for each value of the columns in `analysis.slices`."""
         return self._table("statistics/slices.csv").rename(columns={"value": "accuracy"})

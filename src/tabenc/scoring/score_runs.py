@@ -128,8 +128,7 @@ def score_experiment(
 def collect_scores(study: Study, folder: Folder) -> None:
     """Write scores.csv: a row for each finished run, test set and metric."""
     scored = ScoredStudy(study, folder)
-    scores = scored.scores.merge(scored.runs[[*RUN, "convergence"]], "left", RUN)
-    scores, last = scored.marked(scores.drop(columns="label")), [*ADDED, "convergence"]
+    scores, last = scored.marked(scored.scores.drop(columns="label")), [*ADDED, "convergence"]
     write_frame(folder.scores, scores[[*scores.columns.drop(last), *last]])
 
 

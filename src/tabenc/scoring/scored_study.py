@@ -145,7 +145,7 @@ class ScoredStudy:
 
     @cached_property
     def scores(self) -> pd.DataFrame:
-        return self.table("scores")
+        return self.table("scores").merge(self.runs[[*RUN, "convergence"]], "left", RUN)
 
     @cached_property
     def curves(self) -> pd.DataFrame:
