@@ -50,7 +50,7 @@ def test_a_model_that_always_says_false_has_not_learnt(tmp_path):
 
 
 def test_larger_tables_are_reported_in_two_parts(tmp_path):
-    experiment = synthetic(60, "in_domain", "structure", **RUNS)
+    experiment = synthetic(60, "in_domain", "structure", **RUNS | {"seeds": list(range(10))})
     data = experiment["data"]
     for source in (data["train"], *data["test"].values()):
         source |= {"rows": [4], "columns": [8], "decoys": True, "templates": ["select", "equals"]}
