@@ -53,7 +53,8 @@ def test_larger_tables_are_reported_in_two_parts(tmp_path):
     experiment = synthetic(60, "in_domain", "structure", **RUNS | {"seeds": list(range(10))})
     data = experiment["data"]
     for source in (data["train"], *data["test"].values()):
-        source |= {"rows": [4], "columns": [8], "decoys": True, "templates": ["select", "equals"]}
+        source |= {"rows": [4], "columns": [8], "decoys": True}
+        source["templates"] = ["select", *["equals"] * 5]
     data["test"]["structure"]["rows"] = [4, 5]
     study = Study.check({"experiments": {"a": experiment}}, "test")
     folder = simulate(tmp_path, study)
