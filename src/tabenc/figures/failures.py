@@ -8,6 +8,7 @@ import pandas as pd
 from tabenc.analysis.analysed_study import AnalysedStudy
 from tabenc.figures.drawn import (
     A_RUN,
+    NONE,
     Block,
     Drawn,
     LacksDataError,
@@ -18,6 +19,7 @@ from tabenc.figures.drawn import (
     spaced,
     with_shortcut,
 )
+from tabenc.figures.intervals import over
 from tabenc.scoring.scored_study import FINISHED, where
 
 LONGEST = 300  # characters of a question or an answer
@@ -33,12 +35,14 @@ def limit_baseline(results: AnalysedStudy) -> Drawn:
             spaced(own["label"].iloc[0]),
             number(own["limit_baseline"].iloc[0]),
             estimate(next(own.itertuples())),
-            f"{(own['low'] > own['limit_baseline']).sum()} of {len(own)}",
+            f"{(own['low'] > own['limit_baseline']).sum()} of {len(own)}"
+            if own["low"].notna().any()
+            else NONE,
         ]
         for place, own in by_place(data)
     ]
     header = ["Test set", "Best encoding", "Baseline", "Best accuracy", "Intervals above baseline"]
-    note = "Intervals are 95%, over seeds (s) or examples (e), and not corrected."
+    note = f"{over(results, data)} They are not corrected for the number of encodings."
     return Drawn(data, blocks=[Block("", header, rows, labels=2)], note=note)
 
 
@@ -63,14 +67,20 @@ def shuffles(results: AnalysedStudy) -> Drawn:
         title = f"{with_shortcut(results, place)} against {twin}, {own['n'].iloc[0]:,} questions"
         header = ["Encoding", "Answers changed", "Accuracy before", "Accuracy after"]
         blocks.append(Block(title, header, rows))
-    return Drawn(data, blocks=blocks)
+    return Drawn(data, blocks=blocks, note=over(results, data))
 
 
 def sample_errors(results: AnalysedStudy) -> Drawn:
     if not results.sizes():
         raise LacksDataError(A_RUN)
-    if not (errors := results.errors()):
-        raise LacksDataError("a wrong answer, and the best run on each test set gave none")
+    errors = [
+        error
+        for name in results.sizes()
+        for test_set in results.study.experiments[name].data.test
+        for error in results.errors(name, test_set, _first(results, name))
+    ]
+    if not errors:
+        raise LacksDataError("a wrong answer, and the encoding that ranks first gave none")
     shown = set(results.key_places()) & {(e["experiment"], e["test_set"]) for e in errors}
     blocks = []
     for error in errors:
@@ -84,7 +94,8 @@ def sample_errors(results: AnalysedStudy) -> Drawn:
             f"{results.label(place)}, {spaced(error['label'])}, seed {error['seed']}",
             f"Question: {_clip(error['question'])}",
             f"Right answer: {_listed(error['answers'])}",
-            f"Given: {_listed(error['prediction'])}",
+            _given(error),
+            f"Mistake: {error['mistake']}",
             *([f"This is a corner of a table of {size}."] if size else []),
             *([f"The model lost the last {n} rows."] if (n := error["dropped_rows"]) else []),
         ]
@@ -93,6 +104,17 @@ def sample_errors(results: AnalysedStudy) -> Drawn:
     for column in ("answers", "prediction", "table"):
         data[column] = [json.dumps(value, ensure_ascii=False) for value in data[column]]
     return Drawn(data, blocks=blocks)
+
+
+def _first(results: AnalysedStudy, experiment: str) -> str:
+    """The label of the encoding that ranks first on the experiment's headline set."""
+    return str(results.at("accuracies", results.headline(experiment))["label"].iloc[0])
+
+
+def _given(error: dict[str, Any]) -> str:
+    if error["text"] is None:
+        return f"Given: {_listed(error['prediction'])}"
+    return f"No answer could be read from: {_clip(json.dumps(error['text'], ensure_ascii=False))}"
 
 
 def _listed(values: list[str]) -> str:
