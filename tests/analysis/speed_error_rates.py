@@ -2,12 +2,11 @@
 
 The figures in docs/speed.md come from:
 
-    python tests/analysis/speed_error_rates.py 400
+    python tests/analysis/speed_error_rates.py 200
 """
 
 import sys
 from functools import cache, partial
-from itertools import product
 
 import numpy as np
 import pandas as pd
@@ -25,13 +24,15 @@ from tabenc.analysis.effect_kinds import (
 )
 from tabenc.analysis.intervals import holm
 from tabenc.analysis.luck import Runs
-from tabenc.analysis.speed import compare_steps
+from tabenc.analysis.speed import StepRatios
 from tabenc.encoding.grid import FACTORS, LEVELS, grid
 from tabenc.scoring.improving import AT_CEILING, PLATEAU
 
 GRID = pd.DataFrame(encoding.levels | {"label": str(encoding)} for encoding in grid())
 TWELVE = GRID.query("T == 'T0' and B == 'B0' and M in ['M0', 'M1', 'M3']")
 DESIGNS = {2: TWELVE.query("M != 'M3' and PE == 'TPE' and E == 'E1'"), 12: TWELVE, 120: GRID}
+# Encodings and seeds. Two encodings get no interval with fewer than three seeds.
+SIZES = [(2, 3), (2, 5), (12, 1), (12, 2), (12, 3), (12, 5), (120, 1), (120, 3)]
 BUDGET, EVERY, EXAMPLES, MARGIN = 3000, 100, 500, 2
 
 
@@ -75,7 +76,7 @@ def runs_of(encodings, seeds):
 @cache
 def family_of(encodings, seeds):
     runs = Runs(runs_of(encodings, seeds), FACTORS)
-    return runs, contrasts.Family(runs, LEVELS)
+    return runs, contrasts.Family(runs, LEVELS), StepRatios(runs.table, LEVELS)
 
 
 def seen_steps(step):
@@ -85,7 +86,7 @@ def seen_steps(step):
 
 def statements(draws, kind, encodings, seeds):
     """The kinds of effect of one simulated study. A run that has not learnt scores 20."""
-    runs, (luck, family) = runs_of(encodings, seeds), family_of(encodings, seeds)
+    runs, (luck, family, ratios) = runs_of(encodings, seeds), family_of(encodings, seeds)
     step, final = kind(draws, runs)
     learnt = step <= BUDGET
     runs = runs.assign(
@@ -93,7 +94,7 @@ def statements(draws, kind, encodings, seeds):
         reached_at=np.where(learnt, step, np.nan),
         convergence=np.where(learnt, AT_CEILING, PLATEAU),
     )
-    speed = compare_steps(runs, EVERY, LEVELS)
+    speed = ratios.tests(runs, EVERY)
     speed["p_holm"] = holm(speed["p"].to_numpy())
     correct = 100 * draws.random((len(runs), EXAMPLES)) < np.where(learnt, final, 20)[:, None]
     compared = Comparisons(luck, [{"correct": correct}])
@@ -115,37 +116,33 @@ def rates(kind, encodings, seeds, trials):
 
     `M1 misses` is for M1 − M0 alone. A rate of misses is NaN if no interval is given.
     """
-    draws, found = np.random.default_rng([encodings, seeds]), []
+    draws = np.random.default_rng([encodings, seeds])
+    said = pd.concat({k: statements(draws, kind, encodings, seeds) for k in range(trials)})
     log_ratio, lead = true_gain_of_m1(kind)
-    for _ in range(trials):
-        said = statements(draws, kind, encodings, seeds)
-        sign = 1.0 * (said["first"] == "M1") - (said["second"] == "M1")
-        ratio, gap = np.exp(sign * log_ratio), sign * lead
-        missed = ((ratio < said["ratio_low"]) | (ratio > said["ratio_high"])).astype(float)
-        missed = missed.where(said["ratio_low"].notna())
-        speed, final, of_m1 = said["speed"], said["final_accuracy"], said["contrast"] == "M1 − M0"
-        false_speed = (speed == SOONER) & (ratio > 0.99) | (speed == LATER) & (ratio < 1.01)
-        false_speed |= (speed == SAME) & (np.abs(np.log(ratio)) > np.log(1.1))
-        false_final = (final == HIGHER) & (gap < MARGIN) | (final == LOWER) & (gap > -MARGIN)
-        false_final |= (final == SAME) & (gap.abs() > MARGIN)
-        found.append(
-            {
-                "misses": missed.mean(),
-                "M1 misses": missed[of_m1].item(),
-                "false speed": false_speed.any(),
-                "false final": false_final.any(),
-                "M1 sooner": (speed[of_m1] == SOONER).item(),
-                "M1 higher": (final[of_m1] == HIGHER).item(),
-            }
-        )
-    return 100 * pd.DataFrame(found).astype(float).mean()
+    sign = 1.0 * (said["first"] == "M1") - (said["second"] == "M1")
+    ratio, gap = np.exp(sign * log_ratio), sign * lead
+    missed = ((ratio < said["ratio_low"]) | (ratio > said["ratio_high"])).astype(float)
+    missed = missed.where(said["ratio_low"].notna())
+    speed, final, of_m1 = said["speed"], said["final_accuracy"], said["contrast"] == "M1 − M0"
+    false_speed = (speed == SOONER) & (ratio > 0.99) | (speed == LATER) & (ratio < 1.01)
+    false_speed |= (speed == SAME) & (np.abs(np.log(ratio)) > np.log(1.1))
+    false_final = (final == HIGHER) & (gap < MARGIN) | (final == LOWER) & (gap > -MARGIN)
+    false_final |= (final == SAME) & (gap.abs() > MARGIN)
+    found = {
+        "misses": missed,
+        "M1 misses": missed[of_m1],
+        "false speed": false_speed.groupby(level=0).any(),
+        "false final": false_final.groupby(level=0).any(),
+        "M1 sooner": speed[of_m1] == SOONER,
+        "M1 higher": final[of_m1] == HIGHER,
+    }
+    return pd.Series({name: 100 * column.mean() for name, column in found.items()})
 
 
 def main(trials):
     for name, kind in KINDS.items():
         print(f"\n{name}: percentages, by encodings and seeds")
-        sizes = product(DESIGNS, (1, 2, 3, 5))
-        rows = {size: rates(kind, *size, trials // (4 if size[0] > 12 else 1)) for size in sizes}
+        rows = {size: rates(kind, *size, trials // (4 if size[0] > 12 else 1)) for size in SIZES}
         print(pd.DataFrame(rows).T.to_string(float_format="{:.1f}".format, na_rep="-"), flush=True)
 
 

@@ -11,10 +11,11 @@ from tabenc.config.study import Study
 
 TWELVE = {"T": "T0", "M": ["M0", "M1", "M3"], "PE": ["CPE", "TPE"], "B": "B0", "E": ["E0", "E1"]}
 RECIPE = {"steps": 3000, "validate_every": 100}
+LOOKUPS = {"rows": [3], "columns": [3], "templates": ["equals"], "decoys": True}
 PLATEAU = 55
 
 
-def jumping(root, jump, final=None, threshold=90, diverged=(), patience=None, **settings):
+def jumping(root, jump, final=None, threshold=90, diverged=(), patience=None, margin=2, **settings):
     """An analysed study of one experiment, `a`, with the test sets in_domain and structure.
 
     A run validates at PLATEAU until step `jump(run, noise)`, and at 100 from then on. If it gets
@@ -23,7 +24,10 @@ def jumping(root, jump, final=None, threshold=90, diverged=(), patience=None, **
     """
     settings = {"encodings": TWELVE, "seeds": list(range(5)), "recipe": RECIPE} | settings
     experiments = {"a": synthetic(200, "in_domain", "structure", **settings)}
-    study = Study.check({"experiments": experiments, "analysis": {"threshold": threshold}}, "test")
+    for source in experiments["a"]["data"]["test"].values():
+        source |= LOOKUPS
+    analysis = {"threshold": threshold, "margin": margin}
+    study = Study.check({"experiments": experiments, "analysis": analysis}, "test")
     noise = np.random.default_rng(0)
     jumps = {run: jump(run, noise) for run in study.runs()}
 

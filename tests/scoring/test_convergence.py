@@ -6,8 +6,8 @@ from scipy.stats import binomtest
 
 from tabenc.scoring.improving import (
     AT_CEILING,
-    IMPROVING,
     PLATEAU,
+    RISING,
     WITH_THE_BEST,
     convergence,
     still_improving,
@@ -30,7 +30,7 @@ def states(*curves, n=300, shortcut=20, margin=2, experiments="a"):
 
 def test_a_run_that_stalls_and_then_jumps_has_not_converged_until_it_has_jumped():
     curve = [30, 55, 55, 56, 55, 70, 95, 100]
-    assert states(curve[:1], curve[:5], curve[:7], curve) == ["", PLATEAU, IMPROVING, AT_CEILING]
+    assert states(curve[:1], curve[:5], curve[:7], curve) == ["", PLATEAU, RISING, AT_CEILING]
 
 
 def test_where_no_run_nears_100_none_has_converged():

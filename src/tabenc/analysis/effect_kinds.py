@@ -61,19 +61,18 @@ def final_bounds(
     ended, finished = runs[runs["status"] != MISSING], where(runs, status=FINISHED)
     converged = finished["convergence"].eq(AT_CEILING).to_numpy()
     scores = by_set.reindex(pd.MultiIndex.from_frame(finished[["label", "seed"]]))
-    room = (100 - scores).mul(~converged, axis=0)
-    diverged = ended["status"].eq(DIVERGED).to_numpy()
-    frames = []
-    for _, own in accuracy.groupby(["contrast", "resampled"], sort=False, dropna=False):
-        contrast = next(own.itertuples())
-        sides = weights(finished, factors, contrast)
-        first_room, second_room = sides @ room[own["test_set"]].to_numpy()
-        lost = min((weights(ended, factors, contrast) @ diverged).sum(), 1) if any(diverged) else 0
-        low = (1 - lost) * (own["low"] - second_room) - 100 * lost
-        high = (1 - lost) * (own["high"] + first_room) + 100 * lost
-        evidence = low.clip(lower=-100), high.clip(upper=100), *(100 * sides @ converged)
-        frames.append(own.assign(**dict(zip(EVIDENCE, evidence, strict=True))))
-    return pd.concat(frames).loc[accuracy.index]
+    room = (100 - scores[accuracy["test_set"]].to_numpy().T) * ~converged
+    sides = weights(finished, factors, accuracy)
+    first_room, second_room = (sides * room[:, None]).sum(axis=2).T
+    first_converged, second_converged = (100 * sides @ converged).T
+    diverged = weights(ended, factors, accuracy) @ ended["status"].eq(DIVERGED).to_numpy()
+    lost = diverged.sum(axis=1).clip(max=1)
+    return accuracy.assign(
+        final_low=np.maximum((1 - lost) * (accuracy["low"] - second_room) - 100 * lost, -100),
+        final_high=np.minimum((1 - lost) * (accuracy["high"] + first_room) + 100 * lost, 100),
+        first_converged=first_converged,
+        second_converged=second_converged,
+    )
 
 
 def classify(bounded: pd.DataFrame, speed: pd.DataFrame, margin: float) -> pd.DataFrame:

@@ -1,7 +1,6 @@
 """The steps that runs need to reach a validation accuracy, as censored times. See docs/speed.md."""
 
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -9,6 +8,7 @@ import pandas as pd
 from tabenc.analysis import contrasts
 from tabenc.analysis.comparisons import Scores
 from tabenc.analysis.intervals import Estimate, holm
+from tabenc.analysis.linear import cell_numbers
 from tabenc.analysis.luck import Runs
 from tabenc.config.run import Recipe
 from tabenc.encoding.grid import FACTORS
@@ -67,14 +67,15 @@ def speed_contrasts(
     if runs.empty or stopped_short(runs):
         return pd.DataFrame(columns=OF_A_CONTRAST)
     schedules = [_validations(settings.at(name).recipe) for name in runs["variant"].unique()]
-    family = compare_steps(runs, min(map(min, schedules)), order, design)
+    ratios = StepRatios(runs, order, design)
+    family = ratios.tests(runs, min(map(min, schedules)))
     if (of_schedule := family["factor"].isin(SCHEDULE)).any():
         # A run that is followed for longer, or looked at more often, would seem to differ for that.
         family = family[~of_schedule]
         if shared := set.intersection(*schedules):
             curves = _read_at(where(scored.curves, experiment=experiment), sorted(shared))
             alike = passages(runs.assign(budget=max(shared)), curves, threshold)
-            again = compare_steps(alike, min(shared), order, design)
+            again = ratios.tests(alike, min(shared))
             family = stack([family, again[again["factor"].isin(SCHEDULE)]])
     return family.assign(
         p_holm=holm(family["p"].to_numpy()),
@@ -88,52 +89,57 @@ def stopped_short(runs: pd.DataFrame) -> bool:
     return bool((runs["stopped"].eq("stop_at") & runs["reached_at"].isna()).any())
 
 
-def compare_steps(
-    runs: pd.DataFrame,
-    first_validation: int,
-    order: contrasts.Levels,
-    design: contrasts.Budget | None = None,
-) -> pd.DataFrame:
-    """Each planned contrast as a ratio of geometric means of `restricted_steps`.
+class StepRatios:
+    """The planned contrasts of some runs, as ratios of geometric means of `restricted_steps`.
 
-    It is below 1 if the first level is sooner. The logarithm of the steps lies between two bounds
-    and can pile up at either, as an accuracy does, so it is paired and tested in the same way.
+    The logarithm of the steps lies between two bounds and can pile up at either, as an accuracy
+    does, so it is paired and tested in the same way. `order` names the factors.
     """
-    factors, horizon = list(order), runs["budget"].max()
-    logs = np.log(runs["restricted_steps"].to_numpy(float))
-    least, most = np.log([first_validation / 2, horizon])
-    steps = Scores(Runs(runs, factors), 100 * (logs - least) / (most - least))
-    family = contrasts.Family(steps.runs, order, design).tests(steps)
-    family = family.dropna(subset=["first", "value"])
-    measures = np.c_[100 * runs["reached_at"].notna(), logs]
-    means = [weights(runs, factors, contrast) @ measures for contrast in family.itertuples()]
-    reached, log_steps = np.reshape(means, (-1, 2, 2)).T
-    ratios = np.exp(family[["value", "low", "high"]] / 100 * (most - least))
-    return family.assign(
-        **ratios,
-        horizon=horizon,
-        first_reached=reached[0],
-        second_reached=reached[1],
-        first_steps=np.exp(log_steps[0]),
-        second_steps=np.exp(log_steps[1]),
-    )
+
+    def __init__(
+        self, runs: pd.DataFrame, order: contrasts.Levels, design: contrasts.Budget | None = None
+    ) -> None:
+        self._factors = list(order)
+        self._runs = Runs(runs, self._factors)
+        self._family = contrasts.Family(self._runs, order, design)
+
+    def tests(self, runs: pd.DataFrame, first_validation: int) -> pd.DataFrame:
+        """Each ratio for these `passages` of the runs. Below 1, the first level is sooner."""
+        logs, horizon = np.log(runs["restricted_steps"].to_numpy(float)), runs["budget"].max()
+        least, most = np.log([first_validation / 2, horizon])
+        family = self._family.tests(Scores(self._runs, 100 * (logs - least) / (most - least)))
+        family = family.dropna(subset=["first", "value"])
+        sides = weights(runs, self._factors, family)
+        reached, steps = 100 * sides @ runs["reached_at"].notna().to_numpy(), np.exp(sides @ logs)
+        return family.assign(
+            **np.exp(family[["value", "low", "high"]] / 100 * (most - least)),
+            horizon=horizon,
+            first_reached=reached[:, 0],
+            second_reached=reached[:, 1],
+            first_steps=steps[:, 0],
+            second_steps=steps[:, 1],
+        )
 
 
-def weights(runs: pd.DataFrame, factors: Sequence[str], contrast: Any) -> np.ndarray:
-    """Each run's weight in the mean of a contrast's first level, and in that of its second.
+def weights(runs: pd.DataFrame, factors: Sequence[str], family: pd.DataFrame) -> np.ndarray:
+    """Each run's weight in the mean of a level: contrasts, by their two levels, by runs.
 
     A run counts if it has a twin with the other level, and each pair of encodings counts equally.
     If the contrast comes from a fit, every run of the two levels counts.
     """
-    level = runs[contrast.factor].to_numpy()
-    sides = np.array([level == contrast.first, level == contrast.second])
-    pair = runs.groupby([f for f in factors if f != contrast.factor]).ngroup().to_numpy()
-    twins = pair * len(runs) + pd.factorize(runs["seed"])[0]
-    matched = np.isin(twins, np.intersect1d(twins[sides[0]], twins[sides[1]]))
-    if matched.any() and contrast.resampled != contrasts.FIT:
-        sides &= matched
-    shares = np.array([side / np.bincount(pair, side)[pair].clip(min=1) for side in sides])
-    return shares / shares.sum(axis=1, keepdims=True).clip(min=1)
+    levels = {name: runs[name].to_numpy(str) for name in [*factors, "seed"]}
+    codes = {name: np.unique(own, return_inverse=True)[1] for name, own in levels.items()}
+    found = np.zeros((len(family), 2, len(runs)))
+    names = zip(*(family[name] for name in ("factor", "first", "second", "resampled")), strict=True)
+    for row, (factor, first, second, resampled) in enumerate(names):
+        sides = np.array([levels[factor] == first, levels[factor] == second])
+        pair = cell_numbers([codes[other] for other in factors if other != factor])
+        twins = cell_numbers([pair, codes["seed"]])
+        matched = np.isin(twins, np.intersect1d(twins[sides[0]], twins[sides[1]]))
+        if matched.any() and resampled != contrasts.FIT:
+            sides &= matched
+        found[row] = [side / np.bincount(pair, side)[pair].clip(min=1) for side in sides]
+    return found / found.sum(axis=2, keepdims=True).clip(min=1)
 
 
 def _validations(recipe: Recipe) -> set[int]:

@@ -64,7 +64,7 @@ def _of_ability(
     bounded = undecided & all_converged & sooner["final_low"].notna()
     if len(settled := sooner[(sooner["final_accuracy"] == SAME) | bounded]):
         leads = [" over ".join(_better_first(r, r.speed == SOONER)) for r in settled.itertuples()]
-        most = settled[["final_low", "final_high"]].abs().max(axis=None)
+        most = float(settled[["final_low", "final_high"]].abs().max(axis=None))
         clauses.append(
             f"on {settled['test_set'].iloc[0]} the lead of {_listed(leads)} ends at "
             f"{most:.1f} points or less{', so it is in speed alone' * (most <= margin)}"

@@ -7,9 +7,9 @@ import numpy as np
 import pandas as pd
 
 # Only the first is converged. A flat curve proves nothing, since a run can stall and then jump.
-AT_CEILING, IMPROVING = "at ceiling", "still improving"
+AT_CEILING, RISING = "at ceiling", "still improving"
 PLATEAU, WITH_THE_BEST = "on a plateau", "level with the best"
-STATES = (AT_CEILING, IMPROVING, PLATEAU, WITH_THE_BEST)
+STATES = (AT_CEILING, RISING, PLATEAU, WITH_THE_BEST)
 
 
 def still_improving(accuracies: Mapping[int, float], n: int) -> bool | None:
