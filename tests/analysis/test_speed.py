@@ -194,9 +194,8 @@ def test_the_curve_is_that_of_statsmodels():
     runs = pd.DataFrame({"reached_at": reached_at, "below_at": steps - 100, "budget": budget})
     oracle = SurvfuncRight(np.minimum(steps, budget), steps <= budget)
     curve = dict(zip(*share_reached(runs), strict=True))
-    assert [curve[step] for step in oracle.surv_times] == pytest.approx(
-        100 - 100 * oracle.surv_prob
-    )
+    expected = 100 - 100 * oracle.surv_prob
+    assert [curve[step] for step in oracle.surv_times] == pytest.approx(expected)
 
 
 @pytest.mark.parametrize("seeds", [1, 2, 3, 5])

@@ -8,8 +8,10 @@ from tabenc.scoring.improving import (
     AT_CEILING,
     PLATEAU,
     RISING,
+    UNCLEAR,
     WITH_THE_BEST,
     convergence,
+    last_gain,
     still_improving,
 )
 
@@ -20,6 +22,7 @@ def states(*curves, n=300, shortcut=20, margin=2, experiments="a"):
         {
             "best_validation": max(curve),
             "still_improving": still_improving({300 * k: x for k, x in enumerate(curve, 1)}, n),
+            "last_gain": last_gain(dict(enumerate(curve, 1))),
             "steps_taken": 300 * len(curve),
         }
         for curve in curves
@@ -30,7 +33,13 @@ def states(*curves, n=300, shortcut=20, margin=2, experiments="a"):
 
 def test_a_run_that_stalls_and_then_jumps_has_not_converged_until_it_has_jumped():
     curve = [30, 55, 55, 56, 55, 70, 95, 100]
-    assert states(curve[:1], curve[:5], curve[:7], curve) == ["", PLATEAU, RISING, AT_CEILING]
+    assert states(curve[:1], curve[:5], curve[:7], curve) == [UNCLEAR, PLATEAU, RISING, AT_CEILING]
+
+
+def test_a_rise_that_few_examples_cannot_prove_is_no_plateau():
+    curve = [40, 60, 73, 85]
+    assert states(curve, shortcut=98, n=60) == [UNCLEAR]
+    assert states(curve, shortcut=98, n=300) == [RISING]
 
 
 def test_where_no_run_nears_100_none_has_converged():
@@ -58,4 +67,4 @@ def test_the_ceiling_takes_enough_examples_to_rule_out_twice_the_margin(n, margi
 def test_untrained_and_unfinished_runs_have_no_state():
     columns = ["best_validation", "validation_n", "still_improving", "steps_taken"]
     runs = pd.DataFrame([(100, 300, False, 0), (None, None, None, 50)], columns=columns)
-    assert convergence(runs.assign(experiment="a"), {}, 2).isna().all()
+    assert convergence(runs.assign(experiment="a", last_gain=0), {}, 2).isna().all()

@@ -9,7 +9,15 @@ import pandas as pd
 # Only the first is converged. A flat curve proves nothing, since a run can stall and then jump.
 AT_CEILING, RISING = "at ceiling", "still improving"
 PLATEAU, WITH_THE_BEST = "on a plateau", "level with the best"
-STATES = (AT_CEILING, RISING, PLATEAU, WITH_THE_BEST)
+UNCLEAR = "unclear"
+STATES = (AT_CEILING, RISING, PLATEAU, WITH_THE_BEST, UNCLEAR)
+
+
+def last_gain(accuracies: Mapping[int, float]) -> float | None:
+    """The rise of these accuracies, by step, in a run's last quarter. None if all lie within it."""
+    last = max(accuracies, default=0)
+    earlier = [step for step in accuracies if step <= 0.75 * last]
+    return accuracies[last] - accuracies[max(earlier)] if earlier else None
 
 
 def still_improving(accuracies: Mapping[int, float], n: int) -> bool | None:
@@ -17,15 +25,15 @@ def still_improving(accuracies: Mapping[int, float], n: int) -> bool | None:
 
     `accuracies` are in percent by step, on `n` examples. None if none is early enough to tell.
     """
-    last = max(accuracies, default=0)
-    if not (earlier := [step for step in accuracies if step <= 0.75 * last]):
+    if (gain := last_gain(accuracies)) is None:
         return None
-    before, after = accuracies[max(earlier)], accuracies[last]
-    return after - before > 2 * sqrt((before * (100 - before) + after * (100 - after)) / n)
+    after = accuracies[max(accuracies)]
+    before = after - gain
+    return gain > 2 * sqrt((before * (100 - before) + after * (100 - after)) / n)
 
 
 def convergence(runs: pd.DataFrame, shortcuts: Mapping[str, float], margin: float) -> pd.Series:
-    """Each run's state, one of STATES. It has none if it is untrained, or too seldom validated.
+    """Each run's state, one of STATES. It has none if it is untrained or unfinished.
 
     `runs` has the columns of runs.csv, and `shortcuts` each experiment's best rule on validation.
     """
@@ -42,6 +50,7 @@ def convergence(runs: pd.DataFrame, shortcuts: Mapping[str, float], margin: floa
     noise = 2 * np.sqrt((best * (100 - best) + reachable * (100 - reachable)) / n)
     behind = reachable - best > np.maximum(noise, margin)
 
-    rising, flat = runs["still_improving"].eq(True), runs["still_improving"].eq(False)
-    states = np.select([at_ceiling, rising, flat & behind, flat], STATES, "")
-    return pd.Series(states, runs.index).where((states != "") & (runs["steps_taken"] > 0))
+    # A rise that is too small for the validation set to prove does not make a curve flat.
+    rising, flat = runs["still_improving"].eq(True), runs["last_gain"].astype(float) <= margin
+    states = np.select([at_ceiling, rising, flat & behind, flat], STATES[:-1], UNCLEAR)
+    return pd.Series(states, runs.index).where(best.notna() & (runs["steps_taken"] > 0))
