@@ -94,7 +94,7 @@ def score_experiment(
                 predictions = test_set.predictions(run)
                 scores, own = test_set.score(run, predictions)
                 verdicts.append(np.array(own))
-                kinds.append(np.array(mistakes.of_run(predictions, own), np.int8))
+                kinds.append(mistakes.of_run(predictions, verdicts[-1]))
                 errors.add(run, predictions, kinds[-1])
                 rows["scores"] += [names[run] | score for score in scores]
                 # The other factors add no tokens.
@@ -128,8 +128,7 @@ def score_experiment(
 def collect_scores(study: Study, folder: Folder) -> None:
     """Write scores.csv: a row for each finished run, test set and metric."""
     scored = ScoredStudy(study, folder)
-    scores = scored.scores.merge(scored.runs[[*RUN, "convergence"]], "left", RUN)
-    scores, last = scored.marked(scores.drop(columns="label")), [*ADDED, "convergence"]
+    scores, last = scored.marked(scored.scores.drop(columns="label")), [*ADDED, "convergence"]
     write_frame(folder.scores, scores[[*scores.columns.drop(last), *last]])
 
 
