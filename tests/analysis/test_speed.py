@@ -104,7 +104,7 @@ def test_the_first_screen_names_the_better_level_first(twelve):
     of_speed, of_ability = speed_or_ability(twelve[0], "a")
     assert of_speed.startswith("M1 ")
     assert "M0 than M3" in of_speed
-    for words in ("M1 over M0", "above TPE on structure", "43 of 59"):
+    for words in ("M1 ends within", "points of M0", "above TPE on structure", "43 of 59"):
         assert words in of_ability
     assert "M3" not in of_ability
 
@@ -132,14 +132,14 @@ def test_the_rules_of_the_manual(final, p, ratio, ratio_p, reached, kind):
 @pytest.fixture(scope="module")
 def swept(tmp_path_factory):
     """Whatever the schedule, M1 jumps at step 320 and M0 at 1,520."""
-    sweep = {"recipe.steps": [0, 1000, 3000], "recipe.batch_size": [8]}
+    sweep = {"recipe.steps": [0, 1000, 3000]}
     return jumping(
         tmp_path_factory.mktemp("swept"),
         lambda run, noise: 320 if "M1" in run.label else 1520,
         encodings=TWO,
         seeds=[0],
         sweep=sweep,
-        threshold=56,
+        threshold=60,
     )
 
 
@@ -155,10 +155,10 @@ def test_too_few_runs_give_no_interval_and_no_kind(swept):
     assert set(swept["effect_kinds"]["kind"]) == {"cannot tell"}
 
 
-def test_a_threshold_that_a_shortcut_passes_is_flagged(swept, twelve):
-    assert swept.validation_shortcut("a") >= 56
-    assert swept["effect_kinds"]["threshold_by_shortcut"].all()
-    assert "shortcut" in " ".join(caveats(swept, ["a"]))
+def test_a_threshold_that_a_shortcut_passes_is_flagged(often, twelve):
+    for results, passed in (often, True), (twelve[0], False):
+        assert set(results["effect_kinds"]["threshold_by_shortcut"]) == {passed}
+        assert ("shortcut" in " ".join(caveats(results, ["a"]))) == passed
 
 
 def test_compute_is_counted_in_tokens(swept):
@@ -169,17 +169,23 @@ def test_compute_is_counted_in_tokens(swept):
         assert tokens[run.label] == pytest.approx(examples * lengths["input_tokens"].mean())
 
 
-def test_validating_more_often_does_not_pass_for_faster_learning(tmp_path):
-    results = jumping(
-        tmp_path,
-        lambda run, noise: 120,
+@pytest.fixture(scope="module")
+def often(tmp_path_factory):
+    """Both runs pass the threshold at once, and the shortcut passes it too."""
+    return jumping(
+        tmp_path_factory.mktemp("often"),
+        lambda run, noise: NEVER,
         encodings=TWO[:1],
         seeds=[0],
         recipe=RECIPE | {"steps": 600},
         sweep={"recipe.validate_every": [20, 300]},
+        threshold=10,
     )
-    assert results["speed"]["restricted_steps"].tolist() == [110, 150]
-    assert results["speed_contrasts"]["value"].tolist() == pytest.approx([1])
+
+
+def test_validating_more_often_does_not_pass_for_faster_learning(often):
+    assert often["speed"]["restricted_steps"].tolist() == [10, 150]
+    assert often["speed_contrasts"]["value"].tolist() == pytest.approx([1])
 
 
 def test_runs_that_were_stopped_below_the_threshold_are_not_compared(twelve):

@@ -24,7 +24,8 @@ def jumping(root, jump, final=None, threshold=90, diverged=(), patience=None, ma
     """
     settings = {"encodings": TWELVE, "seeds": list(range(5)), "recipe": RECIPE} | settings
     experiments = {"a": synthetic(200, "in_domain", "structure", **settings)}
-    for source in experiments["a"]["data"]["test"].values():
+    data = experiments["a"]["data"]
+    for source in (data["validation"], *data["test"].values()):
         source |= LOOKUPS
     analysis = {"threshold": threshold, "margin": margin}
     study = Study.check({"experiments": experiments, "analysis": analysis}, "test")

@@ -63,12 +63,12 @@ def _of_ability(
     undecided = sooner["final_accuracy"] == CANNOT_TELL
     bounded = undecided & all_converged & sooner["final_low"].notna()
     if len(settled := sooner[(sooner["final_accuracy"] == SAME) | bounded]):
-        leads = [" over ".join(_better_first(r, r.speed == SOONER)) for r in settled.itertuples()]
+        first, *others = (_better_first(row, row.speed == SOONER) for row in settled.itertuples())
         most = float(settled[["final_low", "final_high"]].abs().max(axis=None))
-        clauses.append(
-            f"on {settled['test_set'].iloc[0]} the lead of {_listed(leads)} ends at "
-            f"{most:.1f} points or less{', so it is in speed alone' * (most <= margin)}"
-        )
+        pairs = [f"{first[0]} ends within {most:.1f} points of {first[1]}"]
+        pairs += [f"{faster} of {slower}" for faster, slower in others]
+        alone = ", so that is speed alone" * (most <= margin)
+        clauses.append(f"on {settled['test_set'].iloc[0]}, {_listed(pairs)}{alone}")
     if len(lasting := kinds[kinds["final_accuracy"].isin([HIGHER, LOWER])]):
         least = lasting[["final_low", "final_high"]].abs().min(axis=1)
         lasting = lasting.loc[least.sort_values(ascending=False).index].drop_duplicates("contrast")
