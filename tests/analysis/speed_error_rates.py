@@ -32,7 +32,7 @@ GRID = pd.DataFrame(encoding.levels | {"label": str(encoding)} for encoding in g
 TWELVE = GRID.query("T == 'T0' and B == 'B0' and M in ['M0', 'M1', 'M3']")
 DESIGNS = {2: TWELVE.query("M != 'M3' and PE == 'TPE' and E == 'E1'"), 12: TWELVE, 120: GRID}
 # Encodings and seeds. Two encodings get no interval with fewer than three seeds.
-SIZES = [(2, 3), (2, 5), (12, 1), (12, 2), (12, 3), (12, 5), (120, 1), (120, 3)]
+SIZES = [(2, 3), (2, 5), (12, 1), (12, 2), (12, 3), (12, 5), (120, 1), (120, 2), (120, 3)]
 BUDGET, EVERY, EXAMPLES, MARGIN = 3000, 100, 500, 2
 
 

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import speed_error_rates
+from scipy.stats import ttest_1samp
 from simulated_curves import RECIPE, jumping
 from statsmodels.duration.survfunc import SurvfuncRight
 
@@ -15,6 +16,7 @@ import tabenc
 from tabenc.analysis import speed
 from tabenc.analysis.effect_kinds import classify
 from tabenc.config.experiment import RunId
+from tabenc.encoding.grid import LEVELS
 from tabenc.figures.cost import training_tokens
 from tabenc.figures.learning import share_reached
 from tabenc.figures.speed import caveats
@@ -208,4 +210,17 @@ def test_the_curve_is_that_of_statsmodels():
 def test_the_error_rates_hold_with_shared_seeds_and_runs_that_never_learn(seeds):
     kind = partial(speed_error_rates.study, m1=500, never=0.2, favour=0.1, slow_gain=10)
     rates = speed_error_rates.rates(kind, 12, seeds, trials=13)
-    assert (rates[["misses", "false speed", "false final"]] <= 8).all()
+    assert np.isnan(rates["misses"]) if seeds == 1 else rates["misses"] <= 8
+    assert (rates[["false speed", "false final"]] <= 8).all()
+
+
+def test_an_interval_covers_the_seeds_where_one_level_never_gets_there():
+    runs = speed_error_rates.runs_of(120, 3)
+    of_m1 = np.array([350, 450, 850])
+    steps = np.where(runs["M"] == "M1", of_m1[runs["seed"]], 3000)
+    ratios = speed.StepRatios(runs, LEVELS).tests(
+        runs.assign(restricted_steps=steps, reached_at=steps), 100
+    )
+    row = ratios.set_index("contrast").loc["M1 − M0"]
+    oracle = np.exp(ttest_1samp(np.log(of_m1 / 3000), 0).confidence_interval())
+    assert [row["low"], row["high"]] == pytest.approx(oracle)

@@ -4,10 +4,11 @@ from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
+from scipy.special import stdtrit
 
 from tabenc.analysis import contrasts
 from tabenc.analysis.comparisons import Scores
-from tabenc.analysis.intervals import Estimate, holm
+from tabenc.analysis.intervals import ALPHA, Estimate, holm
 from tabenc.analysis.linear import cell_numbers
 from tabenc.analysis.luck import Runs
 from tabenc.config.run import Recipe
@@ -111,14 +112,32 @@ class StepRatios:
         family = family.dropna(subset=["first", "value"])
         sides = weights(runs, self._factors, family)
         reached, steps = 100 * sides @ runs["reached_at"].notna().to_numpy(), np.exp(sides @ logs)
+        value, low, high = family[["value", "low", "high"]].to_numpy(float).T / 100 * (most - least)
+        # Where the test has settled which level is sooner, only the ratio's size is in doubt.
+        reach = self._over_seeds(sides[:, 0] - sides[:, 1], logs)
+        low = np.minimum(low, np.maximum(value - reach, np.where(low > 0, 0, least - most)))
+        high = np.maximum(high, np.minimum(value + reach, np.where(high < 0, 0, most - least)))
         return family.assign(
-            **np.exp(family[["value", "low", "high"]] / 100 * (most - least)),
+            value=np.exp(value),
+            low=np.exp(low),
+            high=np.exp(high),
             horizon=horizon,
             first_reached=reached[:, 0],
             second_reached=reached[:, 1],
             first_steps=steps[:, 0],
             second_steps=steps[:, 1],
         )
+
+    def _over_seeds(self, contrast_weights: np.ndarray, logs: np.ndarray) -> np.ndarray:
+        """The reach of Student's interval over seeds for each contrast, or NaN with one seed.
+
+        A seed that hastens all its runs changes a ratio if one level's runs never get there.
+        """
+        runs = self._runs
+        by_seed = (contrast_weights * (logs - (runs.means @ logs)[runs.codes])) @ runs.by_seed
+        seeds = np.count_nonzero(np.abs(contrast_weights) @ runs.by_seed, axis=1)
+        df = np.where(seeds > 1, seeds - 1, np.nan)
+        return stdtrit(df, 1 - ALPHA / 2) * np.sqrt(np.square(by_seed).sum(axis=1) * seeds / df)
 
 
 def weights(runs: pd.DataFrame, factors: Sequence[str], family: pd.DataFrame) -> np.ndarray:

@@ -44,7 +44,7 @@ def speed_contrasts(results: AnalysedStudy) -> Drawn:
     ]
     notes = list(caveats(results, data["experiment"].unique()))
     if data["low"].isna().any():
-        notes.append("A contrast has no interval where its runs cannot show the luck of training.")
+        notes.append("An interval takes several seeds, and a test enough runs to show their luck.")
     if (data.groupby("experiment")["horizon"].nunique() > 1).any():
         notes.append("Schedules are compared at the validations that they all have.")
     return Drawn(data, blocks=blocks, note=" ".join(notes))
