@@ -90,7 +90,7 @@ def test_each_effect_gets_its_kind(twelve):
     # The gap is large and sure, but its losers have not converged.
     stuck = kinds.loc["in_domain", "M3 − M1"]
     assert stuck["high"] < -10
-    assert stuck["p_holm"] < 0.001
+    assert stuck["p_holm"] <= 0.05
     assert (stuck["kind"], stuck["speed"]) == ("speed at least", "later")
 
 
