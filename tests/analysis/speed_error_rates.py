@@ -2,7 +2,7 @@
 
 The figures in docs/speed.md come from:
 
-    python tests/analysis/speed_error_rates.py 200
+    python tests/analysis/speed_error_rates.py 100
 """
 
 import sys
