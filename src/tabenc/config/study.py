@@ -12,6 +12,7 @@ from tabenc.config.experiment import Experiment, Name, RunId
 from tabenc.config.section import Section, one_or_more
 from tabenc.config.sources import WIKISQL, WTQ, ArchiveOrLocation
 from tabenc.core.errors import TabencError
+from tabenc.encoding.grid import PUBLISHED, Encoding
 
 Files = Annotated[tuple[Path, ...], one_or_more(Path)]
 # The settings of a model that a run shares with the run that it starts from.
@@ -113,6 +114,26 @@ class Study(Extended):
                 for setting in (*INHERITED, *untrained):
                     if getattr(own, setting) != getattr(other, setting):
                         raise ValueError(f"{key}: model.{setting} must be the same as in {first}")
+        return self
+
+    @model_validator(mode="after")
+    def _labels_are_of_its_encodings(self) -> Self:
+        if not self.analysis.labels:
+            return self
+        # A budget may leave an encoding out, and its label need not go each time that it does.
+        codes = {str(x) for one in self.experiments.values() for x in one.encodings.select()}
+        names = {code.casefold(): code for code in codes}
+        names |= {name.casefold(): str(x) for name, x in PUBLISHED.items() if str(x) in codes}
+        for name, label in self.analysis.labels.items():
+            if (code := str(Encoding.parse(name))) not in codes:
+                raise ValueError(
+                    f"analysis.labels: no experiment has {name}; correct or remove its label"
+                )
+            if names.get(label.casefold(), code) != code:
+                raise ValueError(
+                    f"analysis.labels: {name} cannot be called {label!r}, which is another "
+                    "encoding of this study"
+                )
         return self
 
     def settings(self, run: RunId) -> Experiment:

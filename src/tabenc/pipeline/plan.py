@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from tabenc import plugins
+from tabenc.config.analysis import APPEARANCE
 from tabenc.config.experiment import NAME, RunId
 from tabenc.config.folder import Folder
 from tabenc.config.load import DEFAULT
@@ -248,9 +249,11 @@ class Plan:
         study = self.study
         if stage == "analyse":
             scores = [[experiment, key("score", experiment)] for experiment in study.experiments]
-            return {"scores": scores, "analysis": study.analysis.model_dump(mode="json")}
+            analysis = study.analysis.model_dump(mode="json", exclude=APPEARANCE)
+            return {"scores": scores, "analysis": analysis}
         if stage == "figures":
-            return {"statistics": key("analyse"), "title": study.title}
+            labels = study.analysis.labels_by_code
+            return {"statistics": key("analyse"), "title": study.title, "labels": labels}
         if stage == "report":
             return {"figures": key("figures")}
         experiment, runs = study.experiments[name], study.runs(name)
