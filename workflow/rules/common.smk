@@ -3,6 +3,7 @@
 from snakemake.io import strip_wildcard_constraints
 
 from tabenc.config.experiment import RunId
+from tabenc.figures import catalogue
 from tabenc.pipeline.estimates.costs import cost, growth, minutes
 
 
@@ -47,6 +48,11 @@ def published(item, path):
         category=item.category,
         labels={"item": item.title, "paper": item.paper, "format": path.suffix[1:]},
     )
+
+
+def stems(kind):
+    """A pattern that matches the stem of any figure, or of any table."""
+    return "|".join(item.stem for item in catalogue.ITEMS if item.kind == kind)
 
 
 def rules_from(name):

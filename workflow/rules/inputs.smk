@@ -5,6 +5,8 @@ from functools import cache
 
 from snakemake.settings.types import RerunTrigger
 
+from tabenc.pipeline.start.command_line import asks_for_single_items
+
 
 @cache
 def is_there(path):
@@ -34,6 +36,17 @@ def when_due(stage, *after):
 def new_plan(wildcards):
     """This start's plan, if there is anything to do. It is newer than the output of `select`."""
     return [copy.plan] if not frozen and schedule().due else []
+
+
+def unless_asked_alone(wildcards):
+    """A file that nothing makes, if only single figures are asked for: another rule must do."""
+    asked, scheduling = workflow.dag_settings, workflow.scheduling_settings
+    if frozen or not asked.targets:
+        return []
+    # Snakemake takes whatever these flags name for a target too.
+    flagged = [*asked.forcerun, *asked.until, *(scheduling.prioritytargets if scheduling else ())]
+    alone = asks_for_single_items(plan, {*asked.targets, *flagged}, stages())
+    return [folder.state / "never_made"] if alone else []
 
 
 def archive_of(wildcards):

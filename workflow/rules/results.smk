@@ -56,6 +56,7 @@ rule figures:
         ancient(stamp("analyse")),
         ancient(folder.statistics),
         when_due("figures"),
+        unless_asked_alone,
     output:
         stamp("figures"),
         catalogue.index(folder),
@@ -72,6 +73,48 @@ rule figures:
         launch=launch,
     shell:
         "sh {params.launch:q} scripts/figures.py {log:q}"
+
+
+# A figure or table whose file is the target, without the others. At any other time `figures` can
+# run, and Snakemake prefers that since it has no wildcards.
+rule one_figure:
+    input:
+        ancient(stamp("analyse")),
+        ancient(folder.statistics),
+        when_due("item"),
+    output:
+        multiext(str(folder.figures / "{stem}"), *catalogue.SUFFIXES["figure"], ".rst"),
+    log:
+        folder.home / "logs/figures/{stem}.log",
+    wildcard_constraints:
+        stem=stems("figure"),
+    localrule: True
+    conda:
+        CONDA_ENV
+    params:
+        launch=launch,
+    shell:
+        "sh {params.launch:q} scripts/one_item.py {log:q} {wildcards.stem}"
+
+
+rule one_table:
+    input:
+        ancient(stamp("analyse")),
+        ancient(folder.statistics),
+        when_due("item"),
+    output:
+        multiext(str(folder.tables / "{stem}"), *catalogue.SUFFIXES["table"], ".rst"),
+    log:
+        folder.home / "logs/tables/{stem}.log",
+    wildcard_constraints:
+        stem=stems("table"),
+    localrule: True
+    conda:
+        CONDA_ENV
+    params:
+        launch=launch,
+    shell:
+        "sh {params.launch:q} scripts/one_item.py {log:q} {wildcards.stem}"
 
 
 rule write_report:

@@ -28,9 +28,16 @@ def freeze_study():
 
 copy = freeze_study()
 
+
+@once_for(config)
+def plain_schedule():
+    """The jobs that are due in the whole study, if none is forced."""
+    with exit_on_error():
+        return Schedule(state)
+
+
 # `all` asks for this new file if anything is due, so that no file's time can hold `select` back.
-with exit_on_error():
-    STARTED = [] if frozen or not Schedule(state).due else [copy.plan.with_suffix(".started")]
+STARTED = [] if frozen or not plain_schedule().due else [copy.plan.with_suffix(".started")]
 # Each start has a self-test of its own, since drivers and profiles change.
 TESTED, REACHED = (copy.plan.with_suffix(suffix) for suffix in (".tested", ".reached"))
 
@@ -39,8 +46,9 @@ TESTED, REACHED = (copy.plan.with_suffix(suffix) for suffix in (".tested", ".rea
 def stages():
     """The stage of each rule's name, which a workflow that uses this one may have changed."""
     names = ["download", "generate", "check", "train", "evaluate", "score", "analyse", "figures"]
-    found = {used.name: stage for stage in names for used in rules_from(stage)}
-    return found | {used.name: "report" for used in rules_from("write_report")}
+    others = {"one_figure": "item", "one_table": "item", "write_report": "report"}
+    own = {name: name for name in names} | others
+    return {used.name: stage for name, stage in own.items() for used in rules_from(name)}
 
 
 def stops_at(*wanted):
@@ -57,7 +65,7 @@ def schedule():
     named = {*asked.forcerun, *(asked.targets if asked.forcetargets else ())}
     if forced := forced_jobs(plan, stages() if asked.forceall else named, stages()):
         copy.write_plan(replace(plan, forced=forced))
-    return Schedule(state, forced)
+    return Schedule(state, forced) if forced else plain_schedule()
 
 
 onstart:

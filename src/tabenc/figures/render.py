@@ -4,8 +4,8 @@ from collections.abc import Callable
 from textwrap import fill
 from typing import Any
 
-import matplotlib.style
 import pandas as pd
+from matplotlib import RcParams
 from matplotlib.figure import Figure
 
 from tabenc.analysis.analysed_study import AnalysedStudy
@@ -24,6 +24,7 @@ from tabenc.figures import (
     learning,
     published,
     ranking,
+    restyle,
     scale,
     shortcuts,
     slices,
@@ -32,6 +33,8 @@ from tabenc.figures import (
 )
 from tabenc.figures.catalogue import Item
 from tabenc.figures.drawn import Block, Drawn, LacksDataError, Strong
+from tabenc.figures.labels import labelled
+from tabenc.figures.style_file import Settings
 from tabenc.scoring.scored_study import write_frame
 
 # Each function is named after the stem of its item.
@@ -56,24 +59,32 @@ DRAWERS: dict[str, Callable[[AnalysedStudy], Drawn]] = {
 UNDATED: dict[str, dict[str, None]] = {".svg": {"Date": None}, ".pdf": {"CreationDate": None}}
 
 
-def draw(study: Study, folder: Folder) -> None:
+def draw(study: Study, folder: Folder, settings: Settings | None = None) -> None:
+    """Write every item, and the index. `settings` are those of the study's style file."""
     results = AnalysedStudy(study, folder)
-    # From the defaults, so that a user's matplotlibrc cannot break a layout.
-    with matplotlib.style.context(["default", style.RC]):
-        entries = {item.stem: _write(results, item) for item in catalogue.ITEMS}
+    with restyle.styled(settings or {}) as own:
+        entries = {item.stem: _write(results, item, own) for item in catalogue.ITEMS}
     write_json(catalogue.index(folder), {"format": catalogue.FORMAT, "items": entries})
 
 
-def render(results: AnalysedStudy, item: Item) -> tuple[Drawn, str, str]:
+def draw_one(study: Study, folder: Folder, item: Item, settings: Settings) -> None:
+    """Write that item's files as `draw` would, and no others."""
+    with restyle.styled(settings) as own:
+        _write(AnalysedStudy(study, folder), item, own)
+
+
+def render(results: AnalysedStudy, item: Item, own: RcParams) -> tuple[Drawn, str, str]:
     """The drawn item, what the study lacks to draw it, and the notice of what was trained."""
+    text_scale = restyle.scale(own, "font.size")
     try:
-        drawn, needs = DRAWERS[item.stem](results), ""
+        drawn, needs = labelled(DRAWERS[item.stem](results), results.study.analysis), ""
     except LacksDataError as lack:
         needs = f"Not drawn. This needs {lack}."
         drawn = Drawn(pd.DataFrame({"needs": [str(lack)]}))
         if item.kind == "figure":
             drawn.figure = style.canvas(1.5)
-            drawn.figure.text(0.5, 0.5, fill(f"{item.title}. {needs}", 90), ha="center")
+            text = fill(f"{item.title}. {needs}", int(90 / text_scale))
+            drawn.figure.text(0.5, 0.5, text, ha="center")
         else:
             drawn.blocks = [Block("", ["Not drawn"], [[f"This needs {lack}."]])]
     used = drawn.experiments or drawn.data.get("experiment", pd.Series()).dropna()
@@ -81,16 +92,18 @@ def render(results: AnalysedStudy, item: Item) -> tuple[Drawn, str, str]:
     if notice and not notice.startswith(f"{title}: "):
         notice = f"{title} — {notice}"
     if drawn.figure and (lines := list(filter(None, [drawn.warning, notice]))):
-        footer = "\n".join(fill(formats.printable(line), 116) for line in lines)
+        footer = "\n".join(fill(formats.printable(line), int(116 / text_scale)) for line in lines)
         drawn.figure.supxlabel(footer, x=0.008, ha="left", size=style.SMALLEST, color=style.GREY)
         drawn.figure.set_figheight(drawn.figure.get_figheight() + 0.11 * footer.count("\n"))
+    if drawn.figure:
+        restyle.adjust(drawn.figure, own)
     return drawn, needs, notice
 
 
-def _write(results: AnalysedStudy, item: Item) -> dict[str, Any]:
+def _write(results: AnalysedStudy, item: Item, own: RcParams) -> dict[str, Any]:
     """Write the item's files, and return its entry in the index."""
     folder = results.folder
-    drawn, needs, notice = render(results, item)
+    drawn, needs, notice = render(results, item, own)
     note = f"{drawn.note} {drawn.warning}".strip()
     caption = " ".join(filter(None, [f"{item.title}.", item.caption, note, notice]))
     data = results.marked(drawn.data) if "experiment" in drawn.data else drawn.data

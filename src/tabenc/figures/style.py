@@ -9,18 +9,24 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import seaborn as sns
+from matplotlib import rcParams
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
+from matplotlib.colors import get_named_colors_mapping
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
+from matplotlib.rcsetup import cycler
 
 from tabenc.analysis.analysed_study import AnalysedStudy
 
 WIDTH = 6.5  # inches: a letter page between margins of an inch
 SMALLEST = 7  # points
-INK, GREY, FAINT = "#1f2933", "#66717c", "#e4e8ec"
+# Matplotlib knows these colours by name, so that a user's style file can change what they are.
+INK, GREY, FAINT = "tabenc:ink", "tabenc:grey", "tabenc:faint"
+PAPER, ACCENT = "tabenc:paper", "tabenc:accent"  # the inside of a hollow marker; a bar of no level
+SHADES = {INK: "#1f2933", GREY: "#66717c", FAINT: "#e4e8ec", PAPER: "#ffffff", ACCENT: "#0072B2"}
+get_named_colors_mapping().update(SHADES)
 SHORTCUT: dict[str, Any] = {"color": INK, "lw": 1, "ls": "--"}
-HEAT = "viridis"
 MARKERS = "os^DvPX<>*"
 
 # From the palettes of Okabe and Ito and of Paul Tol, so that colour-blind readers can tell the
@@ -53,6 +59,7 @@ RC: dict[Any, Any] = {
     "axes.titlelocation": "left",
     "axes.titley": 1.0,  # otherwise every drawing measures the axes again to place the title
     "axes.axisbelow": True,
+    "axes.prop_cycle": cycler(color=SPARE),
     "grid.color": FAINT,
     "grid.linewidth": 0.6,
     "xtick.color": GREY,
@@ -74,10 +81,19 @@ RC: dict[Any, Any] = {
 
 
 def palette(results: AnalysedStudy) -> dict[str, str]:
-    """One colour for each level of the study. A user's masks and swept levels take spare ones."""
+    """One colour for each level of the study. A user's masks and swept levels take spare ones.
+
+    A style file's colour cycle comes before those. Each factor's levels take it from its start,
+    first those that the study runs, for as long as it lasts.
+    """
     levels = [level for found in results.levels().values() for level in found]
     own = [level for level in dict.fromkeys(levels) if level not in COLOURS]
-    return COLOURS | dict(zip(own, cycle(SPARE)))
+    colours = COLOURS | dict(zip(own, cycle(SPARE)))
+    if (chosen := rcParams["axes.prop_cycle"]) != RC["axes.prop_cycle"]:
+        for factor, found in results.levels().items():
+            in_use = results.ordered(factor, results.runs[factor].dropna())
+            colours |= zip(dict.fromkeys([*in_use, *found]), chosen.by_key()["color"], strict=False)
+    return colours
 
 
 def canvas(height: float, width: float = WIDTH) -> Figure:
@@ -103,7 +119,8 @@ def title(axes: Axes, text: str, labelled: bool = False) -> None:
     """Set a title that wraps at the panel's width, which is smaller if the rows are `labelled`."""
     spec = axes.get_subplotspec()
     across = spec.get_gridspec().ncols / len(spec.colspan) if spec else 1
-    width, kept = max(int((76 - 24 * labelled) / across), 16), text.replace(": ", ":\xa0")
+    characters = (76 - 24 * labelled) * RC["axes.titlesize"] / rcParams["axes.titlesize"]
+    width, kept = max(int(characters / across), 16), text.replace(": ", ":\xa0")
     axes.set_title(fill(kept, width, break_on_hyphens=False).replace("\xa0", " "))
 
 
@@ -147,7 +164,13 @@ def legend(figure: Figure, keys: Sequence[Artist], across: int = 8) -> None:
 def heat_map(axes: Axes, values: pd.DataFrame, form: str | None) -> Any:
     """Accuracies from 0 to 100, printed in their cells if given a form. NaN leaves one blank."""
     words = {"annot": bool(form), "fmt": form, "annot_kws": {"size": SMALLEST, "in_layout": False}}
-    looks = {"cmap": HEAT, "vmin": 0, "vmax": 100, "cbar": False, "linewidths": 0.5}
+    looks = {
+        "cmap": rcParams["image.cmap"],
+        "vmin": 0,
+        "vmax": 100,
+        "cbar": False,
+        "linewidths": 0.5,
+    }
     # Given labels, seaborn draws the whole figure to see whether they overlap.
     sns.heatmap(values, ax=axes, xticklabels=False, yticklabels=False, **words, **looks)
     axes.set_xticks(np.arange(values.shape[1]) + 0.5, list(map(str, values.columns)), rotation=0)

@@ -18,7 +18,7 @@ from tabenc.config.study import Extended, Study
 from tabenc.core.errors import TabencError
 from tabenc.core.files import digest, read_record
 from tabenc.encoding.grid import KINDS, Encoding
-from tabenc.figures import catalogue
+from tabenc.figures import catalogue, style_file
 from tabenc.pipeline.identity.basis import (
     LATER_MODEL,
     LATER_RECIPE,
@@ -34,6 +34,7 @@ from tabenc.pipeline.storage.runs import EVALUATION
 from tabenc.pipeline.storage.steps import Step
 
 FORMAT = 3
+ITEMS = {item.stem: item for item in catalogue.ITEMS}
 Job = tuple[Any, ...]  # as in ("train", run), ("generate", experiment, split) or ("analyse",)
 
 
@@ -65,6 +66,7 @@ class Plan:
     )  # checksums, by the folder
     # What the user gave, less `execution`, which suits a machine. Its paths are never a copy's.
     config: dict[str, Any] = field(default_factory=dict)
+    style: style_file.Settings = field(default_factory=dict)  # so no job reads the user's file
 
     @classmethod
     def make(cls, config: dict[str, Any], origin: Path, folder: Folder | None = None) -> "Plan":
@@ -87,6 +89,7 @@ class Plan:
             time.time(),
             tokenizer_configs={one: of_tokenizer_config(Path(one)) for one in tokenizers},
             config={"name": name, **given},
+            style=style_file.read(study.analysis.style),
         )
 
     @classmethod
@@ -103,6 +106,7 @@ class Plan:
             Forced(record["forced"]),
             record["tokenizer_configs"],
             record["config"],
+            record["style"],
         )
 
     def record(self) -> dict[str, Any]:
@@ -117,6 +121,7 @@ class Plan:
             "forced": sorted(self.forced),
             "tokenizer_configs": self.tokenizer_configs,
             "config": self.config,
+            "style": self.style,
         }
 
     def archive(self, dataset: str) -> Archive:
@@ -154,7 +159,7 @@ class Plan:
         return {"settings": {"decoding": settings}, "code": self.code["evaluate"]}
 
     def steps(self) -> Iterator[Step]:
-        """Every job that belongs to no run."""
+        """Every job of a whole study that belongs to no run."""
         experiments = self.study.experiments
         splits = {(e, s): x for e in experiments for s, x in experiments[e].data.splits.items()}
         for dataset in dict.fromkeys(filter(None, map(self.downloaded, splits.values()))):
@@ -181,6 +186,11 @@ class Plan:
                 measured.append(folder.benchmarks / "attention.csv")
             case "figures":
                 outputs = catalogue.every_file(folder)
+                outputs += (item.full_file(folder) for item in catalogue.ITEMS)
+                measured = [folder.stamp("analyse")]
+            case "item":  # one figure or table alone
+                item = ITEMS[names[0]]
+                outputs = [*item.files(folder), item.caption_file(folder), item.full_file(folder)]
                 measured = [folder.stamp("analyse")]
             case "report":
                 outputs = [folder.report, folder.methods, folder.references]
@@ -231,6 +241,8 @@ class Plan:
             return {"settings": self.archive(*names).model_dump(), "code": {}}
         if stage == "generate":
             return self.source(self.study.experiments[names[0]].data.splits[names[1]])
+        if stage == "item":
+            return self.step("figures").basis
         code = dict(self.code[stage])
         if stage == "score":
             code |= self._defined("metric", self.study.experiments[names[0]].metrics)
@@ -252,8 +264,8 @@ class Plan:
             analysis = study.analysis.model_dump(mode="json", exclude=APPEARANCE)
             return {"scores": scores, "analysis": analysis}
         if stage == "figures":
-            labels = study.analysis.labels_by_code
-            return {"statistics": key("analyse"), "title": study.title, "labels": labels}
+            appearance = {"style": self.style, "labels": study.analysis.labels_by_code}
+            return {"statistics": key("analyse"), "title": study.title, **appearance}
         if stage == "report":
             return {"figures": key("figures")}
         experiment, runs = study.experiments[name], study.runs(name)

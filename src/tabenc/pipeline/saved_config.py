@@ -31,4 +31,5 @@ def _inputs(plan: Plan) -> list[Path]:
     sources = (x for one in plan.study.experiments.values() for x in one.data.splits.values())
     files = {source.file for source in sources if isinstance(source, File)}
     tables = (table for file in files for table in referenced_files(file))
-    return sorted({*map(Path, [*plan.config.get("extensions", ()), *plan.checksums]), *tables})
+    named = [*plan.config.get("extensions", ()), *plan.checksums, plan.study.analysis.style]
+    return sorted({*map(Path, filter(None, named)), *tables})

@@ -5,6 +5,7 @@ Contents decide, and never times. The workflow, `status`, `plan`, `accept` and `
 
 from collections.abc import Iterator
 from functools import cache, partial
+from pathlib import Path
 from typing import NamedTuple
 
 from tabenc.config.experiment import RunId
@@ -12,11 +13,12 @@ from tabenc.pipeline.identity.basis import NEW, made_from, stale_reason
 from tabenc.pipeline.old_formats import folders
 from tabenc.pipeline.old_formats.bases import Translator
 from tabenc.pipeline.old_formats.folders import FlatResult
-from tabenc.pipeline.plan import Plan
+from tabenc.pipeline.plan import ITEMS, Plan
 from tabenc.pipeline.storage import records
 from tabenc.pipeline.storage.predictions import Predictions, TestSet
 from tabenc.pipeline.storage.records import Record, is_finished
 from tabenc.pipeline.storage.runs import EVALUATION, RUN, Result, RunFolder
+from tabenc.pipeline.storage.steps import Step
 from tabenc.pipeline.study_data import StudyData
 
 OTHER_PARENT = "the run that it starts from has other weights, or none yet"
@@ -76,6 +78,18 @@ class State:
         if old.record["basis"]["settings"] == self.plan.training(run)["settings"]:
             reasons += (f"its {name} examples changed" for name in self._other_examples(run, old))
         return "; ".join(filter(None, reasons)) or OTHER_PARENT
+
+    def is_drawn(self, stem: str) -> bool:
+        """Whether a figure or table is current, be it drawn alone or with all the others."""
+        alone = self.plan.step("item", stem)
+        return any(step.made(alone.outputs) for step in (alone, self.plan.step("figures")))
+
+    def damaged(self, step: Step) -> list[Path]:
+        """The step's outputs that have changed, other than by a job that drew one alone."""
+        if (changed := step.damaged()) and step.name == ("figures",):
+            redrawn = {file for stem in ITEMS for file in self.plan.step("item", stem).intact()}
+            return [file for file in changed if file not in redrawn]
+        return changed
 
     def replaced(self, run: RunId) -> Found | None:
         """The result that an untrained run takes the place of, if there is one."""

@@ -6,7 +6,7 @@ from tabenc.config.experiment import RunId
 from tabenc.config.folder import Folder
 from tabenc.core.errors import TabencError
 from tabenc.core.files import remove
-from tabenc.pipeline.plan import Plan
+from tabenc.pipeline.plan import ITEMS, Plan
 from tabenc.pipeline.state import State
 from tabenc.pipeline.storage.damage import curves_damage
 
@@ -52,7 +52,15 @@ def figures(plan: Plan) -> None:
 
     with plan.step("figures").stamping():
         plan.step("analyse").require_current()
-        draw(plan.study, plan.folder)
+        draw(plan.study, plan.folder, plan.style)
+
+
+def one_item(plan: Plan, stem: str) -> None:
+    from tabenc.figures.render import draw_one
+
+    with plan.step("item", stem).stamping():
+        plan.step("analyse").require_current()
+        draw_one(plan.study, plan.folder, ITEMS[stem], plan.style)
 
 
 def report(plan: Plan) -> None:
@@ -88,6 +96,6 @@ def report_so_far(plan: Plan) -> Path:
     for name in study.experiments:
         _score(state, folder, name, [run for run in done if run.experiment == name])
     _analyse(plan, folder)
-    draw(study, folder)
+    draw(study, folder, plan.style)
     write_report(study, folder)
     return folder.report

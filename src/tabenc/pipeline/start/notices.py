@@ -59,7 +59,7 @@ def _of_run(state: State, run: RunId) -> str | None:
 
 def _of_damage(state: State) -> Iterator[str]:
     for step in state.plan.steps():
-        if state.step_reason(step.name) and (damaged := step.damaged()):
+        if state.step_reason(step.name) and (damaged := state.damaged(step)):
             yield f"{first_few(list(map(str, damaged)))}: cut short or changed, and so made again"
 
 

@@ -9,7 +9,7 @@ from collections.abc import Iterable
 from tabenc.config.experiment import RunId
 from tabenc.pipeline.jobs import select
 from tabenc.pipeline.jobs.weights import droppable
-from tabenc.pipeline.plan import Forced, Job
+from tabenc.pipeline.plan import ITEMS, Forced, Job
 from tabenc.pipeline.state import State
 
 NONE_FORCED = Forced()
@@ -23,6 +23,7 @@ class Schedule:
         for run in state.plan.study.runs():  # a run comes after the one that it starts from
             self._add_run(run)
         self._add_analysis()
+        self._add_items()
         self._add(("drop_weights",), bool(droppable(state)))
         self._add(("select",), bool(self.due) or select.is_due(state))
 
@@ -75,6 +76,13 @@ class Schedule:
         self._add(("analyse",), not state.plan.folder.ready.exists())
         self._add_step(("figures",), [("analyse",)])
         self._add_step(("report",), [("figures",)])
+
+    def _add_items(self) -> None:
+        """The jobs that draw one figure or table. They run only in the place of `figures`."""
+        some_are_stale = bool(self.state.step_reason(("figures",)))
+        for stem in ITEMS:
+            stale = some_are_stale and not self.state.is_drawn(stem)
+            self._add(("item", stem), stale, [("analyse",)])
 
     def _generating(self, experiment: str) -> list[Job]:
         splits = self.state.plan.study.experiments[experiment].data.splits

@@ -1,6 +1,6 @@
 """The jobs that belong to no run. Each leaves a stamp: its basis, and its files' checksums."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -42,6 +42,19 @@ class Step:
         """The outputs that are there, and are no longer what the step wrote."""
         written = self._checksums(self.record()).items()
         return [path for path, checksum in written if path.is_file() and sha256(path) != checksum]
+
+    def intact(self) -> list[Path]:
+        """The outputs that are still what the step wrote, even if that is out of date."""
+        written = self._checksums(self.record()).items()
+        return [path for path, checksum in written if path.is_file() and sha256(path) == checksum]
+
+    def made(self, files: Collection[Path]) -> bool:
+        """Whether these of its outputs are whole and current, whatever became of the others."""
+        record = self.record()
+        if record.get("basis") != self.basis or record["measured"] != self._measured():
+            return False
+        written = self._checksums(record)
+        return all(written.get(x) == (sha256(x) if x.is_file() else None) for x in files)
 
     def require_current(self) -> None:
         """Raise unless the step's files are whole and current, so that no job builds on others."""
