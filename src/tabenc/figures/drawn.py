@@ -107,6 +107,12 @@ def spaced(label: str) -> str:
     return label.replace("+", " ")
 
 
+def unless_labelled(results: AnalysedStudy, name: str, encoding: object) -> str:
+    """A model's published name; or its code, if the user has a label that will take its place."""
+    code = str(encoding)
+    return code if code in results.study.analysis.labels_by_code else name
+
+
 def in_variant(name: str, variant: str) -> str:
     return f"{name}, {spaced(variant)}" if variant else name
 

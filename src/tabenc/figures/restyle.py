@@ -15,7 +15,7 @@ import numpy as np
 from matplotlib import RcParams, rcParams
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection, PathCollection
-from matplotlib.colors import get_named_colors_mapping, to_hex, to_rgb
+from matplotlib.colors import to_hex, to_rgb
 from matplotlib.figure import Figure
 from matplotlib.font_manager import FontProperties, findfont, font_scalings
 from matplotlib.legend import Legend
@@ -45,11 +45,11 @@ def styled(settings: Settings) -> Iterator[RcParams]:
         rcParams.update({key: value for key, value in own.items() if key not in ADJUSTED})
         if own:
             rcParams.update(_text_sizes(own) | _colours(own) | _installed_font())
-        get_named_colors_mapping().update(style.SHADES | _shades(own))
+        style.name_shades(style.SHADES | _shades(own))
         try:
             yield own
         finally:
-            get_named_colors_mapping().update(style.SHADES)
+            style.name_shades(style.SHADES)
 
 
 def adjust(figure: Figure, own: RcParams) -> None:

@@ -25,7 +25,6 @@ SMALLEST = 7  # points
 INK, GREY, FAINT = "tabenc:ink", "tabenc:grey", "tabenc:faint"
 PAPER, ACCENT = "tabenc:paper", "tabenc:accent"  # the inside of a hollow marker; a bar of no level
 SHADES = {INK: "#1f2933", GREY: "#66717c", FAINT: "#e4e8ec", PAPER: "#ffffff", ACCENT: "#0072B2"}
-get_named_colors_mapping().update(SHADES)
 SHORTCUT: dict[str, Any] = {"color": INK, "lw": 1, "ls": "--"}
 MARKERS = "os^DvPX<>*"
 
@@ -78,6 +77,15 @@ RC: dict[Any, Any] = {
     "svg.fonttype": "none",
     "svg.hashsalt": "tabenc",  # equal figures give equal files
 }
+
+
+def name_shades(shades: dict[str, str]) -> None:
+    """Tell matplotlib which colour each of the names in SHADES stands for."""
+    for name, colour in shades.items():  # `update` would leave the old ones in its cache
+        get_named_colors_mapping()[name] = colour
+
+
+name_shades(SHADES)
 
 
 def palette(results: AnalysedStudy) -> dict[str, str]:
@@ -158,7 +166,8 @@ def shortcut_key() -> Line2D:
 
 
 def legend(figure: Figure, keys: Sequence[Artist], across: int = 8) -> None:
-    figure.legend(handles=keys, loc="outside upper left", ncols=min(across, len(keys)))
+    fitting = max(1, int(across * SMALLEST / rcParams["legend.fontsize"]))
+    figure.legend(handles=keys, loc="outside upper left", ncols=min(across, fitting, len(keys)))
 
 
 def heat_map(axes: Axes, values: pd.DataFrame, form: str | None) -> Any:
@@ -172,7 +181,8 @@ def heat_map(axes: Axes, values: pd.DataFrame, form: str | None) -> Any:
         "linewidths": 0.5,
     }
     # Given labels, seaborn draws the whole figure to see whether they overlap.
-    sns.heatmap(values, ax=axes, xticklabels=False, yticklabels=False, **words, **looks)
+    unlabelled = {"xticklabels": False, "yticklabels": False}
+    sns.heatmap(values, ax=axes, linecolor=PAPER, **unlabelled, **words, **looks)
     axes.set_xticks(np.arange(values.shape[1]) + 0.5, list(map(str, values.columns)), rotation=0)
     axes.set_yticks(np.arange(values.shape[0]) + 0.5, list(map(str, values.index)), rotation=0)
     axes.set(xlabel="", ylabel="")

@@ -61,15 +61,13 @@ def generate(plan: Plan, experiment: str, split: str) -> None:
         if dataset := plan.downloaded(source):
             (downloading := plan.step("download", dataset)).require_current()
             record["archive_sha256"] = downloading.record()["sha256"]
-            prepare(source, out, archive)
-        else:
-            prepare(source, out, archive)
-            if isinstance(source, File):
-                path = str(source.file)
-                _require_unchanged(path, plan.checksums[path], of_examples(source.file))
-            elif archive:
-                record["archive_sha256"] = plan.checksums[archive.location]
-                _require_unchanged(archive.location, record["archive_sha256"], of_archive(archive))
+        prepare(source, out, archive)
+        if isinstance(source, File):
+            path = str(source.file)
+            _require_unchanged(path, plan.checksums[path], of_examples(source.file))
+        elif archive and not dataset:
+            record["archive_sha256"] = plan.checksums[archive.location]
+            _require_unchanged(archive.location, record["archive_sha256"], of_archive(archive))
         record["checksums"] = of_file(out)._asdict()
 
 

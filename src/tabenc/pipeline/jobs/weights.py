@@ -50,16 +50,21 @@ def droppable(state: State) -> list[RunId]:
 
 def drop_weights(plan: Plan) -> None:
     state = State(plan)
-    for run in droppable(state):
-        if not (plan.forced.has("train", run) or plan.forced.has("evaluate", run)):
-            drop_weights_of(state, run)  # a forced run needs them, and its own job drops them
+    # A forced run needs its weights, and its own job drops them.
+    unforced = [
+        run
+        for run in droppable(state)
+        if not (plan.forced.has("train", run) or plan.forced.has("evaluate", run))
+    ]
+    drop_weights_of(state, *unforced)
 
 
-def drop_weights_of(state: State, run: RunId) -> None:
-    """Delete the model of the wanted result, and its copy, unless a later start keeps them."""
+def drop_weights_of(state: State, *runs: RunId) -> None:
+    """Delete the model of each wanted result, and its copy, unless a later start keeps them."""
     if not keeps_the_same_weights(state.plan):
         return
-    result = state.result(run)
-    if result.shown:
-        remove(state.folder(run).path / MODEL)
-    remove(result.model)
+    for run in runs:
+        result = state.result(run)
+        if result.shown:
+            remove(state.folder(run).path / MODEL)
+        remove(result.model)

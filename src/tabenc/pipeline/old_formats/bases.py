@@ -43,9 +43,8 @@ class Translator:
 
     def with_tokenizer_config(self, record: Record, run: RunId) -> Record:
         """An old record with the files that are now beside its tokenizer, so that an edit shows."""
-        old, now = (one["settings"]["model"] for one in (record["basis"], self.plan.training(run)))
-        if TOKENIZER_CONFIG in now and old["tokenizer"] == now["tokenizer"] and not old["scratch"]:
-            old.setdefault(TOKENIZER_CONFIG, now[TOKENIZER_CONFIG])
+        old, now = record["basis"]["settings"], self.plan.training(run)["settings"]
+        old["model"] = _model(old["model"], now["model"])
         return record
 
     def entry(self, experiment: str, entry: Record) -> Record:
@@ -112,11 +111,17 @@ def _checksum_used(record: Record, split: str) -> str | None:
 
 def _settings(old: dict[str, Any], now: dict[str, Any]) -> dict[str, Any]:
     settings = old | {split: without_origin(old[split]) for split in ("train", "validation")}
-    if TOKENIZER_CONFIG in now.get("model", {}):
-        settings["model"] = {TOKENIZER_CONFIG: now["model"][TOKENIZER_CONFIG]} | old["model"]
+    settings["model"] = _model(old["model"], now.get("model", {}))
     if "init_from" in old:
         settings["init_from"] = _settings(old["init_from"], now.get("init_from", {}))
     return settings
+
+
+def _model(old: dict[str, Any], now: dict[str, Any]) -> dict[str, Any]:
+    """An old model's settings. The files beside its tokenizer are taken to be as they are now."""
+    if TOKENIZER_CONFIG in now and old["tokenizer"] == now["tokenizer"] and not old["scratch"]:
+        return {TOKENIZER_CONFIG: now[TOKENIZER_CONFIG]} | old
+    return old
 
 
 def _first_hundred(stream: Synthetic, seed: int) -> str:
