@@ -92,7 +92,10 @@ def render(results: AnalysedStudy, item: Item, own: RcParams) -> tuple[Drawn, st
     if notice and not notice.startswith(f"{title}: "):
         notice = f"{title} — {notice}"
     if drawn.figure and (lines := list(filter(None, [drawn.warning, notice]))):
-        footer = "\n".join(fill(formats.printable(line), int(116 / text_scale)) for line in lines)
+        size = style.SMALLEST * text_scale
+        footer = "\n".join(
+            style.across_figure(drawn.figure, formats.printable(line), size) for line in lines
+        )
         drawn.figure.supxlabel(footer, x=0.008, ha="left", size=style.SMALLEST, color=style.GREY)
         drawn.figure.set_figheight(drawn.figure.get_figheight() + 0.11 * footer.count("\n"))
     if drawn.figure:

@@ -27,7 +27,7 @@ from tabenc.figures.style_file import USED, Settings
 
 # The settings that `adjust` applies, and that the drawers never see.
 ADJUSTED = ("font.size", "lines.linewidth", "lines.markersize", "axes.grid", "axes.titlelocation")
-TEXT_SIZES = (
+TEXT_SIZES: tuple[Any, ...] = (
     *("axes.titlesize", "axes.labelsize", "xtick.labelsize", "ytick.labelsize"),
     *("legend.fontsize", "legend.title_fontsize"),
 )
@@ -69,7 +69,7 @@ def adjust(figure: Figure, own: RcParams) -> None:
             axes.set_title("", loc="left")
 
 
-def scale(own: RcParams, key: str) -> float:
+def scale(own: RcParams, key: Any) -> float:
     """The user's size over tabenc's."""
     return float(own.get(key, rcParams[key]) / rcParams[key])
 
@@ -125,7 +125,7 @@ def _shades(own: RcParams) -> dict[str, str]:
     """The colours of `style.SHADES` that the user's text, background and cycle change."""
     found = {style.ACCENT: colours[0]} if (colours := _cycle(own)) else {}
     if own.keys() & {"text.color", "axes.facecolor", "figure.facecolor"}:
-        backgrounds = (rcParams[key] for key in ("axes.facecolor", "figure.facecolor"))
+        backgrounds = rcParams["axes.facecolor"], rcParams["figure.facecolor"]
         paper = next((colour for colour in backgrounds if colour != "none"), "white")
         ink, paper = np.array([to_rgb(rcParams["text.color"]), to_rgb(paper)])
         for name, share in {
@@ -146,6 +146,7 @@ def _installed_font() -> dict[Any, Any]:
             findfont(FontProperties(family=[family]), fallback_to_default=False)
             families.append(family)
         except ValueError:
-            names = ", ".join(rcParams.get(f"font.{family}") or [family])
+            generic: Any = f"font.{family}"  # as in font.serif, which lists fonts
+            names = ", ".join(rcParams.get(generic) or [family])
             logger.warning("analysis.style: this machine has no font %s", names)
     return {"font.family": families or ["DejaVu Sans"]}

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from itertools import cycle
 from math import ceil
-from textwrap import fill
+from textwrap import fill, wrap
 from typing import Any
 
 import numpy as np
@@ -12,10 +12,12 @@ import seaborn as sns
 from matplotlib import rcParams
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
-from matplotlib.colors import get_named_colors_mapping
+from matplotlib.colors import get_named_colors_mapping, to_hex
 from matplotlib.figure import Figure
+from matplotlib.font_manager import FontProperties
 from matplotlib.lines import Line2D
 from matplotlib.rcsetup import cycler
+from matplotlib.textpath import text_to_path
 
 from tabenc.analysis.analysed_study import AnalysedStudy
 
@@ -47,6 +49,7 @@ RC: dict[Any, Any] = {
     "font.sans-serif": ["DejaVu Sans", "Verdana"],
     "font.size": 8,
     "text.parse_math": False,  # a $ in a name is a dollar sign
+    "text.hinting": "none",  # or the layout measures text narrower than a PDF prints it
     "text.color": INK,
     "axes.labelcolor": INK,
     "axes.edgecolor": GREY,
@@ -92,7 +95,7 @@ def palette(results: AnalysedStudy) -> dict[str, str]:
     """One colour for each level of the study. A user's masks and swept levels take spare ones.
 
     A style file's colour cycle comes before those. Each factor's levels take it from its start,
-    first those that the study runs, for as long as it lasts.
+    first those that the study runs, and then go on with colours that it lacks.
     """
     levels = [level for found in results.levels().values() for level in found]
     own = [level for level in dict.fromkeys(levels) if level not in COLOURS]
@@ -100,7 +103,9 @@ def palette(results: AnalysedStudy) -> dict[str, str]:
     if (chosen := rcParams["axes.prop_cycle"]) != RC["axes.prop_cycle"]:
         for factor, found in results.levels().items():
             in_use = results.ordered(factor, results.runs[factor].dropna())
-            colours |= zip(dict.fromkeys([*in_use, *found]), chosen.by_key()["color"], strict=False)
+            order, first = list(dict.fromkeys([*in_use, *found])), chosen.by_key()["color"]
+            rest = [*(colours[level] for level in order[len(first) :]), *SPARE]
+            colours |= zip(order, dict.fromkeys(map(to_hex, [*first, *rest])), strict=False)
     return colours
 
 
@@ -130,6 +135,17 @@ def title(axes: Axes, text: str, labelled: bool = False) -> None:
     characters = (76 - 24 * labelled) * RC["axes.titlesize"] / rcParams["axes.titlesize"]
     width, kept = max(int(characters / across), 16), text.replace(": ", ":\xa0")
     axes.set_title(fill(kept, width, break_on_hyphens=False).replace("\xa0", " "))
+
+
+def across_figure(figure: Figure, text: str, size: float) -> str:
+    """The text in lines that fit the figure's width, in the font in use and at that size."""
+    font, room = FontProperties(size=size), 0.985 * 72 * figure.get_figwidth()
+    for characters in range(116, 0, -4):
+        lines = wrap(text, characters)
+        widths = (text_to_path.get_text_width_height_descent(one, font, False)[0] for one in lines)
+        if all(width <= room for width in widths):
+            break
+    return "\n".join(lines)
 
 
 def label_rows(panels: Sequence[Axes], text: str) -> None:
