@@ -46,9 +46,11 @@ def styled(settings: Settings) -> Iterator[RcParams]:
         if own:
             rcParams.update(_text_sizes(own) | _colours(own) | _installed_font())
         style.name_shades(style.SHADES | _shades(own))
+        style.OWN_CYCLE[:] = _cycle(own)
         try:
             yield own
         finally:
+            style.OWN_CYCLE.clear()
             style.name_shades(style.SHADES)
 
 
@@ -76,7 +78,7 @@ def scale(own: RcParams, key: Any) -> float:
 
 def _scale_marks(figure: Figure, line: float, marker: float) -> None:
     """Scale the lines and markers of the data and the legends, and not the axes' own."""
-    marks = [mark for axes in figure.axes for mark in (*axes.lines, *axes.collections)]
+    marks: list[Any] = [one for axes in figure.axes for one in (*axes.lines, *axes.collections)]
     marks += [key for legend in figure.findobj(Legend) for key in legend.legend_handles]
     for mark in marks:
         if isinstance(mark, Line2D):

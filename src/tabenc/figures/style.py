@@ -16,7 +16,6 @@ from matplotlib.colors import get_named_colors_mapping, to_hex
 from matplotlib.figure import Figure
 from matplotlib.font_manager import FontProperties
 from matplotlib.lines import Line2D
-from matplotlib.rcsetup import cycler
 from matplotlib.textpath import text_to_path
 
 from tabenc.analysis.analysed_study import AnalysedStudy
@@ -43,6 +42,7 @@ COLOURS = {
 # Colours for users' levels. They differ from the masks' colours and from each other under every
 # kind of colour blindness.
 SPARE = ("#9977FF", "#773311", "#DDBB77", "#333399", "#662266", "#AACCAA", "#668844", "#775577")
+OWN_CYCLE: list[str] = []  # the colour cycle of the user's style file, while that is in use
 
 RC: dict[Any, Any] = {
     # A browser that lacks the first takes the second, whose letters are about as wide.
@@ -61,7 +61,6 @@ RC: dict[Any, Any] = {
     "axes.titlelocation": "left",
     "axes.titley": 1.0,  # otherwise every drawing measures the axes again to place the title
     "axes.axisbelow": True,
-    "axes.prop_cycle": cycler(color=SPARE),
     "grid.color": FAINT,
     "grid.linewidth": 0.6,
     "xtick.color": GREY,
@@ -100,12 +99,12 @@ def palette(results: AnalysedStudy) -> dict[str, str]:
     levels = [level for found in results.levels().values() for level in found]
     own = [level for level in dict.fromkeys(levels) if level not in COLOURS]
     colours = COLOURS | dict(zip(own, cycle(SPARE)))
-    if (chosen := rcParams["axes.prop_cycle"]) != RC["axes.prop_cycle"]:
+    if OWN_CYCLE:
         for factor, found in results.levels().items():
             in_use = results.ordered(factor, results.runs[factor].dropna())
-            order, first = list(dict.fromkeys([*in_use, *found])), chosen.by_key()["color"]
-            rest = [*(colours[level] for level in order[len(first) :]), *SPARE]
-            colours |= zip(order, dict.fromkeys(map(to_hex, [*first, *rest])), strict=False)
+            order = list(dict.fromkeys([*in_use, *found]))
+            rest = [*(colours[level] for level in order[len(OWN_CYCLE) :]), *SPARE]
+            colours |= zip(order, dict.fromkeys(map(to_hex, OWN_CYCLE + rest)), strict=False)
     return colours
 
 
@@ -128,11 +127,16 @@ def panels(
     return figure, axes[:count]
 
 
+def _room(key: Any) -> float:
+    """How much text fits at the size that this setting now has, as a share of what does at ours."""
+    return RC[key] / FontProperties(size=rcParams[key]).get_size_in_points()
+
+
 def title(axes: Axes, text: str, labelled: bool = False) -> None:
     """Set a title that wraps at the panel's width, which is smaller if the rows are `labelled`."""
     spec = axes.get_subplotspec()
     across = spec.get_gridspec().ncols / len(spec.colspan) if spec else 1
-    characters = (76 - 24 * labelled) * RC["axes.titlesize"] / rcParams["axes.titlesize"]
+    characters = (76 - 24 * labelled) * _room("axes.titlesize")
     width, kept = max(int(characters / across), 16), text.replace(": ", ":\xa0")
     axes.set_title(fill(kept, width, break_on_hyphens=False).replace("\xa0", " "))
 
@@ -182,7 +186,7 @@ def shortcut_key() -> Line2D:
 
 
 def legend(figure: Figure, keys: Sequence[Artist], across: int = 8) -> None:
-    fitting = max(1, int(across * SMALLEST / rcParams["legend.fontsize"]))
+    fitting = max(1, int(across * _room("legend.fontsize")))
     figure.legend(handles=keys, loc="outside upper left", ncols=min(across, fitting, len(keys)))
 
 
