@@ -1,5 +1,6 @@
 """What the models are given: lengths, masks and tokens."""
 
+from collections.abc import Iterator
 from itertools import cycle
 from textwrap import fill
 
@@ -13,21 +14,22 @@ from matplotlib.ticker import LogLocator, NullLocator, StrMethodFormatter
 
 from tabenc.analysis import roles
 from tabenc.analysis.analysed_study import BENCHMARK, AnalysedStudy, Place
-from tabenc.config.run import WORDS
 from tabenc.core.table import Table
-from tabenc.encoding.coordinates import Role
-from tabenc.encoding.layouts import LAYOUTS
-from tabenc.encoding.masks import MASKS, allowed
+from tabenc.encoding.coordinates import Coordinates, Role
+from tabenc.encoding.masks import allowed
 from tabenc.encoding.positions import POSITIONS
 from tabenc.figures import style
 from tabenc.figures.drawn import A_RUN, Drawn, LacksDataError
+from tabenc.figures.sample_inputs import Trained, models_run, read, tokens_in_words
 from tabenc.scoring.scored_study import stack, where
-from tabenc.tokens.sequence import lay_out
-from tabenc.tokens.tokenizer import Tokenizer
 
 LINES = ("-", "--", ":", "-.", (0, (6, 1.5, 1, 1.5, 1, 1.5)), (0, (9, 3)))
 SHADES = {Role.GLOBAL: "#DDDDDD", Role.TEXT: "#FFFFFF"}
 MARKER = "#EEEEBB"
+MOST_MASKS = 8  # panels, beyond which each mask is drawn under one layout
+STRIP = 30  # the width of a line of tokens, in which a token of two letters takes 1
+PROMPT_ENDS = 7  # tokens that are drawn at each end of a long stretch outside the table
+NOT_LINES = ["T", "role", "width"]  # the columns of a strip that are not written out
 
 
 def figure3_lengths_speedup(results: AnalysedStudy) -> Drawn:
@@ -132,76 +134,131 @@ def _doubling(axes: Axes) -> None:
 
 
 def figure8_masks(results: AnalysedStudy) -> Drawn:
-    tokenizer = Tokenizer.load(WORDS)
+    every = models_run(results)
+    models, colours = _with_distinct_masks(results, every), style.palette(results)
     table = Table(["C1", "C2", "C3"], [["1", "2", "3"], ["4", "5", "6"], ["7", "8", "9"]])
-    layout = lay_out(tokenizer, "T2", table, "SELECT C1 FROM w")
-    coordinates, colours = layout.coordinates, style.palette(results)
-    tokens = np.array([_spelling(tokenizer, token) for token in layout.input_ids])
-    starts = np.flatnonzero(coordinates.has(Role.ROW))
-    ticks = [2, *(starts + 3)], ["Q", "H", "1", "2", "3"]
-    figure, panels = style.panels(len(MASKS), 4, 1.6)
-    data = []
-    for axes, mask in zip(panels, MASKS, strict=True):
-        matrix = np.asarray(allowed(mask, *coordinates.pairs()), int)
+    figure, panels = style.panels(len(models), 4, 1.7)
+    data, shares = [], []
+    for axes, model, sample in zip(panels, models, read(models, table), strict=True):
+        layout, mask, prefix = _mask_of(model)
+        matrix = np.asarray(allowed(mask, *sample.coordinates.pairs()), int)
+        matrix = np.tril(matrix) if prefix == "causal" else matrix
         shades = ListedColormap(["#f4f6f8", colours[mask]])
         axes.imshow(matrix, shades, vmin=0, vmax=1, interpolation="none")
-        axes.set_title(f"{mask}: {matrix.mean():.0%}")
-        axes.set_xticks(*ticks)
-        axes.set_yticks(*ticks)
+        axes.set_title(f"{mask}: {matrix.mean():.0%}\n{layout}, {prefix}")
+        shares.append(f"{mask} allows {matrix.mean():.0%} under {layout} with {prefix} input")
+        ticks = _landmarks(sample.coordinates)
+        axes.set_xticks(list(ticks.values()), list(ticks))
+        axes.set_yticks(list(ticks.values()), list(ticks))
         axes.tick_params(length=0)
         axes.spines[:].set_visible(False)
         query, key = np.indices(matrix.shape).reshape(2, -1)
-        pairs = {"query": query, "key": key, "query_token": tokens[query], "key_token": tokens[key]}
-        data.append(pd.DataFrame({"mask": mask, **pairs, "allowed": matrix.ravel()}))
-    note = "Q is the question, H the header, 1 to 3 the rows. A title gives the share allowed."
-    alt = f"The masks allow {', '.join(axes.get_title('left') for axes in panels)} of the pairs."
-    return Drawn(stack(data), figure, note=note, alt=alt)
+        pairs = {"query": query, "key": key}
+        pairs |= {"query_token": sample.tokens[query], "key_token": sample.tokens[key]}
+        given = {"T": layout, "prefix": prefix}
+        data.append(pd.DataFrame({"mask": mask, **pairs, "allowed": matrix.ravel(), **given}))
+    note = (
+        "Q is the question, with the prompt if there is one. T is the table, or H its header and 1 "
+        "to 3 its rows. A title gives the share allowed, the level of T and the kind of input."
+    )
+    if len(models) < len(set(map(_mask_of, every))):
+        note += " Each mask is drawn under one of the levels of T that it was run with."
+    note += f" {tokens_in_words(models, every)}"
+    return Drawn(stack(data), figure, note=note, alt=f"Of all pairs, {'; '.join(shares)}.")
+
+
+def _mask_of(model: Trained) -> tuple[str, str, str]:
+    return model.encoding.T, model.encoding.M, model.settings.prefix
+
+
+def _with_distinct_masks(results: AnalysedStudy, models: list[Trained]) -> list[Trained]:
+    """A model for each layout, mask and kind of input, or for one layout if those are too many."""
+    first = {_mask_of(model): model for model in reversed(models)}
+    levels = results.levels()
+    keys = sorted(first, key=lambda key: (levels["M"].index(key[1]), levels["T"].index(key[0])))
+    if len(keys) > MOST_MASKS:
+        # The paper draws them under T2, the only layout that all its masks can have.
+        chosen = {key[1:]: key for key in sorted(keys, key=lambda key: key[0] == "T2")}
+        keys = [key for key in keys if key in chosen.values()]
+    return [first[key] for key in keys]
+
+
+def _landmarks(tokens: Coordinates) -> dict[str, float]:
+    """Where the question and each row lie, or the whole table if its rows' labels would collide."""
+    places, is_text = np.arange(len(tokens.role)), tokens.has(Role.TEXT)
+    inside = places[tokens.in_table]
+    question = max(places[: inside[0]], places[inside[-1] + 1 :], key=len).mean()
+    rows = {
+        str(row or "H"): places[is_text & (tokens.row == row)].mean()
+        for row in np.unique(tokens.row[is_text])
+    }
+    in_order = (np.diff(tokens.row[is_text]) >= 0).all()
+    apart = np.diff(sorted([question, *rows.values()])).min() >= len(places) / 14
+    return {"Q": question} | (rows if in_order and apart else {"T": inside.mean()})
 
 
 def figure9_tokens(results: AnalysedStudy) -> Drawn:
-    tokenizer = Tokenizer.load(WORDS)
+    every = models_run(results)
+    first = {model.encoding.T: model for model in reversed(every)}
+    models = [first[layout] for layout in results.ordered("T", first)]
     table = Table(["C1", "C2"], [["17", "4"], ["52", "9"]])
-    frames, levels = [], results.levels()
-    schemes = sorted(levels["PE"], key=lambda scheme: scheme != "TPE")
-    for markers in levels["T"]:
-        if LAYOUTS[markers].lines:
-            continue
-        layout = lay_out(tokenizer, markers, table, "SELECT C1 FROM w")
-        coordinates = layout.coordinates
+    frames = []
+    for model, (tokens, coordinates) in zip(models, read(models, table), strict=True):
+        used = {one.encoding.PE for one in every if one.encoding.T == model.encoding.T}
+        schemes = sorted(results.ordered("PE", used), key=lambda scheme: scheme != "TPE")
         frames.append(
             pd.DataFrame(
-                {"T": markers, "token": [_spelling(tokenizer, i) for i in layout.input_ids]}
+                {"T": model.encoding.T, "token": tokens}
                 | {"role": [Role(role).name.lower() for role in coordinates.role]}
                 | {"segment": coordinates.in_table.astype(int)}
                 | {"row": coordinates.row, "column": coordinates.col}
                 | {scheme: POSITIONS[scheme](coordinates) for scheme in schemes}
             )
         )
-    lines = ["token", "segment", "row", "column", *schemes]
-    figure, panels = style.panels(len(frames), 1, 0.3 + 0.15 * len(lines))
-    for axes, frame in zip(panels, frames, strict=True):
-        widths = 0.55 + 0.24 * frame["token"].str.len().clip(lower=2)
-        centres = widths.cumsum() - widths / 2
-        shades = [SHADES.get(Role[role.upper()], MARKER) for role in frame["role"]]
-        axes.bar(centres, 1, widths * 0.92, -0.5, color=shades, ec=style.GREY, lw=0.5)
-        for y, line in enumerate(lines):
-            for x, text in zip(centres, frame[line], strict=True):
-                style.mark(axes, x, y, str(text), 7, style.GREY if y else style.INK)
-        axes.set_yticks(range(len(lines)), lines)
-        axes.set(xticks=[], ylim=(len(lines) - 0.5, -0.7), title=frame["T"].iloc[0])
-        axes.tick_params(length=0)
-        axes.spines[:].set_visible(False)
-    widest = max(axes.get_xlim()[1] for axes in panels) / 1.04
-    for axes in panels:
-        axes.set_xlim(0, widest)
+    strips = [strip for frame in frames for strip in _strips(frame)]
+    heights = [0.3 + 0.13 * len(strip.columns.drop(NOT_LINES)) for strip in strips]
+    figure, panels = style.panels(len(strips), 1, heights)
+    for axes, strip in zip(panels, strips, strict=True):
+        _draw_strip(axes, strip)
     kinds = {"global": SHADES[Role.GLOBAL], "table text": SHADES[Role.TEXT], "marker": MARKER}
     style.legend(figure, [Patch(fc=c, ec=style.GREY, lw=0.5, label=k) for k, c in kinds.items()])
-    note = "The table has header C1, C2 and rows 17, 4 and 52, 9."
-    if formats := [level for level in levels["T"] if LAYOUTS[level].lines]:
-        note += f" The tokens of {', '.join(formats)} are the model's own: see tabenc encode."
+    note = f"The table has header C1, C2 and rows 17, 4 and 52, 9. {tokens_in_words(models, every)}"
+    if sum(map(len, strips)) < sum(map(len, frames)):
+        note += " The dots stand for the middle of a long prompt, which the CSV has."
     alt = " ".join(f"{frame['T'].iloc[0]} writes {' '.join(frame['token'])}." for frame in frames)
     return Drawn(stack(frames), figure, note=note, alt=alt)
 
 
-def _spelling(tokenizer: Tokenizer, token: int) -> str:
-    return tokenizer.text([token]).strip() or tokenizer.token(token)
+def _strips(tokens: pd.DataFrame) -> Iterator[pd.DataFrame]:
+    """An input as text, in parts that fit the figure's width, with each token's `width`."""
+    stretches = tokens.groupby(tokens["segment"].diff().ne(0).cumsum())
+    depth = np.minimum(stretches.cumcount(), stretches.cumcount(ascending=False))
+    hidden = (tokens["role"] == "global") & (depth >= PROMPT_ENDS)
+    lines = tokens.columns.drop(["T", "role"])
+    shown = tokens.astype(str)
+    shown.loc[hidden, lines] = "…"
+    shown = shown[~(hidden & hidden.shift(fill_value=False))]
+    longest = shown[lines].map(len).max(axis=1).clip(lower=2)
+    shown["width"] = 0.4 + 0.3 * longest
+    start, used = 0, 0.0
+    for number, width in enumerate(shown["width"]):
+        if used + width > STRIP and number > start:
+            yield shown.iloc[start:number]
+            start, used = number, 0.0
+        used += width
+    yield shown.iloc[start:]
+
+
+def _draw_strip(axes: Axes, strip: pd.DataFrame) -> None:
+    lines, widths = strip.columns.drop(NOT_LINES), strip["width"]
+    centres = widths.cumsum() - widths / 2
+    shades = [SHADES.get(Role[role.upper()], MARKER) for role in strip["role"]]
+    axes.bar(centres, 1, widths - 0.1, -0.5, color=shades, ec=style.GREY, lw=0.5)
+    for y, line in enumerate(lines):
+        for x, text in zip(centres, strip[line], strict=True):
+            style.mark(axes, x, y, text, 7, style.GREY if y else style.INK)
+    axes.set_yticks(range(len(lines)), list(lines))
+    title = strip["T"].iloc[0] + ", continued" * bool(strip.index[0])
+    axes.set(xticks=[], xlim=(0, STRIP), ylim=(len(lines) - 0.5, -0.7), title=title)
+    axes.tick_params(length=0)
+    axes.spines[:].set_visible(False)
