@@ -4,7 +4,9 @@ import re
 
 import pandas as pd
 import pytest
+from page_checks import check_the_picker, check_the_table, codes_shown, picked, statistic
 from report_checks import (
+    DESKTOP,
     compile_tables,
     is_tagged_as_scaled_down,
     layout_faults,
@@ -132,9 +134,103 @@ def test_every_verdict_links_to_its_figure_and_its_numbers(page):
     assert page.locator("#claims tr").count() == 18
     assert page.locator("#claims a:text-is('numbers')").count() == 16
     assert page_faults(page) == []
-    page.click("#claims tr:has-text('M1 beats no mask on WTQ') a:text-is('numbers')")
-    assert 0 < page.locator("tr:target").bounding_box()["y"] < 900
     assert page.locator(".advice").count() == 2
+
+
+def is_on_top(part):
+    """Whether the part's left end is on the screen, and nothing covers it."""
+    return part.evaluate(
+        """part => { const {left, top, height} = part.getBoundingClientRect();
+        return part.contains(document.elementFromPoint(left + 5, top + height / 2)); }"""
+    )
+
+
+def follow(page, claim, link):
+    page.click(f"#claims tr:has-text('{claim}') a:text-is('{link}')")
+    page.wait_for_selector(f".banner.marked:has-text('{claim}')")
+    (banner,) = page.locator(".banner:visible").all()
+    assert is_on_top(banner)
+    return banner.inner_text()
+
+
+def test_a_verdicts_link_marks_its_rows_and_shows_their_test_set(page):
+    for claim, place, rows in (
+        ("M1 beats no mask on WTQ", "table7_wtq / wtq", ["M1 − M0"]),
+        ("Special tokens make no", "synthetic / ALL (mean)", ["T1 − T0", "T2 − T0"]),
+    ):
+        assert place in follow(page, claim, "numbers")
+        marked = page.locator("tr.marked td:first-child")
+        assert marked.all_inner_texts() == rows and all(map(is_on_top, marked.all()))
+        title = page.locator("table:has(tr.marked) .title")
+        assert title.inner_text() == place and is_on_top(title)
+
+
+def test_a_verdicts_link_frames_its_panel_and_row(report, page):
+    follow(page, "M3 beats no mask on WikiSQL", "figure")
+    panel, row = (frame.bounding_box() for frame in page.locator(".frame:visible").all())
+    assert 0 < panel["y"] <= row["y"] < DESKTOP["height"]
+    # The browser's own places for the drawing's words, over those of the image.
+    image = page.locator("#figure2_differences img").bounding_box()
+    drawing = (report[0].figures / "figure2_differences.svg").read_text()
+    texts = page.evaluate(
+        """([drawing, {x, y, width, height}]) => {
+        const svg = new DOMParser().parseFromString(drawing, 'image/svg+xml').documentElement;
+        svg.style = `position:fixed; left:${x}px; top:${y}px; width:${width}px; height:${height}px`;
+        document.body.append(svg);
+        const texts = [...svg.querySelectorAll('text')];
+        const found = texts.map(text => [text.textContent, text.getBoundingClientRect().toJSON()]);
+        svg.remove();
+        return found; }""",
+        [drawing, image],
+    )
+    above = [
+        text
+        for text, box in texts
+        if abs(box["left"] - panel["x"]) < 5 and 0 < panel["y"] - box["bottom"] < 20
+    ]
+    beside = {
+        text
+        for text, box in texts
+        if row["y"] < (box["top"] + box["bottom"]) / 2 < row["y"] + row["height"]
+    }
+    assert (above, beside) == (["wikisql"], {"M3 − M0"})
+
+
+def test_each_of_120_encodings_has_one_row_with_every_test_set(report, page):
+    assert check_the_table(page, report[0], "synthetic") == {}
+    tapas, mate, other = "T0-M0-TPE-B0-E1", "T0-M1-CPE-B0-E1", "T2-M6-CPE-B1-E0"
+    both_masks = {code for code in PAPER if re.fullmatch("T2-M[46]-TPE.*", code)}
+    for query, codes in {
+        "tapas MATE": {tapas, mate},
+        f"{other.lower()}, Tapas and {mate}": {tapas, mate, other},
+        "the paper’s vs tapa": {tapas, "T2-M0-TPE-B1-E1", "T2-M3-TPE-B1-E1"},
+        "M4 M6 TPE": both_masks,
+        "TAPAS M1": set(),
+        "TAPAS nonsense": set(),
+    }.items():
+        page.fill("#filter-encodings", f"synthetic {query}")
+        assert sorted(codes_shown(page)) == sorted(codes), query
+
+
+def test_any_two_of_120_encodings_can_be_compared(report, page):
+    folder, _ = report
+    ranked = [r for r in statistic(folder, "accuracies", "synthetic") if "ALL" in r["test_set"]]
+    first, second = picked(page)
+    assert first == max(ranked, key=lambda row: float(row["value"]))["label"]
+    assert second in page.locator("#accuracies th:has(.name) code").all_text_contents()
+    codes, worst = sorted(PAPER), ranked[-1]["label"]
+    pairs = [(first, worst), (worst, first), codes[:2], codes[:-3:-1], (codes[0], codes[-1])]
+    assert check_the_picker(page, folder, "synthetic", pairs) >= {-1, 0, 1}
+
+    page.evaluate("location.hash = 'experiment=wikisql&first=mate&second=t2-m6-cpe-b1-e0'")
+    page.wait_for_selector("#first-name:has-text('MATE')")
+    assert picked(page) == ("T0-M1-CPE-B0-E1", "T2-M6-CPE-B1-E0")
+    page.focus("#second")
+    page.keyboard.type("tapex")
+    assert page.url.endswith("#experiment=wikisql&first=T0-M1-CPE-B0-E1&second=T1-M0-TPE-B0-E0")
+    check_the_picker(page, folder, "wikisql", [picked(page)])
+    page.evaluate("location.hash = 'first=<b>nobody</b>'")
+    page.wait_for_selector("#reading:has-text('<b>nobody</b>')")
 
 
 def test_the_verdicts_can_be_taken_from_the_page(report, page):

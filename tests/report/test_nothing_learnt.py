@@ -3,17 +3,21 @@
 import re
 
 import pandas as pd
-from report_checks import make_draft, warnings_in
+from page_checks import check_the_picker, picked
+from report_checks import make_draft, opened, warnings_in
 from simulated_study import SIXTEEN, simulate, synthetic
 
 from tabenc.config.study import Study
 
 
 def first_screen(folder):
-    return folder.report.read_text().partition('<h2 class="section"')[0]
+    page = re.sub("<script.*?</script>", "", folder.report.read_text(), flags=re.DOTALL)
+    return page.partition('<h2 class="section"')[0]
 
 
-def test_a_study_in_which_nothing_was_learnt_names_no_winner_and_gives_no_verdict(tmp_path):
+def test_a_study_in_which_nothing_was_learnt_names_no_winner_and_gives_no_verdict(
+    browser, tmp_path
+):
     def below_the_shortcut(run, test_set, noise):
         return noise.normal(5 + 20 * ("TPE" in run.encoding), 1)
 
@@ -36,3 +40,8 @@ def test_a_study_in_which_nothing_was_learnt_names_no_winner_and_gives_no_verdic
     improving = pd.read_csv(folder.scores).query("still_improving")["encoding"].tolist()
     marked = [row[0][0] for row in index["accuracies"]["blocks"][0]["rows"] if "†" in row[1][0]]
     assert improving == marked == [study.runs()[0].encoding]
+
+    with opened(browser, folder.report) as page:
+        assert picked(page)[0] == min(SIXTEEN)  # and not the one with the highest score
+        assert "learnt" in page.inner_text("#reading")
+        check_the_picker(page, folder, "a", [picked(page)])

@@ -4,6 +4,7 @@ import re
 
 import pandas as pd
 import pytest
+from page_checks import check_the_picker, check_the_table, picked
 from report_checks import (
     compile_tables,
     layout_faults,
@@ -116,6 +117,15 @@ def test_a_sweep_in_a_browser_and_in_a_paper(browser, report, tmp_path):
         assert page_faults(page) == []
         assert page.evaluate("document.documentElement.scrollWidth") == 390
         assert "mask MBAND" in page.inner_text(".advice >> nth=0")
+        assert check_the_table(page, report[0], "swept") == {}
+        check_the_picker(page, report[0], "swept", [picked(page)])
+        page.fill("#filter-encodings", "swept width=128 MBAND")
+        scores = pd.read_csv(report[0].scores).query("width == 128 and M == 'MBAND'")
+        assert page.inner_text("#accuracies .count").startswith(f"{len(scores)} of")
+        # One seed of two encodings says nothing of the luck of training.
+        page.select_option("#experiment", "pair")
+        assert check_the_picker(page, report[0], "pair", [picked(page)]) == {None}
+        assert "No interval" in page.inner_text("#reading")
 
 
 def test_a_study_of_ones_own_files_shows_only_what_it_has(tmp_path):

@@ -12,6 +12,7 @@ import jinja2
 import pandas as pd
 import pytest
 from docutils.core import publish_doctree
+from page_checks import check_the_picker, check_the_table, codes_shown
 from report_checks import (
     DESKTOP,
     compile_tables,
@@ -38,6 +39,7 @@ from tabenc.figures.formats import latex
 TITLE = r"=1+1 <script>alert(1)</script> R&D 5% a_b $x$ {{ 7 }} \input{x} *b* 表"
 QUESTION = "=HYPERLINK(A1) <script>alert(2)</script> & 9% of_it in $y$"
 CELLS = ["=2+2", "<script>", "a&b_c", "$5%", "<img src=x>"]
+LABEL = "</script><b>Mine</b> & more"
 STAGES = """
 import pickle, sys
 from report_checks import make_report
@@ -59,7 +61,8 @@ def folder(tmp_path_factory):
     experiment = synthetic(50, *sets, encodings=SIXTEEN, seeds=[0, 1], model=SMALL, recipe=recipe)
     tests = experiment["data"]["test"]
     tests |= {"moved": tests["in_domain"] | {"shuffle": "rows"}, "own_file": "own.jsonl"}
-    config = {"title": TITLE, "experiments": {"small": experiment}, "analysis": {"terms": "main"}}
+    analysis = {"terms": "main", "labels": {SIXTEEN[-1]: LABEL}}
+    config = {"title": TITLE, "experiments": {"small": experiment}, "analysis": analysis}
     study = Study.check(config, "test")
     runs = study.runs()
     folder = simulate(tmp_path_factory.mktemp("small"), study, diverged=runs[:2], examples=examples)
@@ -193,7 +196,9 @@ def page(loaded):
 
 
 def column(page, name):
-    number = page.locator("#runs th").all_text_contents().index(name) + 1
+    if name == "Encoding":
+        return codes_shown(page, "#runs")
+    number = page.locator("#runs thead th").all_text_contents().index(name) + 1
     return page.locator(f"#runs tbody tr:visible td:nth-child({number})").all_inner_texts()
 
 
@@ -224,12 +229,26 @@ def test_the_page_in_a_browser(folder, page):
     assert column(page, "Accuracy") == ["", ""]
 
 
+def test_unfinished_and_labelled_encodings_in_the_table_and_the_picker(folder, page):
+    unscored = check_the_table(page, folder, "small")
+    assert list(unscored) == [SIXTEEN[0]] and "2 of 2 runs diverged" in unscored[SIXTEEN[0]]
+    page.fill("#filter-encodings", f"{LABEL.upper()}, mate")
+    assert set(codes_shown(page)) == {SIXTEEN[-1], "T0-M1-CPE-B0-E1"}
+    page.fill("#filter-encodings", "")
+    check_the_picker(page, folder, "small", [(SIXTEEN[-1], SIXTEEN[1])])
+    assert LABEL in page.inner_text("#first-name")
+    assert f"{LABEL} has 1 of 2 runs missing" in page.inner_text("#reading")
+    assert page.locator(f"#first option[value='{SIXTEEN[0]}']").is_disabled()
+    page.select_option("#second", SIXTEEN[-1])
+    assert page.locator("#compare tbody tr").count() == 0
+
+
 def test_the_filter_knows_the_pages_own_names(folder, page):
     scores = pd.read_csv(folder.scores)
     page.fill("#filter", "MATE")
     assert set(column(page, "Encoding")) == {"T0-M1-CPE-B0-E1"}
-    page.fill("#filter", "the paper's")
-    assert set(column(page, "Encoding")) == {"T2-M0-TPE-B1-E1"}
+    page.fill("#filter", "the paper's, mate")
+    assert set(column(page, "Encoding")) == {"T2-M0-TPE-B1-E1", "T0-M1-CPE-B0-E1"}
     page.fill("#filter", "M1, TPE, seed 0, ALL")
     own = scores.query("M == 'M1' and PE == 'TPE' and seed == 0")
     own = own[own["test_set"].isin(["structure", "consistency", "compositional"])]
@@ -252,6 +271,12 @@ def test_the_page_on_a_phone_in_the_dark(browser, folder):
         for image in page.locator("img").all():  # so 7 points are 9 pixels
             assert image.bounding_box()["width"] >= 6.5 * 96
         assert "scroll sideways" in page.inner_text("#accuracies .cue")
+        for table in ("#runs", "#accuracies table", "#hard_examples table >> nth=0"):
+            row = page.locator(table).locator("tbody tr").nth(3)
+            name, last = row.locator("> *").first, row.locator("> *").last
+            last.evaluate("cell => cell.scrollIntoView({inline: 'end'})")
+            name, last = name.bounding_box(), last.bounding_box()
+            assert 0 < name["x"] < name["x"] + name["width"] <= last["x"] < 390 - last["width"]
         ground = page.evaluate("getComputedStyle(document.body).backgroundColor")
         assert max(map(int, re.findall(r"\d+", ground))) < 50
         page.emulate_media(forced_colors="active")
@@ -260,12 +285,33 @@ def test_the_page_on_a_phone_in_the_dark(browser, folder):
 
 
 def test_the_page_in_print(page):
+    page.fill("#filter", "seed 0, moved")
     page.set_viewport_size({"width": 688, "height": 1000})  # the text of an A4 page
     page.emulate_media(media="print")
     right = "table => table.getBoundingClientRect().right"
     assert max(table.evaluate(right) for table in page.locator("table").all()) <= 688.5
     hidden = "box => box.scrollHeight - box.clientHeight"
     assert max(box.evaluate(hidden) for box in page.locator(".scroll").all()) == 0
+
+
+def test_a_printed_table_repeats_its_headings_and_a_long_list_of_runs_is_left_out(page, tmp_path):
+    def printed_pages_with_rows():
+        page.pdf(path=tmp_path / "page.pdf", width="210mm", height="80mm")
+        text = subprocess.check_output(
+            [program("pdftotext"), tmp_path / "page.pdf", "-"], text=True
+        )
+        return [sheet for sheet in text.split("\f") if re.search(r"-B\d-E\d", sheet)]
+
+    page.emulate_media(media="print")
+    assert page.locator("#runs").is_hidden()
+    page.emulate_media(media="screen")
+    page.fill("#filter", "structure consistency")
+    page.emulate_media(media="print")
+    for card, heading in {"#all-runs": "Seed", "#hard_examples": "in_domain"}.items():
+        alone = page.add_style_tag(content=f"main > :not({card}) {{ display: none }}")
+        sheets = printed_pages_with_rows()
+        alone.evaluate("style => style.remove()")
+        assert len(sheets) > 1 and all(heading in sheet and "Encoding" in sheet for sheet in sheets)
 
 
 def test_a_term_is_explained_once_and_no_later_than_its_first_use(page):

@@ -19,7 +19,7 @@ from tabenc.config.study import Study
 from tabenc.core.errors import TabencError
 from tabenc.core.files import read_json, write_text
 from tabenc.figures import catalogue
-from tabenc.report import summary, verdicts
+from tabenc.report import side_by_side, summary, verdicts
 from tabenc.report.methods import methods
 from tabenc.report.runs import run_table
 from tabenc.report.terms import Glossary
@@ -44,7 +44,9 @@ def write_report(study: Study, folder: Folder) -> None:
     write_text(folder.methods, paper.latex)
     write_text(folder.references, paper.bibtex)
 
-    script = (HERE / "report.js").read_text(encoding="utf-8")
+    comparisons = side_by_side.comparisons(results)
+    names = ["report.js", "compare.js"] if comparisons else ["report.js"]
+    scripts = [(HERE / name).read_text(encoding="utf-8") for name in names]
     templates = Environment(
         loader=FileSystemLoader(HERE),
         autoescape=True,
@@ -64,23 +66,31 @@ def write_report(study: Study, folder: Folder) -> None:
         leaders=summary.leaders(results),
         factors=summary.factors(results),
         key=summary.key(results),
+        comparisons=comparisons,
+        accuracy_tables=side_by_side.accuracy_tables(results),
         claims=claims,
         claim_files=_addresses(folder, next(i for i in catalogue.ITEMS if i.stem == "claims")),
         lacking=_lacking(results, entries),
         rules=RULES,
-        sections=_sections(folder, entries),
+        sections=_sections(folder, entries, claims),
         paper=paper,
         paper_files={file.name: _address(file) for file in (folder.methods, folder.references)},
         runs=run_table(results),
         new_terms=Glossary().new_in,
-        script=script,
-        script_hash=b64encode(hashlib.sha256(script.encode()).digest()).decode(),
+        scripts={_hash(script): script for script in scripts},
     )
     write_text(folder.report, page)
 
 
-def _sections(folder: Folder, entries: verdicts.Index) -> dict[str, list[dict[str, Any]]]:
-    """The items that the study has, by category."""
+def _hash(script: str) -> str:
+    """The checksum by which the page's content security policy admits a script."""
+    return b64encode(hashlib.sha256(script.encode()).digest()).decode()
+
+
+def _sections(
+    folder: Folder, entries: verdicts.Index, claims: list[dict[str, Any]]
+) -> dict[str, list[dict[str, Any]]]:
+    """The items that the study has, by category, each with the verdicts that cite it."""
     sections: dict[str, list[dict[str, Any]]] = {}
     for item in catalogue.ITEMS:
         # The claims are on the first screen, and the published models matter only if one was run.
@@ -91,6 +101,13 @@ def _sections(folder: Folder, entries: verdicts.Index) -> dict[str, list[dict[st
         drawing = ElementTree.parse(first).iterfind(".//{*}text") if item.kind == "figure" else ()
         words = " ".join(text.text or "" for text in drawing)
         entry = item._asdict() | entries[item.stem] | {"files": addresses, "words": words}
+        entry["citations"] = [
+            (claim, link)
+            for claim in claims
+            for link in claim["links"].values()
+            if link.stem == item.stem
+        ]
+        entry["cited"] = {row: link.target for _, link in entry["citations"] for row in link.rows}
         sections.setdefault(item.category, []).append(entry)
     return sections
 

@@ -9,14 +9,15 @@ from tabenc.analysis.accuracy import with_all
 from tabenc.analysis.analysed_study import AnalysedStudy
 from tabenc.encoding.grid import FACTORS
 from tabenc.figures.drawn import number
-from tabenc.figures.ranking import NAMES
+from tabenc.report.side_by_side import names_of
 from tabenc.scoring.scored_study import FINISHED, RUN, where
 
 
 def run_table(results: AnalysedStudy) -> dict[str, Any]:
     """A row for each score, and one for each run that has none. Empty columns are left out.
 
-    Each row comes with its encoding's published name, if any, for the filter.
+    Each row starts with its encoding's code and other names. The score follows closely, so that a
+    phone shows both.
     """
     shared = results.runs.columns.intersection(results.scores.columns).difference(RUN)
     table = results.runs.merge(_with_all(results).drop(columns=shared), "left", RUN)
@@ -25,14 +26,13 @@ def run_table(results: AnalysedStudy) -> dict[str, Any]:
     )
     table["status"] = table["status"].mask(table["still_improving"].eq(True), "still improving")
     columns = {
-        "experiment": ("Experiment", ""),
-        "encoding": ("Encoding", ""),
+        **({"experiment": ("Experiment", "")} if len(results.study.experiments) > 1 else {}),
         **{factor: (factor, "") for factor in results.factors()[len(FACTORS) :]},
         "seed": ("Seed", ".0f"),
-        "status": ("Status", ""),
         "test_set": ("Test set", ""),
-        "metric": ("Metric", ""),
         "accuracy": ("Accuracy", ".1f"),
+        "metric": ("Metric", ""),
+        "status": ("Status", ""),
         "shortcut": ("Shortcut", ".1f"),
         "hard_accuracy": ("On hard", ".1f"),
         "limit_baseline": ("Ignore-LIMIT", ".1f"),
@@ -55,8 +55,9 @@ def run_table(results: AnalysedStudy) -> dict[str, Any]:
         for name, (_, form) in columns.items()
     ]
     header = [{"label": label, "numeric": bool(form)} for label, form in columns.values()]
-    known_as = [NAMES.get(encoding, "") for encoding in table["encoding"]]
-    return {"header": header, "rows": list(zip(known_as, zip(*cells, strict=True), strict=True))}
+    names = {code: names_of(results, code) for code in table["encoding"].unique()}
+    rows = zip(table["encoding"], zip(*cells, strict=True), strict=True)
+    return {"header": header, "rows": [(code, names[code], row) for code, row in rows]}
 
 
 def _with_all(results: AnalysedStudy) -> pd.DataFrame:
