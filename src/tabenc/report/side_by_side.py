@@ -115,7 +115,9 @@ def _first_pair(models: list[Model]) -> list[str]:
 
 
 def _why_no_interval(results: AnalysedStudy, experiment: str) -> str:
-    return "These runs are too few to estimate the luck of training."
+    if not (seeds := results.seeds_lacking(experiment)):
+        return ""
+    return f"The runs are too few to show the luck of training: that takes {seeds} seeds."
 
 
 def _test_set(results: AnalysedStudy, place: tuple[str, str], labels: pd.Index) -> dict[str, Any]:
