@@ -122,10 +122,10 @@ def test_a_sweep_in_a_browser_and_in_a_paper(browser, report, tmp_path):
         page.fill("#filter-encodings", "swept width=128 MBAND")
         scores = pd.read_csv(report[0].scores).query("width == 128 and M == 'MBAND'")
         assert page.inner_text("#accuracies .count").startswith(f"{len(scores)} of")
-        # One seed of two encodings says nothing of the luck of training.
+        # One seed of four models says nothing of the luck of training.
         page.select_option("#experiment", "pair")
         assert check_the_picker(page, report[0], "pair", [picked(page)]) == {None}
-        assert re.search("No interval.* 3 seeds", page.inner_text("#reading"))
+        assert re.search("No interval.* 2 seeds", page.inner_text("#reading"))
 
 
 def test_a_study_of_ones_own_files_shows_only_what_it_has(tmp_path):
