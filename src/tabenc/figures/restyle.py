@@ -27,7 +27,7 @@ from tabenc.figures.style_file import USED, Settings
 
 # The settings that `adjust` applies, and that the drawers never see.
 ADJUSTED = ("font.size", "lines.linewidth", "lines.markersize", "axes.grid", "axes.titlelocation")
-TEXT_SIZES = (
+TEXT_SIZES: tuple[Any, ...] = (
     *("axes.titlesize", "axes.labelsize", "xtick.labelsize", "ytick.labelsize"),
     *("legend.fontsize", "legend.title_fontsize"),
 )
@@ -46,9 +46,11 @@ def styled(settings: Settings) -> Iterator[RcParams]:
         if own:
             rcParams.update(_text_sizes(own) | _colours(own) | _installed_font())
         style.name_shades(style.SHADES | _shades(own))
+        style.OWN_CYCLE[:] = _cycle(own)
         try:
             yield own
         finally:
+            style.OWN_CYCLE.clear()
             style.name_shades(style.SHADES)
 
 
@@ -69,14 +71,14 @@ def adjust(figure: Figure, own: RcParams) -> None:
             axes.set_title("", loc="left")
 
 
-def scale(own: RcParams, key: str) -> float:
+def scale(own: RcParams, key: Any) -> float:
     """The user's size over tabenc's."""
     return float(own.get(key, rcParams[key]) / rcParams[key])
 
 
 def _scale_marks(figure: Figure, line: float, marker: float) -> None:
     """Scale the lines and markers of the data and the legends, and not the axes' own."""
-    marks = [mark for axes in figure.axes for mark in (*axes.lines, *axes.collections)]
+    marks: list[Any] = [one for axes in figure.axes for one in (*axes.lines, *axes.collections)]
     marks += [key for legend in figure.findobj(Legend) for key in legend.legend_handles]
     for mark in marks:
         if isinstance(mark, Line2D):
@@ -125,7 +127,7 @@ def _shades(own: RcParams) -> dict[str, str]:
     """The colours of `style.SHADES` that the user's text, background and cycle change."""
     found = {style.ACCENT: colours[0]} if (colours := _cycle(own)) else {}
     if own.keys() & {"text.color", "axes.facecolor", "figure.facecolor"}:
-        backgrounds = (rcParams[key] for key in ("axes.facecolor", "figure.facecolor"))
+        backgrounds = rcParams["axes.facecolor"], rcParams["figure.facecolor"]
         paper = next((colour for colour in backgrounds if colour != "none"), "white")
         ink, paper = np.array([to_rgb(rcParams["text.color"]), to_rgb(paper)])
         for name, share in {
@@ -146,6 +148,7 @@ def _installed_font() -> dict[Any, Any]:
             findfont(FontProperties(family=[family]), fallback_to_default=False)
             families.append(family)
         except ValueError:
-            names = ", ".join(rcParams.get(f"font.{family}") or [family])
+            generic: Any = f"font.{family}"  # as in font.serif, which lists fonts
+            names = ", ".join(rcParams.get(generic) or [family])
             logger.warning("analysis.style: this machine has no font %s", names)
     return {"font.family": families or ["DejaVu Sans"]}
