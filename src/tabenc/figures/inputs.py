@@ -26,6 +26,7 @@ from tabenc.scoring.scored_study import stack, where
 LINES = ("-", "--", ":", "-.", (0, (6, 1.5, 1, 1.5, 1, 1.5)), (0, (9, 3)))
 SHADES = {Role.GLOBAL: "#DDDDDD", Role.TEXT: "#FFFFFF"}
 MARKER = "#EEEEBB"
+ON_A_SHADE = style.SHADES[style.INK]  # the shades stay light under any style
 MOST_MASKS = 8  # panels, beyond which each mask is drawn under one layout
 STRIP = 30  # the width of a line of tokens, in which a token of two letters takes 1
 PROMPT_ENDS = 7  # tokens that are drawn at each end of a long stretch outside the table
@@ -256,7 +257,7 @@ def _draw_strip(axes: Axes, strip: pd.DataFrame) -> None:
     axes.bar(centres, 1, widths - 0.1, -0.5, color=shades, ec=style.GREY, lw=0.5)
     for y, line in enumerate(lines):
         for x, text in zip(centres, strip[line], strict=True):
-            style.mark(axes, x, y, text, 7, style.GREY if y else style.INK)
+            style.mark(axes, x, y, text, 7, style.GREY if y else ON_A_SHADE)
     axes.set_yticks(range(len(lines)), list(lines))
     title = strip["T"].iloc[0] + ", continued" * bool(strip.index[0])
     axes.set(xticks=[], xlim=(0, STRIP), ylim=(len(lines) - 0.5, -0.7), title=title)
