@@ -42,6 +42,6 @@ def test_a_study_in_which_nothing_was_learnt_names_no_winner_and_gives_no_verdic
     assert improving == marked == [study.runs()[0].encoding]
 
     with opened(browser, folder.report) as page:
-        assert picked(page)[0] == min(SIXTEEN)  # and not the one with the highest score
+        assert picked(page) == ("T0-M0-TPE-B0-E1", "T0-M1-CPE-B0-E1")  # TAPAS and MATE
         assert "learnt" in page.inner_text("#reading")
         check_the_picker(page, folder, "a", [picked(page)])

@@ -6,12 +6,13 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from tabenc.analysis.analysed_study import AnalysedStudy
+from tabenc.analysis.analysed_study import AnalysedStudy, Place
 from tabenc.encoding.grid import PUBLISHED
 from tabenc.figures.drawn import NONE, bounds, estimate, number, spaced
 from tabenc.figures.ranking import NAMES
 from tabenc.scoring.scored_study import DIVERGED, FINISHED, MISSING, where
 
+PUBLISHED_CODES = [str(encoding) for encoding in PUBLISHED.values()]
 NO_NUMBER = -32768  # in the packed differences
 # What the interval of a difference says, as the letters that compare.js reads.
 FIRST_AHEAD, SECOND_AHEAD, NOT_CLEAR, NO_INTERVAL = "F", "S", "N", "?"
@@ -90,7 +91,8 @@ def comparisons(results: AnalysedStudy) -> list[dict[str, Any]]:
     for name in dict.fromkeys([*results.main_experiments(), *results.sizes()]):
         if results.sizes()[name] < 2:
             continue
-        models = sorted(ranked := models_of(results, name), key=lambda model: model.label)
+        ranked = models_of(results, name)
+        models = sorted(ranked, key=lambda model: model.label)
         labels = pd.Index([model.label for model in models])
         learnt = bool(results.learnt(name))
         found.append(
@@ -98,7 +100,7 @@ def comparisons(results: AnalysedStudy) -> list[dict[str, Any]]:
                 "name": name,
                 "measure": "F1" if results.metric(name) == "f1" else "Accuracy",
                 "models": [model._asdict() for model in models],
-                "pair": _first_pair(ranked if learnt else models),
+                "pair": _first_pair(ranked if learnt else sorted(models, key=_published_first)),
                 "learnt": learnt,
                 "no_interval": _why_no_interval(results, name),
                 "sets": [_test_set(results, place, labels) for place in results.places([name])],
@@ -110,8 +112,13 @@ def comparisons(results: AnalysedStudy) -> list[dict[str, Any]]:
 def _first_pair(models: list[Model]) -> list[str]:
     """The first model that has a score, and the next published one, or else simply the next."""
     first, *others = (model for model in models if model.scored)
-    published = (model for model in others if model.code in map(str, PUBLISHED.values()))
+    published = (model for model in others if model.code in PUBLISHED_CODES)
     return [first.label, next(published, others[0]).label]
+
+
+def _published_first(model: Model) -> int:
+    """An order that owes nothing to the scores, for an experiment that has no leader."""
+    return [*PUBLISHED_CODES, model.code].index(model.code)
 
 
 def _why_no_interval(results: AnalysedStudy, experiment: str) -> str:
@@ -120,7 +127,7 @@ def _why_no_interval(results: AnalysedStudy, experiment: str) -> str:
     return f"The runs are too few to show the luck of training: that takes {seeds} seeds."
 
 
-def _test_set(results: AnalysedStudy, place: tuple[str, str], labels: pd.Index) -> dict[str, Any]:
+def _test_set(results: AnalysedStudy, place: Place, labels: pd.Index) -> dict[str, Any]:
     shortcut = results.shortcut(place)
     accuracies = {
         row.label: [number(row.value), bounds(row), bool(row.value > shortcut + 1e-9)]
