@@ -217,7 +217,7 @@ def figure9_tokens(results: AnalysedStudy) -> Drawn:
             )
         )
     strips = [strip for frame in frames for strip in _strips(frame)]
-    heights = [0.3 + 0.13 * len(strip.columns.drop(NOT_LINES)) for strip in strips]
+    heights = [0.15 + 0.13 * len(strip.columns.drop(NOT_LINES)) for strip in strips]
     figure, panels = style.panels(len(strips), 1, heights)
     for axes, strip in zip(panels, strips, strict=True):
         _draw_strip(axes, strip)
@@ -259,7 +259,7 @@ def _draw_strip(axes: Axes, strip: pd.DataFrame) -> None:
         for x, text in zip(centres, strip[line], strict=True):
             style.mark(axes, x, y, text, 7, style.GREY if y else ON_A_SHADE)
     axes.set_yticks(range(len(lines)), list(lines))
-    title = strip["T"].iloc[0] + ", continued" * bool(strip.index[0])
+    title = "" if strip.index[0] else strip["T"].iloc[0]  # over the first strip of a layout
     axes.set(xticks=[], xlim=(0, STRIP), ylim=(len(lines) - 0.5, -0.7), title=title)
     axes.tick_params(length=0)
     axes.spines[:].set_visible(False)

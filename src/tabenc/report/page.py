@@ -100,14 +100,11 @@ def _sections(
         first, addresses = item.files(folder)[0], _addresses(folder, item)
         drawing = ElementTree.parse(first).iterfind(".//{*}text") if item.kind == "figure" else ()
         words = " ".join(text.text or "" for text in drawing)
+        links = ((claim, link) for claim in claims for link in claim["links"].values())
+        citations = [(claim, link) for claim, link in links if link.stem == item.stem]
+        cited = {row: link.target for _, link in citations for row in link.rows}
         entry = item._asdict() | entries[item.stem] | {"files": addresses, "words": words}
-        entry["citations"] = [
-            (claim, link)
-            for claim in claims
-            for link in claim["links"].values()
-            if link.stem == item.stem
-        ]
-        entry["cited"] = {row: link.target for _, link in entry["citations"] for row in link.rows}
+        entry |= {"citations": citations, "cited": cited}
         sections.setdefault(item.category, []).append(entry)
     return sections
 
