@@ -1,5 +1,5 @@
 # yaml-language-server: $schema=workflow/config.schema.json
-# The paper's study: 254 runs of bart-base, which need GPUs. `tabenc plan` estimates its cost, and
+# The paper's study: 514 runs of bart-base, which need GPUs. `tabenc plan` estimates its cost, and
 # docs/configuration.md lists every key. Results go to results/paper/.
 title: Structural encodings for table question answering
 
@@ -19,7 +19,9 @@ analysis:
 experiments:
   synthetic:
     encodings: all  # or names, or levels and filters: {M: [M0, M1], exclude: [T1-CPE]}
-    seeds: [0]      # with two or more, intervals cover the luck of training too
+    # The paper has one seed. That is enough for its ANOVA, at half the cost, but leaves several
+    # verdicts undecided, and gives Table 7's six encodings no interval.
+    seeds: &seeds [0, 1]
     data:
       train: {synthetic: train}  # a stream with no end
       validation: {synthetic: validation, n: 1000}
@@ -42,6 +44,7 @@ experiments:
 
   wikisql:
     encodings: all
+    seeds: *seeds
     data: &wikisql
       train: {dataset: wikisql, split: train}
       validation: {dataset: wikisql, split: dev, n: 1000}
@@ -62,6 +65,7 @@ experiments:
   # and test on tables in which that holds less and less often.
   mixability:
     encodings: [TAPAS, T0-M1-TPE-B0-E1]
+    seeds: [0, 1, 2, 3, 4]  # with fewer, two encodings show only a vast gain
     data:
       train: {synthetic: train, templates: [equals], similarity: 1}
       validation: {synthetic: validation, templates: [equals], similarity: 1, n: 1000}
@@ -78,6 +82,7 @@ experiments:
         S0.4: {<<: *every_size, similarity: 0.4}
         S0.2: {<<: *every_size, similarity: 0.2}
         S0.0: {<<: *every_size, similarity: 0}
+        decoys: {synthetic: decoys, templates: [equals], similarity: 1, n: 2000}
     model: {backbone: facebook/bart-base, max_tokens: 512}
     recipe: *synthetic_recipe
 
@@ -90,6 +95,7 @@ experiments:
       - T1-M1-TPE-B0-E0
       - T0-M0-TPE-B1-E0
       - T0-M1-TPE-B1-E0
+    seeds: *seeds
     init_from: synthetic
     data:
       <<: *wikisql
@@ -102,6 +108,7 @@ experiments:
 
   table7_wtq:
     encodings: *table7
+    seeds: *seeds
     init_from: synthetic
     data:
       train: {dataset: wtq, split: train}

@@ -23,7 +23,7 @@ def test_the_hard_examples_of_all_are_pooled():
     scores = pd.DataFrame(
         {"test_set": [*"abc"], "hard_accuracy": [100, 0, np.nan], "hard_n": [30, 10, 0]}
     ).assign(label="x", encoding="x", variant="", seed=0, accuracy=50, n=40, shortened=0)
-    scores = scores.assign(shortcut=25, still_improving=False)
+    scores = scores.assign(shortcut=25, convergence="")
     (row,) = accuracy.accuracies(scores, [*"abc"], []).itertuples()
     assert (row.hard_accuracy, row.hard_n) == (75, 40)
     (row,) = accuracy.accuracies(scores.assign(limit_baseline=0), ["c"], []).itertuples()

@@ -11,12 +11,11 @@ import pandas as pd
 import pytest
 import simulated_study as simulated
 import tiny
-from scipy import stats
 
 import tabenc as library
 from tabenc.analysis.analyse import analyse
 from tabenc.analysis.analysed_study import AnalysedStudy
-from tabenc.analysis.compare import as_text, shared_runs
+from tabenc.analysis.compare import as_text, side_by_side
 from tabenc.analysis.slices import _in_order
 from tabenc.config.study import Study
 from tabenc.core.errors import TabencError
@@ -141,15 +140,20 @@ def test_two_studies_side_by_side(made, tmp_path, cli):
     own = runs[runs["metric"] == "multiset"]
     assert own["difference"].tolist() == [5, 5, 10, 10, 15, 15]
     assert ((own["low"] < own["difference"]) & (own["difference"] < own["high"])).all()
-    low, high = stats.ttest_1samp([5, 10, 15], 0).confidence_interval()
-    text = as_text(shared_runs(first, second), first, second)
-    assert f"mean difference: +10.0 [{low:+.1f}, {high:+.1f}] over 3 pairs" in text
+    found = side_by_side(first, second)
+    mean = found.means["007", "own", "multiset"]
+    assert own["low"].min() < mean.low < 10 < mean.high < own["high"].max()
+    text = as_text(found, first, second)
+    assert f"mean difference: +10.0 [{mean.low:+.1f}, {mean.high:+.1f}] over seeds" in text
 
 
 def test_other_examples_get_a_warning_and_no_interval(made, tmp_path, caplog):
     copy = shutil.copytree(made[1].root, tmp_path / "copy")
     write_examples(copy / "data/007/test/own.jsonl.gz", QUESTIONS[::-1])
-    assert shared_runs(made[1].root, copy)["low"].isna().all() and "examples differ" in caplog.text
+    assert (
+        side_by_side(made[1].root, copy).runs["low"].isna().all()
+        and "examples differ" in caplog.text
+    )
     (copy / "scores.csv").write_text((copy / "scores.csv").read_text().replace(",own,", ",x,"))
     with pytest.raises(TabencError, match="no test_set in common"):
-        shared_runs(made[1].root, copy)
+        side_by_side(made[1].root, copy)

@@ -126,18 +126,6 @@ def test_all_has_an_anova_leads_and_comparisons(tmp_path):
     assert len(pairs) == 6 and pairs["value"].tolist() == pytest.approx(expected.tolist())
 
 
-def test_a_shorter_recipe_does_not_pass_for_faster_learning(tmp_path):
-    sweep = {"recipe.steps": [10_000, 40_000]}
-    experiment = synthetic(20, "in_domain", encodings=["TAPAS", "MATE"], sweep=sweep)
-    results = analysed(tmp_path, {"a": experiment}, lambda run, *_: 10 + 85 * ("M1" in run.label))
-    speed = results["speed"].set_index("M")
-    assert speed.loc["M0", "reached_at"].isna().all()
-    assert speed.loc["M0", "steps_to_threshold"].tolist() == [10_000, 10_000]
-    for run in speed.loc["M1"].itertuples():
-        curve = results.curves[results.curves["label"] == run.label].set_index("step")
-        assert run.reached_at == (curve["validation_accuracy"] >= 50).idxmax()
-
-
 @pytest.mark.parametrize(
     ("low", "high", "p", "spread", "verdict"),
     [

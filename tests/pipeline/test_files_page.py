@@ -13,6 +13,8 @@ from tiny import ROOT
 def test_a_co_author_can_run_the_archive_again(project, tmp_path):
     page = (ROOT / "docs/files.md").read_text().replace("quick", "tiny")
     pack, unpack, start = re.findall(r"^(?:tar|snakemake) .*", page, re.MULTILINE)
+    (project.folder / "mine.mplstyle").write_text("font.size: 9\n")
+    project.set("analysis.style", "mine.mplstyle")
     project.snakemake("--until", "select", "--config", "title=Given as a flag")
     subprocess.run(pack, shell=True, check=True, cwd=project.folder)
 

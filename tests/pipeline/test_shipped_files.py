@@ -16,7 +16,7 @@ from tabenc.config.study import Study
 from tabenc.core.errors import TabencError
 from tabenc.pipeline.commands.init import init
 
-RUNS = {"config.yaml": 254, "presets/quick.yaml": 32, "presets/small.yaml": 120}
+RUNS = {"config.yaml": 514, "presets/quick.yaml": 32, "presets/small.yaml": 120}
 RUNS |= {"presets/real.yaml": 6, "presets/grid.yaml": 360}
 RUNS |= {"presets/llm.yaml": 16, "presets/llm-gpu.yaml": 96, "presets/ability.yaml": 60}
 CONDA_ENV = ROOT / "workflow/envs/tabenc.yaml"
@@ -50,8 +50,8 @@ def test_the_papers_study_stops_at_once_without_a_gpu(tmp_path):
 def test_plan_and_status_before_anything_has_run(project):
     lines = project.run("tabenc", "plan").splitlines()
     assert "GPU hours" in lines[0]
-    assert next(line for line in lines if line.startswith("total")).split()[1:3] == ["254", "254"]
-    assert "254 waiting" in project.run("tabenc", "status")
+    assert next(line for line in lines if line.startswith("total")).split()[1:3] == ["514", "514"]
+    assert "514 waiting" in project.run("tabenc", "status")
 
 
 def test_the_schema_is_current_and_strict():

@@ -246,6 +246,7 @@ def test_the_methods_cite_what_the_study_uses(report):
     cited = set(re.findall(r"\\cite\{(\w+)\}", text))
     assert cited == set(re.findall(r"@\w+\{(\w+),", folder.references.read_text()))
     assert {"mouravieff2025", "lewis2020", "zhong2017", "pasupat2015", "holm1979"} <= cited
-    assert not {"hu2022", "trockman2023", "zou2008"} & cited
+    assert {"wedderburn1974", "wilson1927", "zou2008", "benjamini1995", "hedges2007"} <= cited
+    assert not {"hu2022", "trockman2023"} & cited
     for fact in ("120 encodings", "20,000 steps of 24 examples", "with 5 beams", "1 seed"):
         assert fact in text

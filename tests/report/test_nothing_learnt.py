@@ -25,7 +25,7 @@ def test_a_study_in_which_nothing_was_learnt_names_no_winner_and_gives_no_verdic
     study = Study.check({"experiments": experiments, "analysis": {"terms": "main"}}, "test")
     folder = simulate(tmp_path, study, below_the_shortcut)
     curves = folder.run(study.runs()[0]) / "metrics.jsonl"
-    curves.write_text(curves.read_text() + '{"step": 200000, "validation_accuracy": 99}\n')
+    curves.write_text(curves.read_text() + '{"step": 200000, "validation_accuracy": 90}\n')
     index = make_draft(study, folder)
     page = first_screen(folder)
     assert "unlearnt" in warnings_in(folder.report)

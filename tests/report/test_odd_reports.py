@@ -135,11 +135,12 @@ def test_a_study_of_ones_own_files_shows_only_what_it_has(tmp_path):
         ]
 
     def planted(run, test_set, noise):
-        return 60 + 25 * ("M1" in run.encoding) + run.seed
+        return 60 + 25 * ("M1" in run.encoding) + run.seed % 3
 
     data = {"train": "a.csv", "validation": "b.csv", "test": {"mine": {"file": "c.csv", "n": 900}}}
     encodings = ["T0-M0-TPE-B0-E0", "T0-M1-TPE-B0-E0"]
-    experiment = {"data": data, "encodings": encodings, "seeds": [0, 1, 2]}
+    # With three seeds, a third of the leader's runs might fail and yet not be seen.
+    experiment = {"data": data, "encodings": encodings, "seeds": list(range(9))}
     study = Study.check({"experiments": {"own": experiment}}, "test")
     folder = simulate(tmp_path, study, planted, examples=examples)
     make_draft(study, folder)

@@ -18,6 +18,7 @@ dependencies:
   - safetensors >=0.8
   - scipy >=1.15
   - seaborn-base >=0.13.2
+  - snowballstemmer >=3.0.1
   - statsmodels >=0.14.5
   - tensorboard >=2.18
   - tqdm >=4.66

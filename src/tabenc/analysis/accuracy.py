@@ -9,6 +9,7 @@ import pandas as pd
 from tabenc.analysis import intervals, luck, roles
 from tabenc.analysis.comparisons import Comparisons
 from tabenc.analysis.intervals import ALPHA
+from tabenc.scoring.improving import RISING
 from tabenc.scoring.scored_study import MODEL, ScoredStudy, stack, where
 
 INTERVAL = ["value", "low", "high", "resampled", "units"]
@@ -58,7 +59,7 @@ def accuracies(
         shortcut=sets["shortcut"].first().mean(),
         hard_accuracy=labels.map(pooled),
         hard_n=counts.sum(),
-        still_improving=labels.isin(where(scores, still_improving=True)["label"]),
+        still_improving=labels.isin(where(scores, convergence=RISING)["label"]),
     )
 
 

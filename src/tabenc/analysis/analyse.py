@@ -9,18 +9,21 @@ from tabenc.analysis import (
     accuracy,
     agreement,
     anova,
+    comparisons,
     contrasts,
     diagnostics,
+    effect_kinds,
     leader,
-    learning,
+    mistakes,
     models,
+    parts,
     roles,
     slices,
+    speed,
 )
 from tabenc.analysis.analysed_study import AnalysedStudy, ComparableWithPaper
 from tabenc.analysis.claims import verdicts
 from tabenc.analysis.intervals import holm
-from tabenc.analysis.speed import steps_to_threshold
 from tabenc.config.experiment import RunId
 from tabenc.config.folder import Folder
 from tabenc.config.study import Study
@@ -29,19 +32,25 @@ from tabenc.scoring.scored_study import MODEL, ScoredStudy, stack, where, write_
 PLACE = ["experiment", "test_set"]
 # Every file is written, with its columns, even if no run has finished.
 COLUMNS = {
-    "anova": [*PLACE, "metric", *anova.COLUMNS, "omega2", "p_holm", "note"],
+    "anova": [*PLACE, "metric", *anova.COLUMNS, "omega2", "p_holm", "note", *anova.TEST],
     "diagnostics": [*PLACE, "metric", *diagnostics.COLUMNS],
     "residuals": [*PLACE, "metric", "label", "M", "seed", "fitted", "residual", "normal_quantile"],
-    "accuracies": [*PLACE, *accuracy.ESTIMATE, *accuracy.BESIDE, *learning.COLUMNS],
+    "accuracies": [*PLACE, *accuracy.ESTIMATE, *accuracy.BESIDE, *comparisons.LEAD],
+    "comparisons": [*PLACE, *comparisons.COLUMNS],
     "leaders": [*PLACE, *leader.COLUMNS],
     "shuffles": [*PLACE, "original", *accuracy.ESTIMATE],
     "breakdown": [*PLACE, *accuracy.BREAKDOWN],
     "slices": [*PLACE, *slices.COLUMNS],
+    "answer_labels": [*PLACE, *parts.ANSWER_LABELS],
+    "answer_lengths": [*PLACE, *parts.ANSWER_LENGTHS],
+    "mistakes": [*PLACE, *mistakes.COLUMNS],
     "mixability": [*PLACE, "model", "variant", "similarity", *accuracy.BY_SIZE],
     "contrasts": [*PLACE, *contrasts.COLUMNS],
     "pairs": [*PLACE, "contrast", "others", "difference"],
     "m1": [*PLACE, *models.COLUMNS],
-    "speed": [*PLACE, *MODEL, "seed", "reached_at", roles.SPEED],
+    "speed": [*PLACE, *MODEL, "seed", *speed.OF_A_RUN],
+    "speed_contrasts": [*PLACE, *speed.OF_A_CONTRAST],
+    "effect_kinds": [*PLACE, *effect_kinds.COLUMNS],
 }
 Tables = Iterator[tuple[str, pd.DataFrame]]
 
@@ -59,14 +68,16 @@ def analyse(study: Study, folder: Folder) -> None:
         if len(own := where(scores, experiment=name)):
             for test_set in roles.names(experiment):
                 add(name, test_set, _test_set(scored, own, name, test_set))
-            speed = steps_to_threshold(scored, name)
-            add(name, roles.VALIDATION, iter([("speed", speed)]))
-            add(name, roles.VALIDATION, _variance(scored, speed, name, roles.SPEED, roles.SPEED))
+            steps = speed.steps_to_threshold(scored, name)
+            sooner = speed.speed_contrasts(scored, name, steps, _budget(study, name))
+            add(name, roles.VALIDATION, iter([("speed", steps), ("speed_contrasts", sooner)]))
+            gaps = where(stack(frames["contrasts"]), experiment=name)
+            kinds = effect_kinds.effect_kinds(scored, name, own, gaps, sooner)
+            frames["effect_kinds"].append(kinds.assign(experiment=name))
 
     tables = {name: stack(parts) for name, parts in frames.items()}
     _write(folder, tables)
-    derived = tables["anova"]["test_set"].isin([roles.ALL, roles.VALIDATION])
-    write_frame(folder.anova, scored.marked(tables["anova"][~derived]))
+    write_frame(folder.anova, scored.marked(tables["anova"]))
 
     results = ComparableWithPaper(study, folder)
     _write(folder, _agreement(results))
@@ -85,32 +96,34 @@ def _test_set(scored: ScoredStudy, scores: pd.DataFrame, experiment: str, test_s
 
     scores = where(scores, metric=scored.metric(experiment))
     own = where(scores, test_set=test_set)
-    ranking = accuracy.accuracies(scores, roles.parts(settings, test_set), factors)
-    if test_set != roles.ALL:
-        outcomes = scored.outcomes(experiment, test_set)
-        ranking = ranking.join(learning.leads(outcomes), on="label")
-    yield "accuracies", ranking
-    yield "leaders", leader.leader(scored, experiment, test_set, ranking)
-    family, pairs = contrasts.contrasts(
-        contrasts.by_seed(own, factors),
-        scored.levels(experiment),
-        _budget(scored.study, experiment),
-    )
-    yield "contrasts", family
-    yield "pairs", pairs
-    yield "m1", models.gains(scored, own, experiment, test_set)
+    untrained = comparisons.untrained(scored, experiment)
+    compared = comparisons.Comparisons.of(scored, experiment, test_set)
+    ranking = accuracy.accuracies(scores, roles.parts(settings, test_set), factors, untrained)
+    yield "accuracies", ranking.join(compared.leads(), on="label")
+    yield "comparisons", compared.pairs()
+    yield "leaders", leader.leader(compared, ranking, scored.study.analysis.margin)
+    budget = _budget(scored.study, experiment)
+    family = contrasts.Family(compared.runs, scored.levels(experiment), budget)
+    yield "contrasts", family.tests(compared)
+    yield "pairs", family.pairs(compared)
+    yield "m1", models.gains(compared)
     if test_set == roles.ALL:
         return
 
-    yield "breakdown", accuracy.breakdown(outcomes, ranking)
+    (outcomes,) = compared.sets
+    yield "breakdown", accuracy.breakdown(compared, ranking)
     yield "slices", slices.slices(scored, experiment, test_set, outcomes)
+    yield "answer_labels", parts.answer_labels(compared)
+    yield "answer_lengths", parts.answer_lengths(compared)
+    yield "mistakes", mistakes.mistakes(outcomes, ranking)
     if own["changed"].notna().any():
-        changes = accuracy.estimates(own.assign(n=own["compared"]), [test_set], factors, "changed")
+        own = own.assign(n=own["compared"])
+        changes = accuracy.estimates(own, [test_set], factors, "changed", untrained)
         yield "shuffles", changes.assign(original=own["original"].iloc[0])
     if (similarity := roles.similarities(settings).get(test_set)) is not None:
         for (model, encoding), variant in product(models.TAPAS_PAIR.items(), settings.variants):
             if (label := RunId(experiment, str(encoding), 0, variant).label) in outcomes["label"]:
-                sizes = accuracy.by_size(outcomes, label)
+                sizes = accuracy.by_size(compared, label)
                 yield (
                     "mixability",
                     sizes.assign(model=model, variant=variant, similarity=similarity),

@@ -25,6 +25,7 @@ class AnalysedStudy(ScoredStudy):
                 *self.factors(),
                 "slice",
                 "group",
+                "answer",
                 "level",
                 "first",
                 "second",

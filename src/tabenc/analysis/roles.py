@@ -12,7 +12,7 @@ ALL = "ALL (mean)"  # no test set can have this name
 GENERALISATION = ("structure", "consistency", "compositional")
 SYNTHETIC = (ALL, "in_domain", *GENERALISATION, "mixability")
 TOO_EASY = 90  # a test set whose shortcut scores more cannot show that the task was learnt
-VALIDATION, SPEED = "validation (steps)", "steps_to_threshold"
+VALIDATION = "validation (steps)"
 
 
 def role(name: str, source: Source) -> str | None:

@@ -130,12 +130,6 @@ def bounds(row: Any, form: str = ".1f") -> str:
 
 
 def estimate(row: Any) -> str:
-    """Such as `81.3 [79.0, 83.1] s`, where the letter says what the interval is over."""
+    """Such as `81.3 [79.0, 83.1]`, or the value alone if it has no interval."""
     mark = f" {IMPROVING}" * getattr(row, "still_improving", False)
-    return f"{number(row.value)} {bounds(row)} {row.resampled[0]}{mark}"
-
-
-def resampled(rows: pd.DataFrame) -> str:
-    """The sentence that says what a figure's intervals are over."""
-    kinds = sorted(rows["resampled"].dropna().unique())
-    return f"Intervals are over {' or '.join(kinds)}{', as the CSV says' * (len(kinds) > 1)}."
+    return number(row.value) + f" {bounds(row)}" * (not isnan(row.low)) + mark

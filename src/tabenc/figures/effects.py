@@ -12,6 +12,7 @@ from tabenc.analysis.analysed_study import AnalysedStudy
 from tabenc.analysis.contrasts import FIT
 from tabenc.analysis.intervals import ALPHA
 from tabenc.figures import style
+from tabenc.figures.cited import name_panel
 from tabenc.figures.drawn import (
     NONE,
     Block,
@@ -62,6 +63,7 @@ def _differences(
     figure, panels = style.panels(len(groups), 4, line * len(order) + 0.8, sharex=True, sharey=True)
     data = [means.assign(kind="mean")]
     for axes, (place, rows) in zip(panels, groups, strict=True):
+        name_panel(axes, place, order)
         axes.axvline(0, color=style.GREY, lw=0.8)
         pairs = results.at("pairs", place).rename(columns={"difference": "value"})
         data.append(pairs := pairs[pairs["contrast"].isin(rows["contrast"])].assign(kind="pair"))
@@ -71,7 +73,7 @@ def _differences(
             style.strip(axes, pairs, x="value", y="contrast", **looks)
         heights = [order.index(name) for name in rows["contrast"]]
         style.whiskers(axes, rows, heights, style.INK)
-        fills = [style.INK if p <= ALPHA else "white" for p in rows["p_holm"]]
+        fills = [style.INK if p <= ALPHA else style.PAPER for p in rows["p_holm"]]
         axes.scatter(rows["value"], heights, 18, fills, marker="D", edgecolors=style.INK, zorder=4)
         axes.set_xlabel("Difference (points)", visible=True)
         axes.set_ylabel("")
@@ -154,9 +156,11 @@ def figure7_positions_embeddings(results: AnalysedStudy) -> Drawn:
     looks: dict[str, Any] = {"x": "PE", "y": "value", "hue": "E", "palette": colours}
     looks |= {"order": ["CPE", "TPE"], "hue_order": list(markers)}
     for axes, (place, rows) in zip(panels, groups, strict=True):
+        name_panel(axes, place)
         if len(rows) > 4:
             style.strip(axes, rows, dodge=True, jitter=0.15, **looks)
-        lines = {"markers": list(markers.values()), "lw": 1.4, "ms": 6, "mec": "white", "mew": 0.6}
+        lines = {"markers": list(markers.values()), "lw": 1.4, "ms": 6}
+        lines |= {"mec": style.PAPER, "mew": 0.6}
         sns.pointplot(rows, ax=axes, dodge=0.4, errorbar=None, legend=False, **lines, **looks)
         axes.axhline(results.shortcut(place), **style.SHORTCUT)
         axes.set(xlim=(-0.5, 1.5), ylim=(-3, 103), xlabel="", ylabel="")

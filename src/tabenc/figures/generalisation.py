@@ -17,6 +17,7 @@ from tabenc.config.sources import Synthetic
 from tabenc.data.synthetic.settings import resolve
 from tabenc.encoding.grid import FACTORS
 from tabenc.figures import style
+from tabenc.figures.cited import name_panel
 from tabenc.figures.drawn import (
     A_RUN,
     Drawn,
@@ -27,6 +28,7 @@ from tabenc.figures.drawn import (
     gather,
     number,
     spaced,
+    unless_labelled,
     with_shortcut,
 )
 from tabenc.figures.intervals import over
@@ -60,6 +62,7 @@ def figure4_mixability(results: AnalysedStudy) -> Drawn:
     for (similarity, model), rows in data.groupby(["similarity", "model"]):
         band, column = divmod(similarities.index(similarity), width)
         axes = figure.add_subplot(spec[2 * band + list(TAPAS_PAIR).index(model), column])
+        name_panel(axes, (name, rows["test_set"].iloc[0]))
         values = rows.pivot(index="rows", columns="columns", values="value")
         values = values.reindex(index=down, columns=across).astype(float)
         fits = width * len(across) <= 21 and len(down) <= 12
@@ -67,8 +70,10 @@ def figure4_mixability(results: AnalysedStudy) -> Drawn:
         axes.invert_yaxis()
         axes.set(xlabel="Columns", ylabel="" if column else "Rows")
         mean, shortcut = np.average(rows[["value", "shortcut"]], 0, rows["n"])
-        axes.set_title(f"{model}, S = {similarity:g}\n{mean:.1f}%, shortcut: {shortcut:.1f}%")
-        means.append(f"{model} scores {mean:.1f} at S = {similarity:g}")
+        shown = unless_labelled(results, model, TAPAS_PAIR[model])
+        heading = f"{model}, " if shown == model else f"{shown}\n"  # a label may be long
+        axes.set_title(f"{heading}S = {similarity:g}\n{mean:.1f}%, shortcut: {shortcut:.1f}%")
+        means.append(f"{shown} scores {mean:.1f} at S = {similarity:g}")
         if seen:
             _frame(axes, np.isin(across, seen.columns), np.isin(down, seen.rows))
     style.colour_bar(figure, mesh, figure.axes)
@@ -184,7 +189,7 @@ def _series(
     axes.hlines(shortcut, at - 0.45, at + 0.45, **style.SHORTCUT)
     at -= 0 if joined else 0.36
     style.whiskers(axes, best, at, style.INK, upright=True)
-    axes.scatter(at, best["value"], 40, "white", marker="*", ec=style.INK, zorder=4)
+    axes.scatter(at, best["value"], 40, style.PAPER, marker="*", ec=style.INK, zorder=4)
     axes.set_xticks(range(len(best)), best["group"])
     axes.set(xlim=(-0.6, len(best) - 0.4), ylim=(-4, 104), xlabel="", ylabel="")
     axes.grid(axis="y")
@@ -203,7 +208,7 @@ def _finish(results: AnalysedStudy, figure: Figure, data: pd.DataFrame) -> Drawn
     colours = style.palette(results)
     masks = results.ordered("M", set(data["series"]) - {BEST, SHORTCUT})
     star = style.key(BEST, style.INK, "*")
-    star.set(markerfacecolor="white", markersize=8)
+    star.set(markerfacecolor=style.PAPER, markersize=8)
     style.legend(
         figure, [star, style.shortcut_key(), *(style.key(m, colours[m]) for m in masks)], 9
     )

@@ -22,6 +22,7 @@ from tabenc.figures.drawn import (
     in_variant,
     number,
     p_value,
+    unless_labelled,
     with_shortcut,
 )
 from tabenc.figures.intervals import over
@@ -49,6 +50,7 @@ def table4_models(results: AnalysedStudy) -> Drawn:
     if data.empty:
         raise LacksDataError(needs)
     groups, blocks = by_place(data), []
+    shown = {model: unless_labelled(results, model, encoding) for model, encoding in MODELS.items()}
     for start in range(0, len(groups), ACROSS):
         chunk = groups[start : start + ACROSS]
         cells = [
@@ -57,7 +59,7 @@ def table4_models(results: AnalysedStudy) -> Drawn:
         ]
         variants = [v for (name, _), _ in chunk for v in results.study.experiments[name].variants]
         rows = [
-            [in_variant(*key), *(column.get(key, NONE) for column in cells)]
+            [in_variant(shown[key[0]], key[1]), *(column.get(key, NONE) for column in cells)]
             for key in product(MODELS, dict.fromkeys(variants))
             if any(key in column for column in cells)
         ]

@@ -50,13 +50,14 @@ def ranking(results: AnalysedStudy) -> Drawn:
     across = 1 if data["variant"].any() else 2
     figure, panels = style.panels(len(groups), across, heights, sharex=True)
     masks: set[str] = set()
+    names = NAMES | dict.fromkeys(results.study.analysis.labels_by_code, "")  # a label is enough
     for axes, (place, every) in zip(panels, groups, strict=True):
         rows = every.head(SHOWN)
         at, shades = np.arange(len(rows)), [colours[mask] for mask in rows["M"]]
         masks |= set(rows["M"])
         style.whiskers(axes, rows, at, shades)
         style.points(axes, rows, "value", at, colours, s=18)
-        labels = [f"{NAMES.get(r.encoding, '')}  {marked(r)}".strip() for r in rows.itertuples()]
+        labels = [f"{names.get(r.encoding, '')}  {marked(r)}".strip() for r in rows.itertuples()]
         axes.axvline(results.shortcut(place), **style.SHORTCUT)
         axes.set_yticks(at, labels)
         axes.set_ylim(len(rows) - 0.4, -0.6)

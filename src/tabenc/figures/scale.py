@@ -8,6 +8,7 @@ from tabenc.analysis.analysed_study import AnalysedStudy
 from tabenc.config.experiment import Experiment
 from tabenc.encoding.grid import FACTORS
 from tabenc.figures.drawn import IMPROVING
+from tabenc.scoring.improving import PLATEAU, RISING
 from tabenc.scoring.scale import scaled_down
 from tabenc.scoring.scored_study import DIVERGED, FINISHED, MISSING, where
 
@@ -78,10 +79,14 @@ def notice(results: AnalysedStudy, experiments: Iterable[str]) -> str:
             text += " (scaled down from the paper)"
         if len(experiment.variants) > 1:
             text += "; a mean over encodings includes all their variants"
-        if name in results.sizes() and not results.learnt(name):
+        if seeds := results.seeds_lacking(name):
+            text += f"; TOO FEW RUNS FOR AN INTERVAL OR A VERDICT, which take {seeds} seeds"
+        elif name in results.sizes() and not results.learnt(name):
             text += "; NO ENCODING HAS LEARNT THE TASK, since none clearly beats the shortcut"
-        if improving := len(where(runs, still_improving=True)):
+        if improving := len(where(runs, convergence=RISING)):
             text += f"; {count(improving, 'run')} still improving ({IMPROVING})"
+        if stuck := len(where(runs, convergence=PLATEAU)):
+            text += f"; {count(stuck, 'run')} on a plateau"
         if leaked := largest_share(where(results.scores, experiment=name), "leaked"):
             text += f"; up to {leaked} of a test set leaked from training or validation"
         if diverged := len(where(runs, status=DIVERGED)):

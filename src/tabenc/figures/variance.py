@@ -11,6 +11,7 @@ from tabenc.analysis.analysed_study import AnalysedStudy
 from tabenc.analysis.anova import RESIDUAL
 from tabenc.analysis.intervals import ALPHA
 from tabenc.figures import style
+from tabenc.figures.cited import name_panel
 from tabenc.figures.drawn import (
     NONE,
     Block,
@@ -74,7 +75,7 @@ def _leading(results: AnalysedStudy) -> pd.DataFrame:
 def variance_shares(results: AnalysedStudy) -> Drawn:
     data = _leading(results).dropna(subset="eta2")
     data = data[data["term"] != RESIDUAL]
-    shades = {"Holm p ≤ 0.05": "#0072B2", "may be chance": "#B8C2CC"}
+    shades = {"Holm p ≤ 0.05": style.ACCENT, "may be chance": "#B8C2CC"}
     bars = data.assign(
         term=data["term"].map(term_name),
         kind=(data["p_holm"] <= ALPHA).map(dict(zip((True, False), shades, strict=True))),
@@ -83,6 +84,7 @@ def variance_shares(results: AnalysedStudy) -> Drawn:
     groups, height = by_place(bars), 0.15 * len(order) + 0.8
     figure, panels = style.panels(len(groups), 3, height, sharex=True, sharey=True)
     for axes, (place, rows) in zip(panels, groups, strict=True):
+        name_panel(axes, place, list(data["term"].unique()))
         looks = {"hue": "kind", "palette": shades, "order": order, "saturation": 1, "dodge": False}
         sns.barplot(rows, x="eta2", y="term", errorbar=None, legend=False, ax=axes, **looks)
         axes.set_xlabel("Share of variance (η²)", visible=True)

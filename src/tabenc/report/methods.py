@@ -6,9 +6,9 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import NamedTuple
 
+from tabenc.analysis import luck
 from tabenc.analysis.analysed_study import AnalysedStudy
 from tabenc.analysis.contrasts import FIT
-from tabenc.analysis.intervals import ENOUGH_UNITS
 from tabenc.config.experiment import Experiment
 from tabenc.config.run import WORDS, Recipe
 from tabenc.config.sources import Dataset, Source
@@ -16,6 +16,7 @@ from tabenc.encoding.grid import FACTORS
 from tabenc.figures.formats import latex
 from tabenc.figures.scale import count, either, largest_share, model_in_words
 from tabenc.report import terms
+from tabenc.scoring.improving import PLATEAU, RISING
 from tabenc.scoring.scale import scaled_down
 from tabenc.scoring.scored_study import DIVERGED, MISSING, where
 
@@ -43,7 +44,7 @@ class Methods(NamedTuple):
 
 def methods(results: AnalysedStudy) -> Methods:
     pieces = [list(_experiment(results, name)) for name in results.study.experiments]
-    pieces.append(list(_statistics(results)))
+    pieces.append([*_statistics(results), *_speed(results)])
     entries = {
         re.split("[{,]", entry)[1]: entry
         for entry in BIBLIOGRAPHY.read_text(encoding="utf-8").strip().split("\n\n")
@@ -191,7 +192,8 @@ def _reservations(results: AnalysedStudy, name: str) -> Text:
         yield f"The runs were trained on {either(known['hardware'])}"
         yield f", in {used}. " if (used := either(known["precision"].dropna())) else ". "
     for rows, words in (
-        (where(runs, still_improving=True), "had not stopped improving"),
+        (where(runs, convergence=RISING), "had not stopped improving"),
+        (where(runs, convergence=PLATEAU), "ended on a plateau"),
         (where(runs, status=DIVERGED), "diverged, and got no score"),
         (where(runs, status=MISSING), "had not finished"),
     ):
@@ -209,28 +211,54 @@ def _reservations(results: AnalysedStudy, name: str) -> Text:
 
 
 def _statistics(results: AnalysedStudy) -> Text:
-    yield "An accuracy's 95% interval over examples is the adjusted Wald interval"
-    yield Cite("agresti1998")
-    if results.runs["seed"].nunique() > 1:
-        yield ". With several seeds, we combined it with a t interval over seeds "
-        yield "by recovering their variances"
-        yield Cite("zou2008")
-    if (results["leaders"]["seeds"] >= ENOUGH_UNITS).any():
-        yield ", and likewise with Welch's interval for the gap between the best two"
-    yield ". We compared each accuracy with the best of some rules that do not do the task, "
-    yield "by an interval for paired proportions"
-    yield Cite("bonett2012")
-    yield ". "
+    kinds = set(results["accuracies"]["resampled"])
+    if luck.NO_INTERVAL in kinds:
+        yield "Where the runs were too few to show the variation between them, "
+        yield "we gave no interval and no test. "
+    if kinds - {luck.NO_INTERVAL}:
+        yield "An accuracy's 95% interval over examples is the adjusted Wald interval"
+        yield from (Cite("agresti1998"), ", and a difference's is that for paired proportions")
+        yield from (Cite("bonett2012"), ". ")
+    if kinds & {luck.SEEDS, luck.RUNS}:
+        yield "We took the variance between runs to be proportional to m(1 − m), "
+        yield from ("where m is their mean accuracy", Cite("wedderburn1974"))
+        yield ", and pooled its estimate over encodings"
+        yield ", from the residuals of a factorial fit where they had one seed" * (
+            luck.RUNS in kinds
+        )
+        yield from (". That gave a score interval", Cite("wilson1927"))
+        yield from (" with an effective sample size", Cite("korn1998"))
+        yield from (", to which we added room for an outcome that no run had", Cite("hanley1983"))
+        yield from (". Errors were combined by recovering their variances", Cite("zou2008"), ". ")
+    if kinds - {luck.NO_INTERVAL}:
+        yield "An encoding has learnt if it beats the best of some rules that do not do the task, "
+        yield from ("at a false discovery rate of 5%", Cite("benjamini1995"), ". ")
     if results["anova"]["eta2"].notna().any():
         chosen = results.study.analysis.terms
         names = {"main": "the main effects", "two_way": "the main effects and two-way interactions"}
         listed = chosen if isinstance(chosen, str) else ", ".join(chosen)
         yield f"A Type II ANOVA on the runs, with {names.get(listed, f'the terms {listed}')}, "
         yield "gave each term's share of the variance (η²). "
+    if results["anova"]["p"].notna().any():
+        yield from ("Its tests allow for unequal variances", Cite("box1954"))
+        yield from (" and for what the runs of one seed share", Cite("hedges2007"), ". ")
     if results["contrasts"]["p"].notna().any():
-        yield "Levels were compared by two-sided t tests on encodings "
+        yield "Levels were compared by two-sided tests on encodings "
         yield "that differ in one factor alone"
         yield ", or on a least-squares fit under a budget or where there were none" * bool(
             (results["contrasts"]["resampled"] == FIT).any()
         )
         yield from (", with Holm's correction within each test set", Cite("holm1979"), ".")
+
+
+def _speed(results: AnalysedStudy) -> Text:
+    analysis = results.study.analysis
+    if results["speed"]["reached_at"].notna().any() and len(results["speed_contrasts"]):
+        yield f" The steps to a validation accuracy of {analysis.threshold:g}% are censored times"
+        yield from (Cite("kaplan1958"), ", so we compared levels by the restricted mean")
+        yield from (Cite("royston2013"), " of their logarithm: a run counts midway between the ")
+        yield "validations around its first passage, or at the recipe's last step if it has none."
+    if len(results["effect_kinds"]):
+        yield f" A run had converged if it validated within {analysis.margin:g} points of 100%. "
+        yield "To judge final accuracy we bounded each contrast"
+        yield from (Cite("manski1990"), ", as if any other run could yet score 100%.")

@@ -10,6 +10,7 @@ from tabenc.analysis.analysed_study import AnalysedStudy
 from tabenc.encoding.grid import FACTORS
 from tabenc.figures.drawn import number
 from tabenc.report.side_by_side import names_of
+from tabenc.scoring.improving import PLATEAU, RISING
 from tabenc.scoring.scored_study import FINISHED, RUN, where
 
 
@@ -24,7 +25,9 @@ def run_table(results: AnalysedStudy) -> dict[str, Any]:
     table["status"] = table["status"].mask(
         (table["status"] == FINISHED) & (table["stopped"] == "patience"), "stopped early"
     )
-    table["status"] = table["status"].mask(table["still_improving"].eq(True), "still improving")
+    table["status"] = table["status"].mask(
+        table["convergence"].isin([RISING, PLATEAU]), table["convergence"]
+    )
     columns = {
         **({"experiment": ("Experiment", "")} if len(results.study.experiments) > 1 else {}),
         **{factor: (factor, "") for factor in results.factors()[len(FACTORS) :]},

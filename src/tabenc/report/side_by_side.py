@@ -10,6 +10,7 @@ from tabenc.analysis.analysed_study import AnalysedStudy, Place
 from tabenc.encoding.grid import PUBLISHED
 from tabenc.figures.drawn import NONE, bounds, estimate, number, spaced
 from tabenc.figures.ranking import NAMES
+from tabenc.scoring.improving import RISING
 from tabenc.scoring.scored_study import DIVERGED, FINISHED, MISSING, where
 
 PUBLISHED_CODES = [str(encoding) for encoding in PUBLISHED.values()]
@@ -56,7 +57,7 @@ def models_of(results: AnalysedStudy, experiment: str) -> list[Model]:
                 variant=spaced(run["variant"]),
                 names=names_of(results, run["encoding"]),
                 caveat=", ".join(lost).replace("1 of 1 runs ", ""),
-                improving=bool(own[label]["still_improving"].eq(True).any()),
+                improving=bool(own[label]["convergence"].eq(RISING).any()),
                 scored=FINISHED in statuses,
             )
         )

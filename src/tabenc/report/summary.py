@@ -13,6 +13,7 @@ from tabenc.figures.ranking import NAMES
 from tabenc.figures.variance import term_name
 from tabenc.report import terms
 from tabenc.report.advice import advice
+from tabenc.scoring.improving import RISING
 from tabenc.scoring.scale import scaled_down
 from tabenc.scoring.scored_study import DIVERGED, MISSING, where
 
@@ -48,7 +49,7 @@ def caveats(results: AnalysedStudy) -> dict[str, Any]:
         "missing": listed(where(runs, status=MISSING)),
         "diverged": listed(where(runs, status=DIVERGED)),
         "accepted": listed(runs[runs["accepted"] > 0]),
-        "improving": listed(where(runs, still_improving=True)),
+        "improving": listed(where(runs, convergence=RISING)),
         "shortened": scale.largest_share(results.scores, "shortened"),
         "leaked": scale.largest_share(results.scores, "leaked"),
         "unread": scale.largest_share(results.scores, "unread_answers"),

@@ -16,7 +16,7 @@ from tabenc.core.files import atomic, read_record, sha256, write_json
 from tabenc.data import jsonl
 from tabenc.encoding.grid import FACTORS
 from tabenc.scoring.answers import TestSet
-from tabenc.scoring.improving import still_improving
+from tabenc.scoring.improving import last_gain, still_improving
 from tabenc.scoring.metrics import METRICS
 from tabenc.scoring.mistakes import KINDS, Mistakes
 from tabenc.scoring.sample_errors import SampleErrors
@@ -37,7 +37,7 @@ COLUMNS = {
         *NAMES,
         *("status", "stopped", "parameters", "steps_taken", "training_seconds", "hardware"),
         *("train_shortened", "accepted", "variant", "label", "still_improving", "precision"),
-        *("decoder_only", "best_validation", "validation_n"),
+        *("decoder_only", "best_validation", "validation_n", "last_gain"),
     ],
     "scores": [
         *NAMES,
@@ -71,6 +71,7 @@ def score_experiment(
         names[run]["still_improving"] = still_improving(curve, validated)
         names[run]["best_validation"] = max(curve.values(), default=None)
         names[run]["validation_n"] = validated
+        names[run]["last_gain"] = last_gain(curve)
     rows["runs"] = [names[run] | _facts(records.get(run)) for run in planned]
     if finished:
         seen = Seen(study, folder, experiment)

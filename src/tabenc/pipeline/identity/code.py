@@ -22,7 +22,10 @@ class Stage(NamedTuple):
 
 # These find or copy files, or count through the values that they resolve to.
 NEUTRAL = ("config/", "core/", "data/datasets/download.py")
-_PAGE = ("report.html", "first_screen.html", "report.css", "report.js", "references.bib")
+_PAGE = (
+    *("report.html", "first_screen.html", "compare.html"),
+    *("report.css", "report.js", "compare.js", "references.bib"),
+)
 STAGES = {
     # A run's data counts by the checksum of its examples, and not by the code that made them.
     "train": Stage(("training/loop.py",), ("data/", "training/curves.py", "training/watch.py"), 1),
