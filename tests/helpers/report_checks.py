@@ -162,7 +162,7 @@ def page_faults(page):
         .filter(target => !document.getElementById(target.slice(1)))"""
     )
     faults += page.evaluate("[...document.images].map(i => i.alt).filter(alt => !/\\d/.test(alt))")
-    faults += [text for text in page.locator(".advice").all_inner_texts() if "<" in text]
+    faults += [text for text in page.locator(".finding").all_inner_texts() if "<" in text]
     for claim in page.locator("#claims tr").all():
         evidence = claim.locator("div.quiet").inner_text()
         if not claim.locator("a:text-is('figure')").count():

@@ -134,7 +134,7 @@ def test_every_verdict_links_to_its_figure_and_its_numbers(page):
     assert page.locator("#claims tr").count() == 18
     assert page.locator("#claims a:text-is('numbers')").count() == 16
     assert page_faults(page) == []
-    assert page.locator(".advice").count() == 2
+    assert page.locator(".finding").count() == 2
 
 
 def is_on_top(part):

@@ -116,7 +116,7 @@ def test_a_sweep_in_a_browser_and_in_a_paper(browser, report, tmp_path):
     with opened(browser, report[0].report, viewport={"width": 390, "height": 800}) as page:
         assert page_faults(page) == []
         assert page.evaluate("document.documentElement.scrollWidth") == 390
-        assert "mask MBAND" in page.inner_text(".advice >> nth=0")
+        assert "mask MBAND" in page.inner_text(".finding >> nth=0")
         assert check_the_table(page, report[0], "swept") == {}
         check_the_picker(page, report[0], "swept", [picked(page)])
         page.fill("#filter-encodings", "swept width=128 MBAND")

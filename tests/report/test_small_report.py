@@ -211,7 +211,7 @@ def test_the_page_in_a_browser(folder, page):
     assert f"small/{SIXTEEN[-1]}/seed1" in page.text_content(".warning.missing")
     assert f"small/{SIXTEEN[0]}/seed0" in page.text_content(".warning.diverged")
     assert "lost rows" in page.inner_text("p.warning")
-    for card in (".advice", "#best", "#factors"):
+    for card in (".finding", "#best", "#factors"):
         assert page.locator(card).bounding_box()["y"] < 700
     assert page.evaluate("[...document.images].every(image => image.naturalWidth > 0)")
     assert page.evaluate("document.documentElement.scrollWidth") <= 1366
@@ -267,7 +267,7 @@ def test_the_page_on_a_phone_in_the_dark(browser, folder):
     phone = {"viewport": {"width": 390, "height": 800}, "color_scheme": "dark"}
     with opened(browser, folder.report, **phone) as page:
         assert page.evaluate("document.documentElement.scrollWidth") == 390
-        assert page.locator(".advice").bounding_box()["y"] < 500
+        assert page.locator(".finding").bounding_box()["y"] < 500
         for image in page.locator("img").all():  # so 7 points are 9 pixels
             assert image.bounding_box()["width"] >= 6.5 * 96
         assert "scroll sideways" in page.inner_text("#accuracies .cue")

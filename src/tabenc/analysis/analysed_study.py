@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import pandas as pd
 
-from tabenc.analysis import roles
+from tabenc.analysis import easy_sets, roles
 from tabenc.config.sources import has_generated_lookups
 from tabenc.scoring.scored_study import FINISHED, RUN, ScoredStudy, read_frame, where
 
@@ -116,15 +116,21 @@ class AnalysedStudy(ScoredStudy):
 
     def learnt_on(self, experiment: str) -> Place:
         """The test set that tells whether an encoding of this experiment has learnt the task."""
-        rows = where(self["accuracies"], experiment=experiment).drop_duplicates("test_set")
-        shortcuts = dict(zip(rows["test_set"], rows["shortcut"], strict=True))
-        return experiment, roles.learnt_on(self.study.experiments[experiment], shortcuts)
+        return experiment, easy_sets.learnt_on(self, experiment)
 
     def learnt(self, experiment: str) -> list[str]:
         """The labels of the models that clearly beat the shortcut on that test set."""
-        return where(self.at("accuracies", self.learnt_on(experiment)), learnt=True)[
-            "label"
-        ].tolist()
+        ranking = self.at("accuracies", self.learnt_on(experiment))
+        return where(ranking, learnt=True)["label"].tolist()
+
+    def nothing_learnt(self, experiment: str) -> str:
+        """What can be said of an experiment in which no encoding clearly beats the shortcut."""
+        place = self.learnt_on(experiment)
+        if self.at("accuracies", place)["lead_high"].max() < 0:
+            return "No encoding has learnt the task"
+        if self.shortcut(place) > easy_sets.TOO_EASY:
+            return "No test set can show the task to be learnt"
+        return "No encoding is shown to have learnt the task"
 
     def seeds_lacking(self, experiment: str) -> int | None:
         """If the runs are too few to show the luck of training, the number of seeds that would."""

@@ -1,9 +1,24 @@
 """Test sets that a shortcut nearly solves, and what can show the task to be learnt instead."""
 
-from tabenc.analysis.roles import TOO_EASY
+from tabenc.analysis import roles
 from tabenc.config.sources import Source, Synthetic
+from tabenc.core.words import listed
 from tabenc.data.synthetic.settings import resolve
 from tabenc.scoring.scored_study import ScoredStudy, where
+
+TOO_EASY = 90  # a test set whose shortcut scores more cannot show that the task was learnt
+
+
+def learnt_on(scored: ScoredStudy, experiment: str) -> str:
+    """The test set that tells whether an encoding has learnt the task.
+
+    It is that in domain, or else the first, unless that is too easy and another is not.
+    """
+    settings = scored.study.experiments[experiment]
+    usual = roles.find(settings, ["in_domain"]) or next(iter(settings.data.test))
+    if usual in too_easy(scored, experiment):
+        return harder_set(scored, experiment) or usual
+    return usual
 
 
 def too_easy(scored: ScoredStudy, experiment: str) -> list[str]:
@@ -34,10 +49,9 @@ def warning(scored: ScoredStudy, experiment: str) -> str:
     if not (easy := too_easy(scored, experiment)):
         return ""
     shortcuts = _shortcuts(scored, experiment)
-    *others, last = (f"{name} ({shortcuts[name]:.1f}%)" for name in easy)
-    listed = f"{', '.join(others)} and {last}" if others else last
+    sets = listed([f"{name} ({shortcuts[name]:.1f}%)" for name in easy])
     return (
-        f"A shortcut scores over {TOO_EASY}% on {listed}, which therefore cannot show the task to "
+        f"A shortcut scores over {TOO_EASY}% on {sets}, which therefore cannot show the task to "
         f"be learnt. {remedy(scored, experiment, easy[0])}"
     )
 

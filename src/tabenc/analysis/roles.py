@@ -3,7 +3,7 @@
 The role follows from the test set's source or, for a user's file, from its name.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 
 from tabenc.config.experiment import Experiment
 from tabenc.config.sources import Dataset, Source, Synthetic, has_generated_lookups
@@ -11,7 +11,6 @@ from tabenc.config.sources import Dataset, Source, Synthetic, has_generated_look
 ALL = "ALL (mean)"  # no test set can have this name
 GENERALISATION = ("structure", "consistency", "compositional")
 SYNTHETIC = (ALL, "in_domain", *GENERALISATION, "mixability")
-TOO_EASY = 90  # a test set whose shortcut scores more cannot show that the task was learnt
 VALIDATION = "validation (steps)"
 
 
@@ -52,18 +51,6 @@ def names(experiment: Experiment) -> list[str]:
 def headline(experiment: Experiment) -> str:
     """The test set that ranks an experiment's encodings."""
     return find(experiment, [ALL]) or next(iter(experiment.data.test))
-
-
-def learnt_on(experiment: Experiment, shortcuts: Mapping[str, float]) -> str:
-    """The test set that tells whether an encoding has learnt the task.
-
-    `shortcuts` has the accuracy of each set's shortcut. One that nearly solves its set leaves no
-    room to show it.
-    """
-    usual = find(experiment, ["in_domain"]) or next(iter(experiment.data.test))
-    if shortcuts.get(usual, 0) > TOO_EASY:
-        return find(experiment, ["decoys"]) or usual
-    return usual
 
 
 def similarities(experiment: Experiment) -> dict[str, float]:

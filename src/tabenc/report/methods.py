@@ -71,10 +71,6 @@ def _author_and_year(entry: str) -> str:
     return f"{' and '.join(names) if len(names) < 3 else f'{names[0]} et al.'}, {fields['year']}"
 
 
-def _listed(items: Iterable[str], comma: str = ",") -> str:
-    *first, last = items
-    return f"{f'{comma} '.join(first)}{comma * (comma == ';')} and {last}" if first else last
-
 
 def _experiment(results: AnalysedStudy, name: str) -> Text:
     experiment, runs = results.study.experiments[name], where(results.runs, experiment=name)

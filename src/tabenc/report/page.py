@@ -62,6 +62,7 @@ def write_report(study: Study, folder: Folder) -> None:
         experiments=summary.experiments(results),
         caveats=summary.caveats(results),
         unlearnt=summary.unlearnt(results),
+        too_easy=summary.too_easy(results),
         mixtures=summary.mixtures(results),
         leaders=summary.leaders(results),
         factors=summary.factors(results),

@@ -9,6 +9,7 @@ from tabenc.analysis import roles
 from tabenc.analysis.analysed_study import AnalysedStudy
 from tabenc.analysis.effect_kinds import CANNOT_TELL, HIGHER, LATER, LOWER, SAME, SOONER
 from tabenc.analysis.speed import stopped_short
+from tabenc.core.words import listed
 from tabenc.encoding.grid import FACTORS
 from tabenc.scoring.improving import AT_CEILING
 from tabenc.scoring.scored_study import FINISHED, where
@@ -19,14 +20,17 @@ NAMED = 3  # the most contrasts that a clause names
 def speed_or_ability(results: AnalysedStudy, experiment: str) -> list[str]:
     """One sentence on speed and one on final accuracy.
 
-    There are none if nothing was trained, compared or learnt.
+    There are none if nothing was trained or compared, or if nothing was learnt and no level is
+    clearly faster.
     """
     kinds = where(results["effect_kinds"], experiment=experiment)
-    if kinds.empty or not results.learnt(experiment):
+    if kinds.empty:
         return []
     kinds = kinds[kinds["test_set"] != roles.ALL]  # it would repeat its parts
     own = where(kinds, test_set=results.learnt_on(experiment)[1])
     sooner = own[own["speed"].isin([SOONER, LATER])]
+    if sooner.empty and not results.learnt(experiment):
+        return []
     sooner = sooner.sort_values("ratio", key=lambda ratio: -np.abs(np.log(ratio)))
     return [
         _of_speed(results, experiment, sooner, tested=own["ratio_p_holm"].notna().any()),
@@ -99,6 +103,4 @@ def _better_first(row: Any, first_is_better: bool) -> tuple[str, str]:
 
 def _listed(items: list[str]) -> str:
     """Up to NAMED items, with the number of the rest."""
-    *first, last = items[:NAMED]
-    text = f"{', '.join(first)} and {last}" if first else last
-    return text + f" (of {len(items)} such differences)" * (len(items) > NAMED)
+    return listed(items[:NAMED]) + f" (of {len(items)} such differences)" * (len(items) > NAMED)

@@ -4,6 +4,7 @@ from typing import Any
 
 import pandas as pd
 
+from tabenc.analysis import easy_sets
 from tabenc.analysis.analysed_study import AnalysedStudy, Place
 from tabenc.analysis.intervals import ALPHA
 from tabenc.figures import scale
@@ -12,7 +13,8 @@ from tabenc.figures.intervals import over
 from tabenc.figures.ranking import NAMES
 from tabenc.figures.variance import term_name
 from tabenc.report import terms
-from tabenc.report.advice import advice
+from tabenc.report.finding import finding
+from tabenc.report.speed_or_ability import speed_or_ability
 from tabenc.scoring.improving import RISING
 from tabenc.scoring.scale import scaled_down
 from tabenc.scoring.scored_study import DIVERGED, MISSING, where
@@ -82,8 +84,17 @@ def unlearnt(results: AnalysedStudy) -> Rows:
             rule = where(results.scores, experiment=name, test_set=place[1])["shortcut_rule"]
             trained = where(results.runs, experiment=name)["steps_taken"].any()
             facts = {"rule": rule.iloc[0], "trained": trained}
+            facts["headline"] = results.nothing_learnt(name)
+            facts["too_easy"] = best["shortcut"] > easy_sets.TOO_EASY
+            facts["speed"] = " ".join(speed_or_ability(results, name))
             rows.append(best.to_dict() | facts | {"seeds_lacking": results.seeds_lacking(name)})
     return rows
+
+
+def too_easy(results: AnalysedStudy) -> dict[str, str]:
+    """For each experiment with test sets that a shortcut nearly solves, the words that say so."""
+    warnings = {name: easy_sets.warning(results, name) for name in results.sizes()}
+    return {name: words for name, words in warnings.items() if words}
 
 
 def _headlines_of_learnt_tasks(results: AnalysedStudy) -> list[Place]:
@@ -99,7 +110,6 @@ def leaders(results: AnalysedStudy) -> Rows:
     cards = []
     for place in _headlines_of_learnt_tasks(results):
         ranking = results.at("accuracies", place)
-        leader = results.at("leaders", place).iloc[0]
         rows = [
             row._asdict()
             | {"name": NAMES.get(row.encoding), "bounds": bounds(row)}
@@ -107,12 +117,10 @@ def leaders(results: AnalysedStudy) -> Rows:
             for row in ranking.head(SHOWN).itertuples()
         ]
         cards.append(
-            {"label": results.label(place), "rows": rows, "of": len(ranking)}
+            {"label": results.label(place), "rows": rows}
             | {"experiment": place[0], "f1": results.metric(place[0]) == "f1"}
-            | {"advice": advice(results, place)}
-            | {"learnt": len(results.learnt(place[0])), "shortcut": results.shortcut(place)}
-            | {"learnt_on": results.learnt_on(place[0])[1], "over": over(results, ranking)}
-            | {"close": 0 if pd.isna(leader["tied_with"]) else int(leader["tied_with"])}
+            | {"finding": finding(results, place)}
+            | {"shortcut": results.shortcut(place), "over": over(results, ranking)}
         )
     return cards
 
