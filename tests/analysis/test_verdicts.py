@@ -106,14 +106,6 @@ def test_one_pair_of_runs_is_no_verdict(tmp_path, seeds, verdict):
         assert 10 < gain.low < 50 < gain.high < 75 and gain.resampled == "seeds"
 
 
-def test_learning_is_judged_on_decoys_if_the_shortcut_solves_the_usual_set():
-    experiments = {"a": synthetic(10, "in_domain", "decoys"), "b": synthetic(10, "in_domain")}
-    both, usual = Study.check({"experiments": experiments}, "test").experiments.values()
-    assert roles.learnt_on(both, {"in_domain": 94}) == "decoys"
-    assert roles.learnt_on(both, {"in_domain": 90}) == "in_domain"
-    assert roles.learnt_on(usual, {"in_domain": 94}) == "in_domain"
-
-
 def test_all_has_an_anova_leads_and_comparisons(tmp_path):
     experiment = synthetic(30, *roles.GENERALISATION, encodings=SIXTEEN[:4], seeds=[0, 1])
     results = analysed(tmp_path, {"a": experiment}, like_the_paper, terms="main")

@@ -17,13 +17,11 @@ from report_checks import (
 )
 from simulated_study import SMALL, mixability, real, simulate, synthetic
 
-from tabenc.analysis.analysed_study import AnalysedStudy
 from tabenc.config.study import Study
 from tabenc.core.files import read_json, write_json
 from tabenc.core.table import Example, Table
 from tabenc.encoding import masks
 from tabenc.figures import catalogue, style
-from tabenc.report.advice import advice
 
 BACKBONES = ["facebook/bart-base", "google-t5/t5-small"]
 COLOURED = ("figure2_differences", "ranking", "compute")
@@ -148,12 +146,9 @@ def test_a_study_of_ones_own_files_shows_only_what_it_has(tmp_path):
     assert re.findall("(?i)wikisql|wtq", page) == []
     assert 'id="claims"' not in page
     assert "18" in re.search('id="lacking".*?</summary>', page, re.DOTALL)[0]
-    found = advice(AnalysedStudy(study, folder), ("own", "mine"))
-    assert (found["name"], found["sure"]) == ("T0-M1-TPE-B0-E0", True)
-    # Its accuracy, its lead over the shortcut, and its lead over the other encoding.
-    assert re.findall(r"\d+\.\d", found["leads"]) == ["86.0", "85.5", "25.0"]
-    shown = re.search('class="card advice">(.*?)</section>', page, re.DOTALL)[1]
-    assert all(fact in shown for fact in (found["name"], "86.0", "85.5", "25.0"))
+    shown = re.search('class="card finding">(.*?)</section>', page, re.DOTALL)[1]
+    assert "Use <code>T0-M1-TPE-B0-E0</code>" in shown
+    assert all(fact in shown for fact in ("scores 86.0%", "shortcut scores 0.5%", "by 25.0 points"))
     assert re.search(r"mine: 200\b[^.]*c\.csv", folder.methods.read_text())
     assert "WikiSQL" not in (folder.tables / "claims.tex").read_text()
 

@@ -164,7 +164,7 @@ def test_no_spreadsheet_cell_is_a_formula(folder):
     assert all(float(cell) <= 0 for cell in signed)
 
 
-def test_the_methods_and_the_advice_own_up(folder):
+def test_the_methods_and_the_finding_own_up(folder):
     text = folder.methods.read_text()
     for fact in (
         "600 steps of 32",

@@ -17,7 +17,7 @@ from tabenc.scoring.scored_study import where
 
 SUPPORTED, CONTRADICTED = "supported", "contradicted"
 UNDECIDED, NOT_TESTED = "undecided", "not tested"
-NOTHING_LEARNT = "No encoding has learnt the task, so the scores cannot tell."
+NOTHING_LEARNT = "No encoding is shown to have learnt the task, so the scores cannot tell."
 TOO_FEW_SEEDS = "The runs are too few to show the luck of training: that takes {} seeds."
 OTHER_MODELS = "The claim is about a trained BART, and this study's models cannot judge it."
 STRONG = 0.5  # a correlation above this counts as strong

@@ -12,6 +12,7 @@ from tabenc.analysis.contrasts import FIT
 from tabenc.config.experiment import Experiment
 from tabenc.config.run import WORDS, Recipe
 from tabenc.config.sources import Dataset, Source
+from tabenc.core.words import listed
 from tabenc.encoding.grid import FACTORS
 from tabenc.figures.formats import latex
 from tabenc.figures.scale import count, either, largest_share, model_in_words
@@ -71,7 +72,6 @@ def _author_and_year(entry: str) -> str:
     return f"{' and '.join(names) if len(names) < 3 else f'{names[0]} et al.'}, {fields['year']}"
 
 
-
 def _experiment(results: AnalysedStudy, name: str) -> Text:
     experiment, runs = results.study.experiments[name], where(results.runs, experiment=name)
     variants = [experiment.at(variant) for variant in experiment.variants]
@@ -84,7 +84,7 @@ def _experiment(results: AnalysedStudy, name: str) -> Text:
         f"the {terms.FACTOR_NAMES[factor]} ({'; '.join(f'{a}: {b}' for a, b in levels)})"
         for factor, levels in terms.used_levels(results, name).items()
     )
-    yield f". An encoding is a choice of {_listed(factors)}. "
+    yield f". An encoding is a choice of {listed(list(factors))}. "
     for factor, levels in list(results.levels(name).items())[len(FACTORS) :]:
         yield f"We also varied {factor} ({', '.join(levels)}). "
     if (chosen := runs["label"].nunique()) < (
@@ -232,8 +232,8 @@ def _statistics(results: AnalysedStudy) -> Text:
     if results["anova"]["eta2"].notna().any():
         chosen = results.study.analysis.terms
         names = {"main": "the main effects", "two_way": "the main effects and two-way interactions"}
-        listed = chosen if isinstance(chosen, str) else ", ".join(chosen)
-        yield f"A Type II ANOVA on the runs, with {names.get(listed, f'the terms {listed}')}, "
+        given = chosen if isinstance(chosen, str) else ", ".join(chosen)
+        yield f"A Type II ANOVA on the runs, with {names.get(given, f'the terms {given}')}, "
         yield "gave each term's share of the variance (η²). "
     if results["anova"]["p"].notna().any():
         yield from ("Its tests allow for unequal variances", Cite("box1954"))
