@@ -1,7 +1,7 @@
 """Print the figures that the READMEs give for the grid, llm and real studies.
 
 tabenc only makes the test examples again. The scoring and the rules are written here, and the
-script stops if a run's accuracy differs from the one in its study's scores.csv.
+script stops if a run's accuracy, or a shortcut, differs from the one in its study's scores.csv.
 """
 
 import argparse
@@ -14,10 +14,8 @@ from tempfile import TemporaryDirectory
 import numpy as np
 import pandas as pd
 import yaml
-from scipy import stats
 from statsmodels.formula.api import ols
 from statsmodels.stats.anova import anova_lm
-from statsmodels.stats.proportion import proportion_confint
 
 from tabenc.config.sources import Archive, Dataset, Synthetic
 from tabenc.core.table import Example, Table
@@ -29,7 +27,7 @@ FACTORS = ["T", "M", "PE", "B", "E"]
 QUERY = re.compile(r"SELECT (\w+) FROM w(?: WHERE (\w+) (?:=|IN) \(?(.+?)\)?)?(?: LIMIT (\d+))?")
 NUMBER = re.compile(r"-?\d+(?:\.\d+)?")
 AGGREGATES = {"highest": max, "lowest": min, "average": np.mean, "total": sum}
-SQL_RULES = ["seek anywhere", "guess the column"]
+SQL_RULES = ["seek in one column", "seek anywhere", "guess the column"]
 
 
 def parse(table: Table, question: str) -> tuple[int, int | None, list[str], int | None]:
@@ -53,6 +51,19 @@ def seek_anywhere(table: Table, question: str) -> list[str]:
     sought = [selected] if compared == selected else others
     rows = [row for row in table.rows if not values or any(row[i] in values for i in sought)]
     return [row[selected] for row in rows][:limit]
+
+
+def seek_in_one_column(table: Table, question: str) -> list[str]:
+    """The answer if the condition were on the other column that holds most of its values."""
+    selected, compared, values, limit = parse(table, question)
+
+    def held(column: int) -> tuple[int, int]:
+        found = [row[column] for row in table.rows if row[column] in values]
+        return len(set(found)), len(found)
+
+    others = [column for column in range(len(table.header)) if column != selected]
+    sought = selected if compared == selected else max(others, key=held)
+    return [row[selected] for row in table.rows if not values or row[sought] in values][:limit]
 
 
 def guess_the_column(table: Table, question: str) -> list[str]:
@@ -135,6 +146,7 @@ def describe(examples: list[Example]) -> pd.DataFrame:
                 "limit cuts matches": matches > len(answers),
                 # Whether the answer lies left of the condition's column (-1), in it, or right (1).
                 "side": np.sign(selected - compared) if values else np.nan,
+                "seek in one column": 100 * same(seek_in_one_column(table, question), answers),
                 "seek anywhere": 100 * same(seek_anywhere(table, question), answers),
                 "guess the column": 100 * same(guess_the_column(table, question), answers),
             }
@@ -185,7 +197,10 @@ class Study:
         stored = stored[stored["test_set"] == test_set].sort_index()
         if not np.allclose(scores.mean(axis=1), stored["accuracy"]):
             raise SystemExit(f"{self.name}, {test_set}: the accuracies differ from scores.csv")
-        return scores, describe(examples)
+        queries = describe(examples)
+        if not np.allclose(queries[SQL_RULES].mean().max(), stored["shortcut"]):
+            raise SystemExit(f"{self.name}, {test_set}: the shortcut differs from scores.csv")
+        return scores, queries
 
 
 def show(title: str, figures: pd.Series | pd.DataFrame, decimals: int = 1) -> None:
@@ -193,21 +208,11 @@ def show(title: str, figures: pd.Series | pd.DataFrame, decimals: int = 1) -> No
 
 
 def beside_rules(title: str, scores: pd.DataFrame, queries: pd.DataFrame) -> None:
-    """Print the best encoding, and how many encodings lead each rule on these queries.
-
-    A lead is clear if it exceeds its 95% margin, which joins Student's t over seeds and a normal
-    interval over paired examples.
-    """
-    scores = scores[queries.index]
-    seeds = scores.mean(axis=1).groupby("encoding")
-    means = seeds.mean()
+    """Print the best encoding's score on these queries, and each rule's."""
+    means = scores[queries.index].mean(axis=1).groupby("encoding").mean()
     print(f"\n{title}, {len(queries)} examples: at best {means.max():.1f}, by {means.idxmax()}")
-    over_seeds = stats.t.ppf(0.975, seeds.size() - 1) * seeds.sem()
     for rule in SQL_RULES:
-        leads = scores.groupby("encoding").mean() - queries[rule]
-        lead, margin = leads.mean(axis=1), np.hypot(over_seeds, 1.96 * leads.sem(axis=1))
-        counts = f"{(lead.round(6) > 0).sum()} above it, {(lead > margin).sum()} clearly"
-        print(f"  {rule}: {queries[rule].mean():.1f}, with {counts}")
+        print(f"  {rule}: {queries[rule].mean():.1f}")
 
 
 def by_factor(accuracy: pd.Series) -> pd.Series:
@@ -236,7 +241,6 @@ def grid_in_domain(study: Study) -> None:
     scores, queries = study.score("in_domain")
     accuracy = scores.mean(axis=1)
     beside_rules("In domain", scores, queries)
-    beside_rules("Where seeking anywhere fails", scores, queries[queries["seek anywhere"] == 0])
 
     kinds = {"all": queries, "LIMIT alone": queries[queries["limit alone"]]}
     kinds["look-ups"] = queries[queries["side"].abs() == 1]
@@ -245,11 +249,8 @@ def grid_in_domain(study: Study) -> None:
     show("E1 − E0 by mask", gain(accuracy, "E", "E1", "E0").groupby("M").mean())
     show("The best run of each mask", by_factor(accuracy).groupby("M").max())
 
-    seeds, n = accuracy.groupby("encoding"), len(queries)
-    print(f"\nPooled standard deviation of seeds: {np.sqrt(seeds.var().mean()):.1f}")
-    low, high = proportion_confint(accuracy / 100 * n, n, method="agresti_coull")
-    missed = ~(seeds.transform("mean") / 100).between(low, high)
-    print(f"Runs whose interval misses their encoding's mean: {missed.mean():.0%}")
+    spread = np.sqrt(accuracy.groupby("encoding").var().mean())
+    print(f"\nPooled standard deviation of seeds: {spread:.1f}")
     ranks = accuracy.unstack("seed").rank(ascending=False, method="min")
     show("The rank of seed 0's leader on each seed", ranks[ranks[0] == 1])
 
@@ -265,9 +266,6 @@ def grid_curves(study: Study) -> None:
     print(f"{len(stalled)} moved under 3 points from step 600 to 900")
     print(f"{(jumps >= 10).sum()} of those then gained 10 or more")
     show("The largest such jump", curves.loc[[jumps.idxmax()]])
-    reached = curves.ge(80)
-    never, last = ~reached.any(axis=1), reached.idxmax(axis=1) == 1200
-    print(f"\n{never.sum()} runs never reach 80%, and {last.sum()} first do at the last step")
 
 
 def grid_generalisation(study: Study) -> None:

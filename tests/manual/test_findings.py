@@ -21,6 +21,8 @@ FINDINGS = ROOT / "results/reference/check_findings.py"
         ("seek_anywhere", "SELECT team FROM w WHERE wins IN (2, 9) LIMIT 2", ["Ants", "Bees"]),
         ("seek_anywhere", "SELECT draws FROM w WHERE wins = 2", ["5", "7"]),
         ("seek_anywhere", "SELECT wins FROM w WHERE wins = 2", ["2", "2"]),
+        ("seek_in_one_column", "SELECT team FROM w WHERE draws = 2", ["Ants", "Cats"]),
+        ("seek_in_one_column", "SELECT team FROM w WHERE wins IN (2, 7)", ["Bees", "Cats"]),
         ("word_overlap", "Which teams play in Rome?", ["Ants", "Cats"]),
         ("word_overlap", "How many teams play in Rome?", ["2"]),
         ("word_overlap", "What is the highest draw of a team in Rome?", ["7.0"]),
