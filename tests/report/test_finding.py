@@ -42,8 +42,8 @@ def test_no_encoding_is_recommended_for_a_lead_that_may_be_luck(tmp_path):
 
 
 def test_nor_is_one_that_leads_the_others_and_not_the_shortcut(tmp_path):
-    planted = {"in_domain": (20, 80), "decoys": (50, 100)}
-    found = finding(analysed(tmp_path, planted, *planted), ("a", "in_domain"))
+    planted = {"consistency": (10, 70), "decoys": (50, 100)}
+    found = finding(analysed(tmp_path, planted, "decoys", "consistency"), ("a", "consistency"))
     assert found.headline.endswith("does not clearly beat a simple rule.")
     assert "as judged on decoys" in found.test_sets
 
@@ -60,3 +60,16 @@ def test_what_is_said_where_nothing_beats_the_shortcut(tmp_path, test_set, best,
     results = analysed(tmp_path, {test_set: (10, best)}, test_set)
     assert not results.learnt("a")
     assert results.nothing_learnt("a") == words
+
+
+def test_a_set_that_is_too_easy_does_not_rank_the_encodings_if_another_can(tmp_path):
+    planted = {"in_domain": (100, 99), "decoys": (50, 100)}
+    results = analysed(tmp_path, planted, *planted)
+    assert results.headlines() == [("a", "decoys")]
+    assert results.learnt("a") == [MASKED]
+
+
+def test_failing_on_larger_tables_does_not_show_that_nothing_was_learnt(tmp_path):
+    planted = {"in_domain": (100, 100), "consistency": (5, 10)}
+    results = analysed(tmp_path, planted, *planted)
+    assert results.nothing_learnt("a") == "No encoding is shown to have learnt the task"

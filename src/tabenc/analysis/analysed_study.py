@@ -74,12 +74,16 @@ class AnalysedStudy(ScoredStudy):
             experiment = self.study.experiments[name]
             shuffled = test_set != roles.ALL and experiment.data.test[test_set].shuffle
             variant = shuffled or test_set in list(roles.similarities(experiment))[1:]
-            if not variant or test_set == roles.headline(experiment):
+            if not variant or test_set == self.headline(name)[1]:
                 places.append((name, test_set))
         return places
 
     def headline(self, experiment: str) -> Place:
-        return experiment, roles.headline(self.study.experiments[experiment])
+        """The test set that ranks an experiment's encodings."""
+        usual = roles.headline(self.study.experiments[experiment])
+        if usual in easy_sets.too_easy(self, experiment):
+            return self.learnt_on(experiment)
+        return experiment, usual
 
     def headlines(self) -> list[Place]:
         return [self.headline(name) for name in self.main_experiments()]
@@ -110,25 +114,22 @@ class AnalysedStudy(ScoredStudy):
         """The accuracy of the best rule that does not do the task."""
         return float(self.at("accuracies", place)["shortcut"].iloc[0])
 
-    def validation_shortcut(self, experiment: str) -> float:
-        rules = where(self.table("shortcuts"), experiment=experiment, split="validation")
-        return float(where(rules, metric=self.metric(experiment))["accuracy"].max())
-
     def learnt_on(self, experiment: str) -> Place:
         """The test set that tells whether an encoding of this experiment has learnt the task."""
         return experiment, easy_sets.learnt_on(self, experiment)
 
     def learnt(self, experiment: str) -> list[str]:
-        """The labels of the models that clearly beat the shortcut on that test set."""
-        ranking = self.at("accuracies", self.learnt_on(experiment))
-        return where(ranking, learnt=True)["label"].tolist()
+        """The labels of the models that clearly beat the shortcut on that set, if it can tell."""
+        place = self.learnt_on(experiment)
+        if place[1] in easy_sets.too_easy(self, experiment):
+            return []
+        return where(self.at("accuracies", place), learnt=True)["label"].tolist()
 
     def nothing_learnt(self, experiment: str) -> str:
-        """What can be said of an experiment in which no encoding clearly beats the shortcut."""
-        place = self.learnt_on(experiment)
-        if self.at("accuracies", place)["lead_high"].max() < 0:
+        """What can be said of an experiment in which no encoding counts as having learnt."""
+        if where(self["accuracies"], experiment=experiment)["lead_high"].max() < 0:
             return "No encoding has learnt the task"
-        if self.shortcut(place) > easy_sets.TOO_EASY:
+        if self.shortcut(self.learnt_on(experiment)) > easy_sets.TOO_EASY:
             return "No test set can show the task to be learnt"
         return "No encoding is shown to have learnt the task"
 

@@ -23,7 +23,7 @@ def learnt_on(scored: ScoredStudy, experiment: str) -> str:
 
 def too_easy(scored: ScoredStudy, experiment: str) -> list[str]:
     """The experiment's test sets whose shortcut scores over TOO_EASY."""
-    return [name for name, value in _shortcuts(scored, experiment).items() if value > TOO_EASY]
+    return [name for name, value in scored.shortcuts[experiment].items() if value > TOO_EASY]
 
 
 def harder_set(scored: ScoredStudy, experiment: str) -> str | None:
@@ -32,10 +32,8 @@ def harder_set(scored: ScoredStudy, experiment: str) -> str | None:
     Sets with decoys come first, in the config's order, and then that with the lowest shortcut. A
     shuffled set is the last resort.
     """
-    sources, shortcuts = (
-        scored.study.experiments[experiment].data.test,
-        _shortcuts(scored, experiment),
-    )
+    sources = scored.study.experiments[experiment].data.test
+    shortcuts = scored.shortcuts[experiment]
 
     def rank(name: str) -> tuple[bool, float]:
         return bool(sources[name].shuffle), -1 if _has_decoys(sources[name]) else shortcuts[name]
@@ -48,7 +46,7 @@ def warning(scored: ScoredStudy, experiment: str) -> str:
     """Sentences that name the sets which are too easy, and what to use. Empty if there is none."""
     if not (easy := too_easy(scored, experiment)):
         return ""
-    shortcuts = _shortcuts(scored, experiment)
+    shortcuts = scored.shortcuts[experiment]
     sets = listed([f"{name} ({shortcuts[name]:.1f}%)" for name in easy])
     return (
         f"A shortcut scores over {TOO_EASY}% on {sets}, which therefore cannot show the task to "
@@ -59,23 +57,19 @@ def warning(scored: ScoredStudy, experiment: str) -> str:
 def remedy(scored: ScoredStudy, experiment: str, test_set: str) -> str:
     """The sentence that says what can show the task to be learnt, where `test_set` cannot."""
     if harder := harder_set(scored, experiment):
-        shortcut = _shortcuts(scored, experiment)[harder]
+        shortcut = scored.shortcuts[experiment][harder]
         return f"The set {harder} can: its shortcut is {shortcut:.1f}%."
     source = scored.study.experiments[experiment].data.test[test_set]
     if isinstance(source, Synthetic) and not _has_decoys(source):
         return (
-            "Add a test set that can: {synthetic: decoys}, with the sizes of the training tables."
+            "Add a test set that can: {synthetic: decoys}, with the rows, columns, values and "
+            "shuffle_header of the training tables."
         )
     place = {"experiment": experiment, "test_set": test_set, "metric": scored.metric(experiment)}
     if hard := where(scored.scores, **place)["hard_n"].iloc[0]:
         examples = f"{hard:,.0f} hard example{'s' * bool(hard > 1)}"
         return f"Only the {examples} of {test_set} can, so add more questions of that kind."
     return "Add questions that its shortcut gets wrong."
-
-
-def _shortcuts(scored: ScoredStudy, experiment: str) -> dict[str, float]:
-    scores = where(scored.scores, experiment=experiment, metric=scored.metric(experiment))
-    return scores.groupby("test_set", sort=False)["shortcut"].first().to_dict()
 
 
 def _has_decoys(source: Source) -> bool:

@@ -18,7 +18,8 @@ def role(name: str, source: Source) -> str | None:
     if source.shuffle or has_generated_lookups(source):
         return None
     if isinstance(source, Synthetic):
-        return source.synthetic
+        only_lookups = source.decoys and not source.templates
+        return None if only_lookups and source.synthetic == "compositional" else source.synthetic
     return source.dataset if isinstance(source, Dataset) else name
 
 
@@ -49,7 +50,7 @@ def names(experiment: Experiment) -> list[str]:
 
 
 def headline(experiment: Experiment) -> str:
-    """The test set that ranks an experiment's encodings."""
+    """The test set that ranks an experiment's encodings, unless it is too easy."""
     return find(experiment, [ALL]) or next(iter(experiment.data.test))
 
 

@@ -82,7 +82,7 @@ def notice(results: AnalysedStudy, experiments: Iterable[str]) -> str:
         if seeds := results.seeds_lacking(name):
             text += f"; TOO FEW RUNS FOR AN INTERVAL OR A VERDICT, which take {seeds} seeds"
         elif name in results.sizes() and not results.learnt(name):
-            text += f"; {results.nothing_learnt(name).upper()}: nothing clearly beats the shortcut"
+            text += f"; {results.nothing_learnt(name).upper()}"
         if improving := len(where(runs, convergence=RISING)):
             text += f"; {count(improving, 'run')} still improving ({IMPROVING})"
         if stuck := len(where(runs, convergence=PLATEAU)):

@@ -14,7 +14,7 @@ from tabenc.figures.drawn import number, spaced
 from tabenc.figures.scale import count
 from tabenc.report.speed_or_ability import speed_or_ability
 from tabenc.report.terms import in_words, set_in_words
-from tabenc.scoring.improving import PLATEAU, RISING
+from tabenc.scoring.improving import PLATEAU, RISING, UNCLEAR
 from tabenc.scoring.scored_study import DIVERGED, where
 
 
@@ -51,8 +51,17 @@ def finding(results: AnalysedStudy, place: Place) -> Finding:
         headline=headline,
         leader=" ".join([score, *([] if alone else [_certainty(results, leader)]), *doubts]),
         test_sets=" ".join(_test_sets(results, place[0], best["label"], standing)),
-        failures=_failures(standing),
+        failures=_failures(standing, "It"),
         speed=" ".join(speed_or_ability(results, place[0])),
+    )
+
+
+def failures_of_the_best(results: AnalysedStudy, experiment: str) -> str:
+    """Where nothing has learnt: the sets on which even the top encoding is below the shortcut."""
+    best = results.at("accuracies", results.headline(experiment))["label"].iloc[0]
+    standing = _standing(results, experiment, best)
+    return _failures(
+        standing, f"The encoding that ranks first on {results.headline(experiment)[1]}"
     )
 
 
@@ -87,12 +96,13 @@ def _doubts(results: AnalysedStudy, place: Place, leader: pd.Series) -> Iterator
     runs = where(results.runs, experiment=place[0])
     own = where(runs, label=leader["label"])
     two = runs[runs["label"].isin([leader["label"], leader["next_best"]])]
-    unfinished = two.loc[two["convergence"].isin([RISING, PLATEAU]), "label"].unique()
+    unfinished = two.loc[two["convergence"].isin([RISING, PLATEAU, UNCLEAR]), "label"].unique()
     if len(unfinished):
         names = listed([_name(results, label) for label in unfinished])
-        yield f"Runs of {names} had not converged, so longer training may change the order."
+        yield f"Runs of {names} may not have converged, so longer training may change the order."
     if diverged := len(where(own, status=DIVERGED)):
-        yield f"Its score leaves out {count(diverged, 'run')} of {len(own)} that diverged."
+        name = _name(results, leader["label"])
+        yield f"The score of {name} leaves out {count(diverged, 'run')} of {len(own)} that diverged."
     if unscored := runs["label"].nunique() - len(results.at("accuracies", place)):
         yield f"The study has no score for {count(unscored, 'other encoding')}."
     if where(results.scores, experiment=place[0])["leaked"].any():
@@ -119,11 +129,14 @@ def _test_sets(
 ) -> Iterator[str]:
     learnt, total = results.learnt(experiment), results.sizes()[experiment]
     if total > 1:
+        swept = len(results.study.experiments[experiment].variants) > 1
+        kind = "models" if swept else "encodings"
         yield (
-            f"{len(learnt)} of {total} encodings {'has' if len(learnt) == 1 else 'have'} learnt "
-            f"the task, as judged on {results.learnt_on(experiment)[1]}"
-            f"{'' if label in learnt else ', but that one is not among them'}."
+            f"{len(learnt)} of {total} {kind} {'has' if len(learnt) == 1 else 'have'} learnt "
+            f"the task, as judged on {results.learnt_on(experiment)[1]}."
         )
+    if label not in learnt:
+        yield f"That one is not among them; {_name(results, learnt[0])} scores highest there."
     beats = standing["beats_shortcut"].astype(bool)
     if beats.any():
         sets = listed(standing.loc[beats, "test_set"].tolist())
@@ -133,9 +146,9 @@ def _test_sets(
         yield f"{subject} is not clearly above the shortcut on {_with_scores(unclear)}."
 
 
-def _failures(standing: pd.DataFrame) -> str:
+def _failures(standing: pd.DataFrame, subject: str) -> str:
     below = standing[standing["lead_high"] < 0]
-    return f"It fails, below the shortcut, on {_with_scores(below)}." if len(below) else ""
+    return f"{subject} fails, below the shortcut, on {_with_scores(below)}." if len(below) else ""
 
 
 def _with_scores(standing: pd.DataFrame) -> str:

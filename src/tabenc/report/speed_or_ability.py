@@ -76,7 +76,7 @@ def _of_ability(
     if len(lasting := kinds[kinds["final_accuracy"].isin([HIGHER, LOWER])]):
         least = lasting[["final_low", "final_high"]].abs().min(axis=1)
         lasting = lasting.loc[least.sort_values(ascending=False).index].drop_duplicates("contrast")
-        clauses.append(f"in final accuracy, {_listed(list(map(_gap, lasting.itertuples())))}")
+        clauses.append(f"once converged, {_listed(list(map(_gap, lasting.itertuples())))}")
     if (kinds["final_accuracy"] == CANNOT_TELL).any():
         runs = where(results.runs, experiment=experiment, status=FINISHED)
         converged = len(where(runs, convergence=AT_CEILING))
@@ -91,7 +91,8 @@ def _of_ability(
 
 def _gap(row: Any) -> str:
     better, worse = _better_first(row, row.final_accuracy == HIGHER)
-    return f"{better} is {abs(row.value):.1f} points above {worse} on {row.test_set}"
+    least = min(abs(row.final_low), abs(row.final_high))
+    return f"{better} is at least {least:.1f} points above {worse} on {row.test_set}"
 
 
 def _better_first(row: Any, first_is_better: bool) -> tuple[str, str]:

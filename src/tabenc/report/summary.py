@@ -13,7 +13,7 @@ from tabenc.figures.intervals import over
 from tabenc.figures.ranking import NAMES
 from tabenc.figures.variance import term_name
 from tabenc.report import terms
-from tabenc.report.finding import finding
+from tabenc.report.finding import failures_of_the_best, finding
 from tabenc.report.speed_or_ability import speed_or_ability
 from tabenc.scoring.improving import RISING
 from tabenc.scoring.scale import scaled_down
@@ -75,16 +75,17 @@ def mixtures(results: AnalysedStudy) -> Rows:
 
 
 def unlearnt(results: AnalysedStudy) -> Rows:
-    """The experiments in which no encoding has learnt, with the figures that show it."""
+    """The experiments in which nothing has learnt or the runs are too few, with their figures."""
     rows = []
     for name in results.sizes():
-        if not results.learnt(name):
+        if not results.learnt(name) or results.seeds_lacking(name):
             place = results.learnt_on(name)
             best = results.at("accuracies", place).iloc[0]
             rule = where(results.scores, experiment=name, test_set=place[1])["shortcut_rule"]
             trained = where(results.runs, experiment=name)["steps_taken"].any()
             facts = {"rule": rule.iloc[0], "trained": trained}
             facts["headline"] = results.nothing_learnt(name)
+            facts["failures"] = failures_of_the_best(results, name)
             facts["too_easy"] = best["shortcut"] > easy_sets.TOO_EASY
             facts["speed"] = " ".join(speed_or_ability(results, name))
             rows.append(best.to_dict() | facts | {"seeds_lacking": results.seeds_lacking(name)})
@@ -102,8 +103,9 @@ def _headlines_of_learnt_tasks(results: AnalysedStudy) -> list[Place]:
 
     If none has learnt it, naming a best encoding or an important factor would mislead.
     """
-    main = [place for place in results.headlines() if results.learnt(place[0])]
-    return main or [results.headline(name) for name in results.sizes() if results.learnt(name)]
+    sound = [n for n in results.sizes() if results.learnt(n) and not results.seeds_lacking(n)]
+    main = [name for name in results.main_experiments() if name in sound]
+    return list(map(results.headline, main or sound))
 
 
 def leaders(results: AnalysedStudy) -> Rows:

@@ -42,10 +42,11 @@ def convergence(runs: pd.DataFrame, shortcuts: Mapping[str, float], margin: floa
     best, n = runs["best_validation"].astype(float), runs["validation_n"].astype(float)
     # Clopper and Pearson's one-sided 95% limit, which a small validation set leaves far below.
     at_least = 100 * betaincinv(best / 100 * n, n - best / 100 * n + 1, 0.05)
-    at_ceiling = (best >= 100 - margin - 1e-9) & (at_least >= 100 - 2 * margin)
-
     experiment = runs["experiment"]
     shortcut = experiment.map(shortcuts).astype(float)
+    # A run that may be no better than the shortcut may have the rest of the task still to learn.
+    at_ceiling = (best >= 100 - margin - 1e-9) & (at_least >= np.fmax(100 - 2 * margin, shortcut))
+
     reachable = np.fmax(best.groupby(experiment).transform("max"), shortcut)
     noise = 2 * np.sqrt((best * (100 - best) + reachable * (100 - reachable)) / n)
     behind = reachable - best > np.maximum(noise, margin)

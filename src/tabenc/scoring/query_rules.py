@@ -5,10 +5,11 @@ Each returns None for a question that it does not apply to.
 
 import re
 from collections.abc import Callable
-from functools import lru_cache
+from functools import lru_cache, wraps
+from typing import TypeVar
 
 from tabenc.core.table import Table
-from tabenc.data.synthetic.sql import run_untrusted
+from tabenc.data.synthetic.sql import is_query, run_untrusted
 from tabenc.scoring.metrics import Value, value_of
 
 _QUERY = re.compile(
@@ -28,8 +29,39 @@ _CONDITION = re.compile(
 _ONLY_CONNECTIVES = re.compile(r"(?:[\s()]|and|or|not)*", re.IGNORECASE)
 # For each column, the rows in which it holds a wanted value, each with that value.
 Matches = list[dict[int, Value]]
+_QUOTED = r'"(?:[^"]|"")*"|`[^`]*`|\[[^\]]*\]'
+_NAME = re.compile(
+    rf"{_TEXT}|(?P<table>\bfrom\s+(?:{_QUOTED}|[\w.-]+))|(?P<quoted>{_QUOTED})", re.IGNORECASE
+)
+T = TypeVar("T")
 
 
+def _with_plain_names(rule: Callable[[Table, str], T | None]) -> Callable[[Table, str], T | None]:
+    """The rule for a query as users write it: on a table of any name, and with quoted columns."""
+
+    @wraps(rule)
+    def renamed(table: Table, question: str) -> T | None:
+        if not is_query(question):
+            return None
+        header, names = list(table.header), _names(table)
+
+        def plain(match: re.Match[str]) -> str:
+            if not match["quoted"]:
+                return "FROM w" if match["table"] else match[0]
+            name = match[0][1:-1].replace('""', '"')
+            if name.lower() not in names:  # SQLite takes it for text
+                return "'{}'".format(name.replace("'", "''"))
+            place = names.index(name.lower())
+            header[place] = f"quoted_column_{place}"
+            return header[place]
+
+        question = _NAME.sub(plain, question)
+        return rule(Table(header, table.rows), question)
+
+    return renamed
+
+
+@_with_plain_names
 def ignore_where(table: Table, question: str) -> list[str] | None:
     """A guess at a query's answer that never looks at the rows which its conditions pick."""
     if not (parsed := _parse(table, question)):
@@ -42,6 +74,7 @@ def ignore_where(table: Table, question: str) -> list[str] | None:
     return answer[: int(query["limit"])] if query["limit"] else answer
 
 
+@_with_plain_names
 def guess_column(table: Table, question: str) -> list[str] | None:
     """A guess that finds the rows which a query picks, but not the column to answer from.
 
@@ -55,11 +88,13 @@ def guess_column(table: Table, question: str) -> list[str] | None:
     return [table.rows[row][column] for row in rows if table.rows[row][column]]
 
 
+@_with_plain_names
 def seek_anywhere(table: Table, question: str) -> list[str] | None:
     """The query's answer if a condition's values may stand in any column but the selected one."""
     return _seek(table, question, lambda matches: matches)
 
 
+@_with_plain_names
 def seek_in_one_column(table: Table, question: str) -> list[str] | None:
     """Like `seek_anywhere`, in the first of the columns that hold most of a condition's values."""
 
@@ -69,6 +104,7 @@ def seek_in_one_column(table: Table, question: str) -> list[str] | None:
     return _seek(table, question, likeliest)
 
 
+@_with_plain_names
 def selected_cells(table: Table, question: str) -> tuple[list[int], int] | None:
     """The rows and the column of a query's answer, if it selects one column."""
     if not (parsed := _parse(table, question)):

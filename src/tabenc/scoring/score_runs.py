@@ -76,9 +76,7 @@ def score_experiment(
     if finished:
         seen = Seen(study, folder, experiment)
         guessed = guesses(seen.validation, lambda: seen.trained_on_limits)
-        on_validation = {
-            name: Shortcuts.of(seen.validation, guessed, METRICS[name]) for name in settings.metrics
-        }
+        on_validation = {"multiset": Shortcuts.of(seen.validation, guessed, METRICS["multiset"])}
         rows["shortcuts"] += _of_rules(on_validation, experiment=experiment, split="validation")
 
     with atomic(out) as scratch:

@@ -139,9 +139,18 @@ class ScoredStudy:
         return runs.assign(convergence=convergence(runs, shortcuts, self.study.analysis.margin))
 
     def validation_shortcut(self, experiment: str) -> float:
-        """The accuracy on the validation set of the best rule that does not do the task."""
+        """The best rule's accuracy on the validation set, by exact match as the runs' is."""
         rules = where(read_frame(self._roots[experiment] / "shortcuts.csv"), split="validation")
-        return float(where(rules, metric=self.metric(experiment))["accuracy"].max())
+        return float(rules["accuracy"].max())
+
+    @cached_property
+    def shortcuts(self) -> dict[str, dict[str, float]]:
+        """For each experiment and scored test set, the best rule's score by the first metric."""
+        found = {}
+        for name in self.study.experiments:
+            scores = where(self.scores, experiment=name, metric=self.metric(name))
+            found[name] = scores.groupby("test_set", sort=False)["shortcut"].first().to_dict()
+        return found
 
     @cached_property
     def scores(self) -> pd.DataFrame:
