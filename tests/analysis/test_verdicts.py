@@ -53,7 +53,7 @@ def test_planted_effects_are_found_and_no_others(tmp_path):
         return 70 - 30 * relative - 8 * ("M1" in run.encoding) + noise.normal(0, 1.5)
 
     # 48 runs on 200 examples cannot show a difference to lie within the usual margin of 2 points.
-    experiments = {"a": synthetic(200, "structure", encodings=GRID)}
+    experiments = {"a": synthetic(200, "structure", "decoys", encodings=GRID)}
     results = analysed(tmp_path, experiments, planted, margin=7)
     variance = results.at("anova", ("a", "structure"))
     assert set(variance["term"][variance["p_holm"] <= 0.05]) == {"M", "PE", "E", "PE:E"}
@@ -77,10 +77,13 @@ def test_planted_effects_are_found_and_no_others(tmp_path):
 @pytest.mark.parametrize(("level", "verdict"), [("TPE", "supported"), ("E1", "contradicted")])
 def test_the_largest_effect(tmp_path, level, verdict):
     def planted(run, test_set, noise):
-        return noise.normal(40 + 30 * (level in run.encoding), 5)
+        return noise.normal(60 + 30 * (level in run.encoding), 5)
 
     results = analysed(
-        tmp_path, {"a": synthetic(200, "in_domain", encodings=SIXTEEN)}, planted, terms="main"
+        tmp_path,
+        {"a": synthetic(200, "in_domain", "decoys", encodings=SIXTEEN)},
+        planted,
+        terms="main",
     )
     assert verdicts(results)["Positions matter most"] == verdict
 
@@ -96,7 +99,9 @@ def test_one_pair_of_runs_is_no_verdict(tmp_path, seeds, verdict):
     def planted(run, test_set, noise):
         return noise.normal(40 if "M0" in run.encoding and test_set == "s0" else 90, 3)
 
-    results = analysed(tmp_path, {"a": mixability(100, (1, 0), seeds=seeds)}, planted)
+    experiment = mixability(100, (1, 0), seeds=seeds)
+    experiment["data"]["test"]["decoys"] = {"synthetic": "decoys", "n": 100}
+    results = analysed(tmp_path, {"a": experiment}, planted)
     assert verdicts(results)["M1 helps TAPAS on unfamiliar tables"] == verdict
     (gain,) = results.at("m1", ("a", "s0")).itertuples()
     if len(seeds) == 1:

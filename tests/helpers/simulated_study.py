@@ -20,7 +20,6 @@ import numpy as np
 from tabenc.config.folder import Folder
 from tabenc.config.sources import Synthetic
 from tabenc.config.study import Study
-from tabenc.core.files import sha256
 from tabenc.core.table import Example, Table
 from tabenc.data.examples import write_examples
 from tabenc.data.synthetic import Generator
@@ -121,12 +120,10 @@ def simulate(root, study, accuracy=like_the_paper, diverged=(), examples=example
     folder = Folder(Path(root))
     for name, experiment in study.experiments.items():
         sets = {test: examples(source) for test, source in experiment.data.test.items()}
-        checksums = {}
         validation = examples(experiment.data.validation.model_copy(update={"n": 20}))
         write_examples(folder.examples(name, "validation"), validation)
         for test, questions in sets.items():
             write_examples(folder.test_set(name, test), questions)
-            checksums[test] = {"examples_sha256": sha256(folder.test_set(name, test))}
         for run in study.runs(name):
             noise = np.random.default_rng(zlib.crc32(str(run).encode()))
             (folder.run(run) / "predictions").mkdir(parents=True, exist_ok=True)
@@ -136,7 +133,7 @@ def simulate(root, study, accuracy=like_the_paper, diverged=(), examples=example
             )
             if run in diverged:
                 continue
-            evaluation = {"format": 1, "test_sets": checksums}
+            evaluation = {"format": 1, "test_sets": {test: {} for test in sets}}
             (folder.run(run) / "evaluation.json").write_text(json.dumps(evaluation))
             for test, questions in sets.items():
                 right = noise.permutation(len(questions)) < round(

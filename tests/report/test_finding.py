@@ -11,11 +11,14 @@ from tabenc.report.finding import finding
 MASKED = "T0-M1-TPE-B0-E1"
 
 
-def analysed(tmp_path, planted, *sets, **analysis):
+def analysed(tmp_path, planted, *sets, converged=True, **analysis):
     """Two encodings with ten seeds. `planted` gives each set's accuracy without and with M1."""
     experiment = synthetic(100, *sets, encodings=["TAPAS", MASKED], seeds=list(range(10)))
+    experiment["data"]["validation"]["decoys"] = True
     study = Study.check({"experiments": {"a": experiment}, "analysis": analysis}, "test")
     folder = simulate(tmp_path, study, lambda run, name, _: planted[name][run.encoding == MASKED])
+    for run in study.runs() if converged else ():
+        (folder.run(run) / "metrics.jsonl").write_text('{"step": 9, "validation_accuracy": 100}')
     score(study, folder)
     analyse(study, folder)
     return AnalysedStudy(study, folder)
@@ -32,6 +35,13 @@ def test_the_leader_is_named_with_the_sets_on_which_it_fails(tmp_path):
     assert "clearly beats the shortcut on decoys." in found.test_sets
     assert "not clearly above the shortcut on in_domain (99.0% against" in found.test_sets
     assert found.failures.startswith("It fails, below the shortcut, on compositional (20.0%")
+
+
+def test_a_lead_over_runs_that_have_not_converged_is_no_recommendation(tmp_path):
+    results = analysed(tmp_path, {"decoys": (50, 100)}, "decoys", converged=False)
+    found = finding(results, ("a", "decoys"))
+    assert found.headline == f"{MASKED} leads, so far."
+    assert "longer training may change the order" in found.leader
 
 
 def test_no_encoding_is_recommended_for_a_lead_that_may_be_luck(tmp_path):

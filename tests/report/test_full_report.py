@@ -51,7 +51,7 @@ def page(browser, report):
 
 def test_every_item_is_drawn(report):
     folder, index = report
-    assert undrawn(index) == {"shuffles", "slices"}
+    assert undrawn(index) == {"shuffles", "slices", "answer_labels"}
     assert INCOMPLETE_GRID not in folder.report.read_text()
     assert "M is confounded with T" in index["templates"]["note"]
     assert READING_LINES in index["figure7_positions_embeddings"]["note"]

@@ -147,7 +147,7 @@ def test_a_study_of_ones_own_files_shows_only_what_it_has(tmp_path):
     assert 'id="claims"' not in page
     assert "18" in re.search('id="lacking".*?</summary>', page, re.DOTALL)[0]
     shown = re.search('class="card finding">(.*?)</section>', page, re.DOTALL)[1]
-    assert "Use <code>T0-M1-TPE-B0-E0</code>" in shown
+    assert "<code>T0-M1-TPE-B0-E0</code> leads" in shown and "clearly above every other" in shown
     assert all(fact in shown for fact in ("scores 86.0%", "shortcut scores 0.5%", "by 25.0 points"))
     assert re.search(r"mine: 200\b[^.]*c\.csv", folder.methods.read_text())
     assert "WikiSQL" not in (folder.tables / "claims.tex").read_text()

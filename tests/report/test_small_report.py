@@ -56,7 +56,7 @@ def examples(source):
 
 @pytest.fixture(scope="module")
 def folder(tmp_path_factory):
-    sets = ("in_domain", "structure", "consistency", "compositional")
+    sets = ("in_domain", "structure", "consistency", "compositional", "decoys")
     recipe = {"steps": 600, "validate_every": 100, "batch_size": 32}
     experiment = synthetic(50, *sets, encodings=SIXTEEN, seeds=[0, 1], model=SMALL, recipe=recipe)
     tests = experiment["data"]["test"]
@@ -210,7 +210,8 @@ def test_the_page_in_a_browser(folder, page):
         assert words in page.inner_text("header")
     assert f"small/{SIXTEEN[-1]}/seed1" in page.text_content(".warning.missing")
     assert f"small/{SIXTEEN[0]}/seed0" in page.text_content(".warning.diverged")
-    assert "lost rows" in page.inner_text("p.warning")
+    assert page.locator("p.warning:has-text('lost rows')").count() == 1
+    assert "The set decoys can" in page.inner_text(".warning.too-easy")
     for card in (".finding", "#best", "#factors"):
         assert page.locator(card).bounding_box()["y"] < 700
     assert page.evaluate("[...document.images].every(image => image.naturalWidth > 0)")
@@ -307,7 +308,7 @@ def test_a_printed_table_repeats_its_headings_and_a_long_list_of_runs_is_left_ou
     page.emulate_media(media="screen")
     page.fill("#filter", "structure consistency")
     page.emulate_media(media="print")
-    for card, heading in {"#all-runs": "Seed", "#hard_examples": "in_domain"}.items():
+    for card, heading in {"#all-runs": "Seed", "#hard_examples": "decoys"}.items():
         alone = page.add_style_tag(content=f"main > :not({card}) {{ display: none }}")
         sheets = printed_pages_with_rows()
         alone.evaluate("style => style.remove()")

@@ -64,6 +64,10 @@ def test_the_ceiling_takes_enough_examples_to_rule_out_twice_the_margin(n, margi
         assert (state == AT_CEILING) == (100 * k <= margin * n and least >= 1 - margin / 50)
 
 
+def test_a_run_that_is_no_better_than_the_shortcut_has_not_converged():
+    assert states([99] * 4, [100] * 4, shortcut=98) == [WITH_THE_BEST, AT_CEILING]
+
+
 def test_untrained_and_unfinished_runs_have_no_state():
     columns = ["best_validation", "validation_n", "still_improving", "steps_taken"]
     runs = pd.DataFrame([(100, 300, False, 0), (None, None, None, 50)], columns=columns)

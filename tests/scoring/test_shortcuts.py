@@ -309,3 +309,17 @@ def test_ignoring_limit_is_a_shortcut_only_if_training_lacks_it(tmp_path, templa
 )
 def test_still_improving(curve, expected):
     assert still_improving(curve, 100) is expected
+
+
+@pytest.mark.parametrize("rule", [ignore_where, guess_column, seek_anywhere, seek_in_one_column])
+@pytest.mark.parametrize(
+    "query",
+    [
+        'SELECT "Home team" FROM cities WHERE "Year founded" = 1950 AND City != "from Rome"',
+        "select `home team` from `1-10-2` where [Year founded] = 1950 AND City != 'from Rome'",
+    ],
+)
+def test_the_names_that_a_query_uses_change_no_rule(rule, query):
+    plain = Table(["City", "team", "year"], CITIES.rows)
+    expected = rule(plain, "SELECT team FROM w WHERE year = 1950 AND City != 'from Rome'")
+    assert expected and rule(CITIES, query) == expected

@@ -108,8 +108,8 @@ def test_slow_inference_misses_however_fast_training_is(judge):
 
 
 def test_the_share_of_decoding_and_the_time_of_the_preset(judge):
-    # 16 validations of 1,000 examples, 10,000 test examples, and 80,000 steps of 8 ms.
-    share = 100 * 26_000 * 5 / (26_000 * 5 + 80_000 * 8)
+    # 16 validations of 1,000 examples, 12,000 test examples, and 80,000 steps of 8 ms.
+    share = 100 * 28_000 * 5 / (28_000 * 5 + 80_000 * 8)
     decoding, preset = judge(timings(), decode_ms=5, minutes=75)
     assert f"{share:.1f}%, MISSED" in decoding and "75 min, MISSED" in preset
     (preset,) = judge(timings(), encodings=60)

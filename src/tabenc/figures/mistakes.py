@@ -71,7 +71,8 @@ def mistakes(results: AnalysedStudy) -> Drawn:
     keys = [Patch(color=colour, label=kind) for kind, colour in COLOURS.items() if kind in made]
     style.legend(figure, keys, across=4)
     alt = " ".join(
-        f"On {results.label(place)} the commonest mistake is: {table.sum().idxmax()}."
+        f"On {results.label(place)} the commonest mistake is: {table.mean().idxmax()} "
+        f"({table.mean().max():.1f}% of the answers)."
         for place, table in tables.items()
         if len(table.columns)
     )

@@ -58,11 +58,9 @@ def finding(results: AnalysedStudy, place: Place) -> Finding:
 
 def failures_of_the_best(results: AnalysedStudy, experiment: str) -> str:
     """Where nothing has learnt: the sets on which even the top encoding is below the shortcut."""
-    best = results.at("accuracies", results.headline(experiment))["label"].iloc[0]
-    standing = _standing(results, experiment, best)
-    return _failures(
-        standing, f"The encoding that ranks first on {results.headline(experiment)[1]}"
-    )
+    place = results.headline(experiment)
+    standing = _standing(results, experiment, results.at("accuracies", place)["label"].iloc[0])
+    return _failures(standing, f"The encoding that ranks first on {place[1]}")
 
 
 def _name(results: AnalysedStudy, label: str) -> str:
@@ -101,8 +99,8 @@ def _doubts(results: AnalysedStudy, place: Place, leader: pd.Series) -> Iterator
         names = listed([_name(results, label) for label in unfinished])
         yield f"Runs of {names} may not have converged, so longer training may change the order."
     if diverged := len(where(own, status=DIVERGED)):
-        name = _name(results, leader["label"])
-        yield f"The score of {name} leaves out {count(diverged, 'run')} of {len(own)} that diverged."
+        name, lost = _name(results, leader["label"]), count(diverged, "run")
+        yield f"The score of {name} leaves out {lost} of {len(own)} that diverged."
     if unscored := runs["label"].nunique() - len(results.at("accuracies", place)):
         yield f"The study has no score for {count(unscored, 'other encoding')}."
     if where(results.scores, experiment=place[0])["leaked"].any():
