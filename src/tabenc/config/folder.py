@@ -4,6 +4,9 @@ from pathlib import Path
 
 from tabenc.config.experiment import RunId
 
+# A run's curves. TensorBoard finds its files by how their names begin.
+METRICS, EVENTS = "metrics.jsonl", "events.out.tfevents"
+
 
 class Folder:
     """A study's paths. Its data and runs are under `home`, which is usually `root`."""

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from tabenc.analysis.analysed_study import AnalysedStudy, Place
+from tabenc.analysis.claims import TOO_FEW_SEEDS
 from tabenc.encoding.grid import PUBLISHED
 from tabenc.figures.drawn import NONE, bounds, estimate, number, spaced
 from tabenc.figures.ranking import NAMES
@@ -123,9 +124,8 @@ def _published_first(model: Model) -> int:
 
 
 def _why_no_interval(results: AnalysedStudy, experiment: str) -> str:
-    if not (seeds := results.seeds_lacking(experiment)):
-        return ""
-    return f"The runs are too few to show the luck of training: that takes {seeds} seeds."
+    seeds = results.seeds_lacking(experiment)
+    return TOO_FEW_SEEDS.format(seeds) if seeds else ""
 
 
 def _test_set(results: AnalysedStudy, place: Place, labels: pd.Index) -> dict[str, Any]:

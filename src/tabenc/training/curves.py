@@ -10,10 +10,9 @@ from tensorboard.compat.proto.event_pb2 import Event
 from tensorboard.compat.proto.summary_pb2 import Summary
 from tensorboard.summary.writer.record_writer import RecordWriter
 
+from tabenc.config.folder import EVENTS, METRICS
 from tabenc.core.files import remove, write_text
 
-METRICS = "metrics.jsonl"
-EVENTS = "events.out.tfevents"  # TensorBoard finds its files by this word
 Line = dict[str, float]
 
 

@@ -16,6 +16,7 @@ from typing import TYPE_CHECKING
 
 from tabenc import __version__
 from tabenc.config.experiment import RunId
+from tabenc.config.folder import METRICS
 from tabenc.config.spec import RunSpec
 from tabenc.core.errors import TabencError
 from tabenc.core.files import digest, remove, sha256, write_json
@@ -30,7 +31,7 @@ from tabenc.pipeline.state import State
 from tabenc.pipeline.storage.damage import require_model
 from tabenc.pipeline.storage.lock import lease, sole_writer
 from tabenc.pipeline.storage.records import FORMAT, Record
-from tabenc.pipeline.storage.runs import METRICS, MODEL, RUN, Result
+from tabenc.pipeline.storage.runs import MODEL, RUN, Result
 from tabenc.training.watch import Watch
 
 if TYPE_CHECKING:

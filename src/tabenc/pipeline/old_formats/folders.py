@@ -8,7 +8,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from tabenc.config.experiment import RunId
-from tabenc.config.folder import Folder
+from tabenc.config.folder import METRICS, Folder
 from tabenc.core.files import (
     atomic,
     copy_file,
@@ -25,7 +25,6 @@ from tabenc.pipeline.storage.records import Record
 from tabenc.pipeline.storage.runs import (
     EVALUATION,
     KEY,
-    METRICS,
     MODEL,
     PREDICTIONS,
     RUN,

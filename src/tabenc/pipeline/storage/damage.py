@@ -4,11 +4,12 @@ from pathlib import Path
 
 from safetensors import SafetensorError, safe_open
 
+from tabenc.config.folder import METRICS
 from tabenc.core.errors import TabencError
 from tabenc.core.files import DamagedError, read_json, sha256
 from tabenc.core.hub import CONFIG, TOKENIZER, WEIGHTS
 from tabenc.pipeline.storage.records import Record
-from tabenc.pipeline.storage.runs import METRICS, Result, RunFolder
+from tabenc.pipeline.storage.runs import Result, RunFolder
 
 
 def model_damage(folder: RunFolder, result: Result) -> str | None:

@@ -13,6 +13,7 @@ import re
 from itertools import chain, count
 from pathlib import Path
 
+from tabenc.config.folder import EVENTS, METRICS
 from tabenc.core.files import (
     atomic,
     copy_file,
@@ -26,9 +27,8 @@ from tabenc.core.hub import WEIGHTS
 from tabenc.pipeline.storage import records
 from tabenc.pipeline.storage.records import Record
 
-RUN, EVALUATION, METRICS = "run.json", "evaluation.json", "metrics.jsonl"
+RUN, EVALUATION = "run.json", "evaluation.json"
 MODEL, PREDICTIONS = "model", "predictions"
-EVENTS = "events.out.tfevents.*"
 KEY = re.compile(r"[0-9a-f]{16}(-\d+)?")
 
 
@@ -142,7 +142,7 @@ class RunFolder:
             self.restore_model(Result(self.path, key, shown=True))
         for name in (EVALUATION, RUN, PREDICTIONS, MODEL, METRICS):
             remove(self.path / name)
-        for path in [*self.path.glob(EVENTS), *self.path.glob(".partial-*")]:
+        for path in [*self.path.glob(f"{EVENTS}.*"), *self.path.glob(".partial-*")]:
             remove(path)
         self.point_to(None)
 
