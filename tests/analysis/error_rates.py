@@ -174,6 +174,25 @@ def favoured(shared, seeds, trials):
     return 100 * np.mean([Scores(runs, percent).test(weights).p <= 0.05 for percent in studies])
 
 
+def rare_learning(learning, seeds, trials, sure=0):
+    """False findings in percent, if runs learn this often and the shortcut has their true mean.
+
+    Of the 120 encodings, the first `sure` learn every time. `learnt` is the mean share of false
+    ones among those called so. With no sure ones, that is the share of studies that call any so.
+    """
+    draws, runs, found = np.random.default_rng(0), runs_of(120, seeds), []
+    failing = np.where(runs.codes < sure, 0, 1 - learning)
+    for _ in range(trials):
+        percent, truth = learn_or_fail(draws, runs.table, failing)
+        compared = tested(draws, runs, percent, truth[-1], examples=300)
+        learnt, best = compared.leads()["learnt"].to_numpy(), compared.values.argmax()
+        order = np.array(runs.labels)[np.argsort(-compared.values)]
+        ranking = pd.DataFrame({"label": order, "encoding": order})
+        low = leader.leader(compared, ranking, margin=2)["low"].item()
+        found.append((learnt[sure:].sum() / max(learnt.sum(), 1), low > truth[best]))
+    return pd.Series(100 * np.mean(found, axis=0), ["learnt", "leader's accuracy"])
+
+
 def under_a_budget(luck, trials):
     """The percentage of contrasts that miss, if they come from a fit to 60 of 120 encodings."""
     terms, draws = parse_terms("two_way", FACTORS), np.random.default_rng(0)
@@ -251,6 +270,9 @@ def main(trials):
     def show(title, table):
         print(f"\n{title}\n{table.to_string(float_format='{:.1f}'.format, na_rep='-')}", flush=True)
 
+    cases = [*product((2, 3), (0.025, 0.05, 0.1, 0.2), [0]), (2, 0.1, 5)]
+    rows = {(n, rate, sure): rare_learning(rate, n, 7 * trials, sure) for n, rate, sure in cases}
+    show("Wrong (%), by seeds, the rate of learning and sure encodings", pd.DataFrame(rows).T)
     rows = {by: {n: favoured(by, n, 4 * trials) for n in (1, 2, 3, 5)} for by in (4, 8)}
     show("False findings (%), by a seed's favour and the seeds; SD 8", pd.DataFrame(rows).T)
     rows = {

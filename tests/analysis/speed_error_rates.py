@@ -62,6 +62,7 @@ KINDS = {
     "M1 is twice as fast": partial(study, m1=500),
     "every M1 run is sooner": partial(study, m1=200, others=2000),
     "only M1 gets there": partial(study, m1=500, others=100_000),
+    "M1 is sooner, and nearly all pass the first validation": partial(study, m1=10, others=25),
     "M1 is sooner, and slow runs end higher": partial(study, m1=500, others=3000, slow_gain=10),
     "M1 ends 20 points higher": partial(study, gain=20, m1=500, others=500),
 }
@@ -79,9 +80,14 @@ def family_of(encodings, seeds):
     return runs, contrasts.Family(runs, LEVELS), StepRatios(runs.table, LEVELS)
 
 
-def seen_steps(step):
-    """The middle of the two validations around each step, or the budget."""
-    return np.where(step > BUDGET, BUDGET, EVERY * (np.ceil(step / EVERY) - 0.5))
+def seen(runs, step):
+    """The runs as `speed.passages` gives them, if they learn at these steps."""
+    reached_at = np.where(step > BUDGET, np.nan, EVERY * np.ceil(step / EVERY))
+    return runs.assign(
+        below_at=np.nan_to_num(reached_at - EVERY, nan=BUDGET),
+        reached_at=reached_at,
+        restricted_steps=np.nan_to_num(reached_at - EVERY / 2, nan=BUDGET),
+    )
 
 
 def statements(draws, kind, encodings, seeds):
@@ -89,11 +95,7 @@ def statements(draws, kind, encodings, seeds):
     runs, (luck, family, ratios) = runs_of(encodings, seeds), family_of(encodings, seeds)
     step, final = kind(draws, runs)
     learnt = step <= BUDGET
-    runs = runs.assign(
-        restricted_steps=seen_steps(step),
-        reached_at=np.where(learnt, step, np.nan),
-        convergence=np.where(learnt, AT_CEILING, PLATEAU),
-    )
+    runs = seen(runs, step).assign(convergence=np.where(learnt, AT_CEILING, PLATEAU))
     speed = ratios.tests(runs, EVERY)
     speed["p_holm"] = holm(speed["p"].to_numpy())
     correct = 100 * draws.random((len(runs), EXAMPLES)) < np.where(learnt, final, 20)[:, None]
@@ -108,7 +110,8 @@ def true_gain_of_m1(kind):
     """The logarithm of M1's true ratio of steps to any other mask's, and its true final lead."""
     many = pd.DataFrame({"M": ["M1", "M0"] * 500_000}).assign(seed=lambda runs: runs.index // 2)
     step, final = kind(np.random.default_rng(0), many)
-    return [-np.diff(x.reshape(-1, 2).mean(axis=0))[0] for x in (np.log(seen_steps(step)), final)]
+    logs = np.log(step.clip(max=BUDGET))
+    return [-np.diff(x.reshape(-1, 2).mean(axis=0))[0] for x in (logs, final)]
 
 
 def rates(kind, encodings, seeds, trials):

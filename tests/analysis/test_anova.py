@@ -172,6 +172,17 @@ def test_a_few_residuals_give_shares_and_no_tests():
     assert "add seeds" in found.loc["Residual", "note"]
 
 
+@pytest.mark.parametrize(("trained", "tested"), [(True, False), (False, True)])
+def test_there_is_no_test_where_the_luck_of_training_is_unknown(trained, tested):
+    """Eight encodings leave a fit 4 degrees of freedom, and the luck takes 6."""
+    runs = noisy(runs_of(12, 1).table.query("M != 'M3'"))
+    untrained = [] if trained else runs["label"].tolist()
+    found = anova(runs, "accuracy", parse_terms("main", FACTORS), FACTORS, untrained)
+    assert found["p"].notna().any() == tested and found["eta2"].notna().any()
+    assert ("add seeds" in found["note"].iloc[-1]) != tested
+    assert table(runs.drop(columns="label"), "main")["p"].isna().all()
+
+
 def test_the_command_allows_for_a_seed_column(cli, tmp_path):
     PAPER.assign(seed=0).to_csv(tmp_path / "scores.csv", index=False)
     found = pd.read_csv(StringIO(cli("anova", tmp_path / "scores.csv").stdout))

@@ -10,7 +10,9 @@ from statsmodels.formula.api import ols
 from statsmodels.stats.multitest import multipletests
 
 from tabenc.analysis import contrasts
+from tabenc.analysis.comparisons import Scores
 from tabenc.analysis.intervals import holm
+from tabenc.analysis.luck import Runs
 from tabenc.config.analysis import parse_terms
 from tabenc.config.design import choose
 from tabenc.encoding.grid import FACTORS, LEVELS, Encoding
@@ -19,9 +21,14 @@ TWO_LEVELS = GRID.query("T != 'T1' and M < 'M2'")[list(FACTORS)]
 HALF = TWO_LEVELS[TWO_LEVELS.isin(["T2", "M1", "TPE", "B1", "E1"]).sum(axis=1) % 2 == 0]
 
 
-def family(runs, factors=FACTORS, levels=LEVELS):
-    rows, _ = contrasts.contrasts(contrasts.by_seed(runs, factors), levels)
-    return rows.set_index("contrast")
+def scores_of(runs, factors=FACTORS):
+    runs = runs.assign(label=runs.groupby(list(factors)).ngroup()).sort_values(["label", "seed"])
+    return Scores(Runs(runs, factors), runs["accuracy"].to_numpy(float))
+
+
+def family(runs, factors=FACTORS, levels=LEVELS, budget=None):
+    scores, order = scores_of(runs, factors), {factor: levels[factor] for factor in factors}
+    return contrasts.Family(scores.runs, order, budget).tests(scores).set_index("contrast")
 
 
 def test_pairs_of_table_3_give_its_mean_differences():
@@ -99,8 +106,8 @@ def test_no_interval_passes_what_is_possible(encodings, seeds):
 def test_two_pairs_are_shown_with_no_interval():
     runs = TWO_LEVELS.query("T == 'T0' and PE == 'TPE' and B == 'B0'").assign(seed=0)
     runs["accuracy"] = [10, 20, 15, 70]
-    rows, pairs = contrasts.contrasts(contrasts.by_seed(runs, FACTORS), LEVELS)
-    row = rows.set_index("contrast").loc["M1 − M0"]
+    row, scores = family(runs).loc["M1 − M0"], scores_of(runs)
+    pairs = contrasts.Family(scores.runs, LEVELS).pairs(scores)
     assert row["value"] == 27.5 and row[["low", "high", "p", "p_holm"]].isna().all()
     assert pairs.query("contrast == 'M1 − M0'")["difference"].tolist() == [5, 50]
 
@@ -109,9 +116,10 @@ def test_a_budget_estimates_the_pairs_of_the_whole_grid():
     runs = pd.read_csv(TABLE3).assign(seed=0)
     relative = (runs["PE"] == "CPE") & (runs["E"] == "E0")
     runs["accuracy"] = 70 - 30 * relative + 9 * ((runs["M"] == "M1") & (runs["T"] == "T0"))
-    whole, terms = contrasts.by_seed(runs, FACTORS), parse_terms("two_way", FACTORS)
-    chosen = choose(whole.index.to_frame().to_dict("records"), terms, 55, seed=0)
-    found, _ = contrasts.contrasts(whole.iloc[chosen], LEVELS, contrasts.Budget(terms, whole.index))
+    levels, terms = runs[list(FACTORS)], parse_terms("two_way", FACTORS)
+    chosen = choose(levels.to_dict("records"), terms, 55, seed=0)
+    budget = contrasts.Budget(terms, pd.MultiIndex.from_frame(levels))
+    found = family(runs.iloc[chosen], budget=budget)
     assert set(found["resampled"]) == {contrasts.FIT}
     assert found["value"].tolist() == pytest.approx(family(runs)["value"].tolist(), abs=1e-6)
 

@@ -1,5 +1,7 @@
 """Intervals and tests hold their rates, are withheld where they cannot, and still find things."""
 
+from itertools import product
+
 import error_rates as simulated
 import grid_rates
 import numpy as np
@@ -11,6 +13,7 @@ from statsmodels.formula.api import ols
 
 from tabenc.analysis import agreement
 from tabenc.analysis.comparisons import Comparisons, Scores
+from tabenc.analysis.leader import leader
 from tabenc.analysis.luck import Runs, reach_of
 from tabenc.encoding.grid import FACTORS
 
@@ -102,6 +105,32 @@ def test_few_statements_are_wrong(luck, encodings, seeds):
     """With so few trials, only the mean over the kinds of statement is steady."""
     found = simulated.rates(LUCK[luck], encodings, seeds, trials=20)
     assert found.notna().all() and found.mean() <= 8, found
+
+
+def test_the_chance_of_a_mean_is_that_of_every_draw_from_the_ordinary_runs():
+    runs, percent = runs_of(4, 3), np.array([90, 90, 10, 20, 70, 10, 90, 30, 80, 20, 40, 10.0])
+    pool, luck = percent[runs.codes > 0], runs.luck(percent)
+    means = [np.mean(drawn) for drawn in product(pool, repeat=3)]
+    expected = [np.mean(np.array(means) >= mean - 1e-9) for mean in runs.means @ percent]
+    assert luck.by_chance(50, np.arange(4) > 0) == pytest.approx(expected)
+    # For a mean of 30, runs of 10 and 90 must be drawn three to one.
+    two_kinds = runs.luck(np.where((percent > 15) | (runs.codes == 0), 90, 10))
+    assert two_kinds.by_chance(30, np.arange(4) > 0)[0] == pytest.approx(0.25**3)
+
+
+def test_an_encoding_of_many_that_leaps_twice_has_learnt_only_if_leaps_are_rarer_than_that():
+    """With 20 leaps among the other 238 runs, 120 encodings are likely to hold such a pair."""
+    runs = runs_of(120, 2)
+    for leaps, learnt in (20, False), (2, True):
+        percent = np.where((runs.codes == 119) | (np.arange(240) < leaps), 95, 15)
+        compared = exact(runs, percent, shortcut=20)
+        assert compared.leads()["learnt"].sum() == learnt
+        best = leader(compared, ranked(compared), margin=2).iloc[0]
+        assert (best["low"] > percent.mean()) == (best["lead_low"] > 0) == learnt
+
+
+def test_rare_learning_seldom_passes_for_an_encoding_that_has_learnt():
+    assert (simulated.rare_learning(0.1, seeds=2, trials=100) <= 8).all()
 
 
 def test_a_seed_that_favours_a_level_is_seldom_taken_for_an_effect():

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import speed_error_rates
-from scipy.stats import ttest_1samp
+from scipy.stats import gmean, ttest_1samp
 from simulated_curves import RECIPE, jumping
 from statsmodels.duration.survfunc import SurvfuncRight
 
@@ -214,13 +214,39 @@ def test_the_error_rates_hold_with_shared_seeds_and_runs_that_never_learn(seeds)
     assert (rates[["false speed", "false final"]] <= 8).all()
 
 
-def test_an_interval_covers_the_seeds_where_one_level_never_gets_there():
+def m1_against_m0(of_m1, of_others):
+    """The contrast's row, if the grid's runs learn at these steps, one for each seed or for all."""
     runs = speed_error_rates.runs_of(120, 3)
-    of_m1 = np.array([350, 450, 850])
-    steps = np.where(runs["M"] == "M1", of_m1[runs["seed"]], 3000)
-    ratios = speed.StepRatios(runs, LEVELS).tests(
-        runs.assign(restricted_steps=steps, reached_at=steps), 100
+    steps = np.where(runs["M"] == "M1", np.resize(of_m1, 3)[runs["seed"]], of_others)
+    ratios = speed.StepRatios(runs, LEVELS).tests(speed_error_rates.seen(runs, steps), 100)
+    ratios = ratios.query("contrast == 'M1 − M0'")
+    bounded = ratios[["contrast", "p_holm"]].assign(final_low=0, final_high=0)
+    return classify(bounded, ratios, 2).iloc[0]
+
+
+def test_an_interval_covers_the_seeds_and_every_step_between_two_validations():
+    middles = np.array([350, 450, 850])
+    row = m1_against_m0(middles, NEVER)
+    low, high = (
+        np.exp(ttest_1samp(np.log(middles / 3000), 0).confidence_interval()[end])
+        * gmean((middles + shift) / middles)
+        for end, shift in enumerate([-50, 50])
     )
-    row = ratios.set_index("contrast").loc["M1 − M0"]
-    oracle = np.exp(ttest_1samp(np.log(of_m1 / 3000), 0).confidence_interval())
-    assert [row["low"], row["high"]] == pytest.approx(oracle)
+    assert [row["ratio_low"], row["ratio_high"]] == pytest.approx([low, high])
+
+
+@pytest.mark.parametrize(
+    ("m1", "m0", "said"),
+    [(5, 95, "cannot tell"), (5, 195, "sooner"), (99, 101, "sooner"), (2810, 2890, "same")],
+)
+def test_an_interval_holds_the_truth_however_coarse_the_validations(m1, m0, said):
+    row = m1_against_m0(m1, m0)
+    assert row["ratio_low"] < m1 / m0 < row["ratio_high"] and row["speed"] == said
+
+
+def test_a_setting_that_only_stops_runs_gets_no_speed_contrast(tmp_path):
+    sweep = {"recipe.patience": [1, 15]}
+    results = jumping(tmp_path, lambda *_: 500, encodings=TWO, seeds=[0], sweep=sweep)
+    assert results["speed_contrasts"]["factor"].tolist() == ["M"]
+    assert "patience" in set(results["effect_kinds"]["factor"])
+    assert "Levels of patience" in " ".join(caveats(results, ["a"]))

@@ -15,14 +15,16 @@ from simulated_study import (
 from tabenc.analysis import claims, roles
 from tabenc.analysis.analyse import analyse
 from tabenc.analysis.analysed_study import AnalysedStudy
+from tabenc.config.experiment import RunId
 from tabenc.config.study import Study
+from tabenc.figures.variance import table2_anova
 
 GRID = {"M": ["M0", "M1"]}  # 48 encodings
 
 
-def analysed(root, experiments, accuracy, **analysis):
+def analysed(root, experiments, accuracy, diverged=(), **analysis):
     study = Study.check({"experiments": experiments, "analysis": analysis}, "test")
-    folder = simulate(root, study, accuracy)
+    folder = simulate(root, study, accuracy, diverged)
     write_benchmark(folder, best=40)
     score(study, folder)
     analyse(study, folder)
@@ -111,9 +113,22 @@ def test_one_pair_of_runs_is_no_verdict(tmp_path, seeds, verdict):
         assert 10 < gain.low < 50 < gain.high < 75 and gain.resampled == "seeds"
 
 
+@pytest.mark.parametrize("lost", [0, 1])
+def test_a_leader_with_a_diverged_run_is_not_sure_though_its_models_have_learnt(tmp_path, lost):
+    experiment = synthetic(100, "decoys", encodings=SIXTEEN[:4], seeds=[0, 1, 2, 3])
+    diverged = [RunId("a", SIXTEEN[lost], 0)]
+    results = analysed(
+        tmp_path, {"a": experiment}, lambda run, *_: 99 if run.label == SIXTEEN[0] else 40, diverged
+    )
+    (best,) = results["leaders"].itertuples()
+    assert best.gap_low > 0 and results.learnt("a") == [SIXTEEN[0]]
+    assert (best.sure, best.diverged) == ((False, True) if lost == 0 else (True, False))
+
+
 def test_all_has_an_anova_leads_and_comparisons(tmp_path):
     experiment = synthetic(30, *roles.GENERALISATION, encodings=SIXTEEN[:4], seeds=[0, 1])
     results = analysed(tmp_path, {"a": experiment}, like_the_paper, terms="main")
+    assert table2_anova(results).blocks[0].header[1] == roles.ALL
     assert roles.ALL in set(pd.read_csv(tmp_path / "anova.csv")["test_set"])
     rows = results.at("accuracies", ("a", roles.ALL)).set_index("label")
     np.testing.assert_allclose(rows["lead"], rows["value"] - rows["shortcut"])

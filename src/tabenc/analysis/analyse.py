@@ -27,7 +27,7 @@ from tabenc.analysis.intervals import holm
 from tabenc.config.experiment import RunId
 from tabenc.config.folder import Folder
 from tabenc.config.study import Study
-from tabenc.scoring.scored_study import MODEL, ScoredStudy, stack, where, write_frame
+from tabenc.scoring.scored_study import DIVERGED, MODEL, ScoredStudy, stack, where, write_frame
 
 PLACE = ["experiment", "test_set"]
 # Every file is written, with its columns, even if no run has finished.
@@ -101,7 +101,8 @@ def _test_set(scored: ScoredStudy, scores: pd.DataFrame, experiment: str, test_s
     ranking = accuracy.accuracies(scores, roles.parts(settings, test_set), factors, untrained)
     yield "accuracies", ranking.join(compared.leads(), on="label")
     yield "comparisons", compared.pairs()
-    yield "leaders", leader.leader(compared, ranking, scored.study.analysis.margin)
+    diverged = set(where(scored.runs, experiment=experiment, status=DIVERGED)["label"])
+    yield "leaders", leader.leader(compared, ranking, scored.study.analysis.margin, diverged)
     budget = _budget(scored.study, experiment)
     family = contrasts.Family(compared.runs, scored.levels(experiment), budget)
     yield "contrasts", family.tests(compared)
@@ -112,7 +113,7 @@ def _test_set(scored: ScoredStudy, scores: pd.DataFrame, experiment: str, test_s
 
     (outcomes,) = compared.sets
     yield "breakdown", accuracy.breakdown(compared, ranking)
-    yield "slices", slices.slices(scored, experiment, test_set, outcomes)
+    yield "slices", slices.slices(scored, experiment, test_set, compared)
     yield "answer_labels", parts.answer_labels(compared)
     yield "answer_lengths", parts.answer_lengths(compared)
     yield "mistakes", mistakes.mistakes(outcomes, ranking)
@@ -143,7 +144,7 @@ def _variance(
     scored: ScoredStudy, runs: pd.DataFrame, experiment: str, metric: str, response: str
 ) -> Tables:
     factors, terms = scored.factors(experiment), scored.study.terms(experiment)
-    table = anova.anova(runs, response, terms, factors)
+    table = anova.anova(runs, response, terms, factors, comparisons.untrained(scored, experiment))
     yield "anova", table.assign(metric=metric, p_holm=holm(table["p"].to_numpy()))
     if found := diagnostics.diagnose(runs, response, terms, factors):
         yield "diagnostics", pd.DataFrame([found[0]]).assign(metric=metric)

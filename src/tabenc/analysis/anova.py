@@ -1,6 +1,6 @@
 """ANOVA with Type II sums of squares, by comparing nested fits."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from itertools import combinations
 from typing import Any, NamedTuple
 
@@ -15,23 +15,28 @@ from tabenc.config.analysis import Term
 
 COLUMNS = ["term", "df", "ss", "F", "p", "eta2", "partial_eta2"]
 TEST = ["design_effect", "error_df"]
-ENOUGH_DF = 4  # with fewer, runs that either learn or fail too often agree by chance
+FEWEST_ERROR_DF = 4  # with fewer, runs that either learn or fail too often agree by chance
 RESIDUAL = "Residual"
 ROUNDING = 1e-12  # a smaller share of the total sum of squares is taken for rounding error
 
 
 def anova(
-    runs: pd.DataFrame, response: str, terms: Sequence[Term], factors: Sequence[str]
+    runs: pd.DataFrame,
+    response: str,
+    terms: Sequence[Term],
+    factors: Sequence[str],
+    untrained: Collection[str] = (),
 ) -> pd.DataFrame:
     """One row for each term, then the residual: COLUMNS, `omega2`, `note` and TEST.
 
     What cannot be estimated is NaN, and `note` says why. The factors that are not among the terms
-    are used only to name aliases. If the runs have a `seed`, p allows for the luck of training.
-    Otherwise they count as independent and equally noisy, and p is the classical one.
+    are used only to name aliases. If the runs have a `seed`, p allows for the luck of training,
+    and is given only where `luck.Runs` can estimate that; `untrained` is as there. Otherwise they
+    count as independent and equally noisy, and p is the classical one.
     """
     values = runs[response].to_numpy(float)
     percent = response.lower() == "accuracy" and not 0 < values.max() <= 1
-    return Anova(runs, terms, factors).table(values, 100 if percent else values.max())
+    return Anova(runs, terms, factors, untrained).table(values, 100 if percent else values.max())
 
 
 class _Term(NamedTuple):
@@ -45,12 +50,19 @@ class _Term(NamedTuple):
 class Anova:
     """The part of an ANOVA that follows from the runs' levels and seeds."""
 
-    def __init__(self, runs: pd.DataFrame, terms: Sequence[Term], factors: Sequence[str]) -> None:
+    def __init__(
+        self,
+        runs: pd.DataFrame,
+        terms: Sequence[Term],
+        factors: Sequence[str],
+        untrained: Collection[str] = (),
+    ) -> None:
         design = Design(runs[list(factors)])
         self._basis, self._seeded = design.orthonormal(terms), "seed" in runs
         seeds = runs["seed"] if self._seeded else np.zeros(len(runs))
         self._by_seed = pd.get_dummies(seeds).to_numpy(float)
         self._witnesses = luck.witnesses(len(runs), len(runs.drop_duplicates(list(factors))))
+        self._luck_unknown = self._seeded and _luck_unknown(runs, factors, untrained)
         self._terms = []
         for term in terms:
             others = [other for other in terms if not set(term) <= set(other)]
@@ -80,9 +92,13 @@ class Anova:
         elif full.ss <= ROUNDING * total:
             untestable = "the terms fit exactly, so there is no error to test against"
         error = np.nan if untestable else full.ss / full.df
-        if not untestable and full.df < ENOUGH_DF:
+        if not untestable and self._luck_unknown:
             untestable = (
-                f"fewer than {ENOUGH_DF} residual degrees of freedom cannot show the luck of "
+                "these runs are too few to show the luck of training, so no test: add seeds"
+            )
+        elif not untestable and full.df < FEWEST_ERROR_DF:
+            untestable = (
+                f"fewer than {FEWEST_ERROR_DF} residual degrees of freedom cannot show the luck of "
                 "training, so no test: fit fewer terms or add seeds"
             )
 
@@ -139,6 +155,13 @@ class Anova:
         critical = np.sqrt(critical + term.shift * unseen**2 / df / (fit.ss / fit.df))
         p = p_values(np.sqrt([f]), Reach(critical, critical)).item()
         return {"p": p, "design_effect": effect, "error_df": bottom}
+
+
+def _luck_unknown(runs: pd.DataFrame, factors: Sequence[str], untrained: Collection[str]) -> bool:
+    """Whether the runs are too few for any interval. Without labels, their levels name them."""
+    if "label" not in runs:
+        runs = runs.assign(label=runs.groupby(list(factors)).ngroup())
+    return luck.Runs(runs, factors, untrained).source == luck.NO_INTERVAL
 
 
 def p_of_gap(one: pd.Series, other: pd.Series) -> float:

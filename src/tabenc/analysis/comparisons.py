@@ -90,9 +90,14 @@ class Comparisons(Scores):
         return reach.around(self.values[first] - self.values[second], -100, 100)
 
     @property
+    def shortcut(self) -> float:
+        """The shortcut's accuracy."""
+        return 100 * float(np.mean([one["shortcut"].mean() for one in self.sets]))
+
+    @property
     def lead(self) -> np.ndarray:
         """Each label's accuracy minus the shortcut's."""
-        return self.values - 100 * np.mean([one["shortcut"].mean() for one in self.sets])
+        return self.values - self.shortcut
 
     def over_shortcut(self, alpha: Alpha = ALPHA) -> Reach:
         """The reach of each label's lead."""
@@ -107,9 +112,10 @@ class Comparisons(Scores):
         """
         found = self.over_shortcut().around(self.lead, -100, 100)
         p = intervals.p_values(self.lead, self.over_shortcut(LADDER))
-        learnt = intervals.discoveries(np.where(self.lead > 0, p / 2, 1 - p / 2)) & (
-            found["low"] > 0
-        )
+        p = np.where(self.lead > 0, p / 2, 1 - p / 2)
+        passed = intervals.discoveries(p) & (found["low"] > 0)
+        p = np.maximum(p, self.luck.by_chance(self.shortcut, ordinary=~passed))
+        learnt = passed & intervals.discoveries(p)
         columns = dict(zip(LEAD, [*found.values(), learnt], strict=True))
         return pd.DataFrame(columns, self.runs.labels)
 

@@ -15,7 +15,7 @@ from tabenc.analysis.luck import Runs
 from tabenc.config.analysis import Term
 from tabenc.encoding.grid import FACTORS
 
-ENOUGH_DF = 3  # the fewest residual degrees of freedom with which a fit is tested
+FEWEST_MISFIT_DF = 3  # the fewest residual degrees of freedom with which a fit is tested
 FIT = "none (a fit)"
 COLUMNS = ["factor", "contrast", "first", "second", "pairs", "seeds", *Estimate._fields, "p_holm"]
 Levels = Mapping[str, Collection[str]]  # the levels of each factor, in order
@@ -42,22 +42,6 @@ class Contrast(NamedTuple):
 # Differences of differences that the paper makes claims about.
 E_BY_PE = "(E1 − E0) under CPE − under TPE"
 B_BY_M = "(B1 − B0) under M0 − under masks"
-
-
-def by_seed(scores: pd.DataFrame, factors: Sequence[str]) -> pd.DataFrame:
-    """Accuracy, with a row for each encoding and a column for each seed."""
-    return scores.pivot(index=list(factors), columns="seed", values="accuracy")
-
-
-def contrasts(
-    grid: pd.DataFrame, order: Levels, budget: Budget | None = None
-) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """The tests and the pairs of a `Family`, for scores in percent as `by_seed` arranges them."""
-    label, seed = np.nonzero(grid.notna().to_numpy())
-    table = grid.index[label].to_frame(index=False).assign(label=label, seed=seed)
-    scores = Scores(Runs(table, grid.index.names), grid.to_numpy(float)[label, seed])
-    family = Family(scores.runs, {factor: order[factor] for factor in grid.index.names}, budget)
-    return family.tests(scores), family.pairs(scores)
 
 
 def planned(grid: pd.DataFrame, order: Levels) -> Iterator[Contrast]:
@@ -113,7 +97,7 @@ class _Fit:
         """The weights of the encodings that estimate a contrast, if the fit can test it."""
         wanted = pair_up(self._whole).mean().to_numpy(float)
         weights = wanted @ self._inverse
-        if self._df < ENOUGH_DF or not np.allclose(weights @ self._matrix, wanted):
+        if self._df < FEWEST_MISFIT_DF or not np.allclose(weights @ self._matrix, wanted):
             return None
         return (
             None if np.allclose(wanted, 0) else weights

@@ -1,5 +1,6 @@
 """The best encoding on a test set: its lead, and the seeds needed to confirm that lead."""
 
+from collections.abc import Collection
 from typing import Any
 
 import numpy as np
@@ -15,15 +16,17 @@ MOST_SEEDS = 1000
 COLUMNS = [
     *("label", "lead", "lead_low", "lead_high", "next_best", "gap", "gap_low", "gap_high"),
     *("seeds", "sure", "alike", "too_few_examples", "more_seeds", "for_a_gap_of"),
-    *("value", "low", "high", "luck_known", "tied_with", "enough_seeds"),
+    *("value", "low", "high", "luck_known", "tied_with", "enough_seeds", "diverged"),
 ]
 
 
-def leader(compared: Comparisons, ranking: pd.DataFrame, margin: float) -> pd.DataFrame:
+def leader(
+    compared: Comparisons, ranking: pd.DataFrame, margin: float, diverged: Collection[str] = ()
+) -> pd.DataFrame:
     """One row that compares the best of `ranking` with the shortcut and with the other encodings.
 
     It is picked by the same scores, so the intervals of its accuracy and its lead are widened to
-    hold for all labels at once.
+    hold for all labels at once. `diverged` has the labels of which a run diverged.
     """
     runs = compared.runs
     places = pd.Index(runs.labels).get_indexer(ranking["label"])
@@ -38,10 +41,14 @@ def leader(compared: Comparisons, ranking: pd.DataFrame, margin: float) -> pd.Da
         "lead_low": lead["low"][best],
         "lead_high": lead["high"][best],
     }
+    if (fall := row["low"] - _low_if_only_lucky(compared, best, jointly)) > 0:
+        row["low"] -= fall
+        row["lead_low"] = max(row["lead_low"] - fall, -100)
+    row["diverged"] = row["label"] in diverged
     # Its own encoding under other swept settings is a rival only if there is no other encoding.
     others = (ranking["encoding"] != ranking["encoding"].iloc[0]).to_numpy()
     if len(rivals := places[others] if others.any() else places[1:]):
-        row |= _against(compared, best, rivals, margin)
+        row |= _against(compared, best, rivals, margin, row["diverged"])
     row["luck_known"] = runs.source != luck.NO_INTERVAL
     if not row["luck_known"]:
         row["enough_seeds"] = luck.enough_seeds(len(np.unique(runs.codes[runs.trained])))
@@ -50,7 +57,25 @@ def leader(compared: Comparisons, ranking: pd.DataFrame, margin: float) -> pd.Da
     return pd.DataFrame([row], columns=COLUMNS)
 
 
-def _against(compared: Comparisons, best: int, rivals: np.ndarray, margin: float) -> dict[str, Any]:
+def _low_if_only_lucky(compared: Comparisons, best: int, alpha: float) -> float:
+    """The lower limit of the mean of all trained runs, if the best label may be just one of them.
+
+    It is NaN if the runs of the labels that are not clearly above that mean seldom score so high.
+    """
+    runs = compared.runs
+    if runs.source != luck.SEEDS:
+        return np.nan
+    everyone = runs.trained[None] / runs.trained.sum()
+    mean = (everyone @ compared.percent).item()
+    ordinary = compared.values - compared.luck.of_means(runs.means, alpha).below <= mean
+    if compared.luck.by_chance(mean, ordinary)[best] <= alpha / 2:
+        return np.nan
+    return max(mean - compared.luck.of_means(everyone).below.item(), 0)
+
+
+def _against(
+    compared: Comparisons, best: int, rivals: np.ndarray, margin: float, diverged: bool
+) -> dict[str, Any]:
     """The columns that set a label against its rivals, which come best first.
 
     A two-sided interval allows for the choice of the leader, if it must clear every rival. To rule
@@ -76,6 +101,8 @@ def _against(compared: Comparisons, best: int, rivals: np.ndarray, margin: float
     sought = max(gaps["value"][hardest], margin)
     examples = compared.over_examples(ours, rivals).below[hardest]
     found["too_few_examples"] = too_few = examples >= sought
+    if diverged:  # its mean is of its luckier runs alone, and more seeds would not mend that
+        return found | {"sure": False, "alike": False, "tied_with": len(rivals)}
     if sure or found["alike"] or runs.source in (luck.NO_INTERVAL, luck.EXAMPLES):
         return found
     needed = seeds_needed(compared, [best, rivals[hardest]], sought, 0 if too_few else examples)

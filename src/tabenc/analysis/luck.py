@@ -21,11 +21,12 @@ SEEDS, RUNS, EXAMPLES, NO_INTERVAL = "seeds", "runs", "examples", "none"
 ENOUGH_SEEDS = 3  # for any number of encodings
 ENOUGH_TWINS = 4  # this many encodings make two seeds enough
 # With one seed, the residual degrees of freedom that a fit must leave.
-ENOUGH_DF = {"two_way": 20, "main": 6}
+FIT_MUST_LEAVE = {"two_way": 20, "main": 6}
 # The least variance that the runs of one seed and level are taken to share, beside a run's own.
 SHARED = 1 / 8
 FEW_RUNS = 12
 EDGE = 0.05  # a mean nearer to 0 or 1 counts as this near, when a residual is scaled by it
+MARKS = 1000  # runs are drawn with their scores rounded to this many steps
 
 
 def enough_seeds(encodings: int) -> int:
@@ -104,7 +105,7 @@ def _factorial_basis(levels: pd.DataFrame) -> np.ndarray | None:
     design = Design(levels)
     main: list[Term] = [(factor,) for factor in levels]
     for name, terms in ("two_way", [*main, *combinations(levels, 2)]), ("main", main):
-        if len(levels) - design.rank(terms) >= ENOUGH_DF[name]:
+        if len(levels) - design.rank(terms) >= FIT_MUST_LEAVE[name]:
             return design.orthonormal(terms)
     return None
 
@@ -148,6 +149,30 @@ class Luck:
         ]
         extra = np.sqrt((np.maximum(*widest) - z_of(alpha) ** 2 * allowed).clip(min=0))
         return first.plus(second.mirrored()).plus(Reach(extra, extra))
+
+    def by_chance(self, level: float, ordinary: np.ndarray) -> np.ndarray:
+        """For each label, the chance of so high a mean if its runs were those of `ordinary` labels.
+
+        Where a run now and then leaps, some encoding of many does so with every seed, far more
+        often than a variance suggests. This is the bootstrap's one-sided p for a true mean of at
+        most `level` points, found by convolution. It is 0 where no other seeds can show leaps.
+        """
+        runs, chance = self.runs, np.zeros(len(self.runs.labels))
+        pool = runs.trained & ordinary[runs.codes]
+        excess = 100 * self.shares[pool] - level
+        if runs.source != SEEDS or not (excess < 0).any():
+            return chance
+        # If the pool's mean is over the level, its high runs are drawn less often, to meet it.
+        under, over = -excess[excess < 0].sum(), excess[excess > 0].sum()
+        often = np.where(excess > 0, under / max(over, under), 1)
+        marks = np.rint(MARKS * self.shares).astype(int)
+        one_run = np.bincount(marks[pool], often) / often.sum()
+        totals, trained = np.bincount(runs.codes, marks).astype(int), runs.means @ runs.trained > 0
+        for seeds in np.unique(runs.seeds[trained]):
+            size, own = seeds * MARKS + 1, trained & (runs.seeds == seeds)
+            of_total = np.fft.irfft(np.fft.rfft(one_run, size) ** seeds, size)
+            chance[own] = of_total[::-1].cumsum()[::-1][totals[own]]
+        return chance.clip(0, 1)
 
     def dispersion_of(self, weights: np.ndarray) -> np.ndarray:
         """The dispersion of the runs in each weighted mean: pooled, or their own if larger."""

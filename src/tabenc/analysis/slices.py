@@ -16,7 +16,7 @@ BLANK = "(blank)"
 
 
 def slices(
-    scored: ScoredStudy, experiment: str, test_set: str, outcomes: dict[str, np.ndarray]
+    scored: ScoredStudy, experiment: str, test_set: str, compared: Comparisons
 ) -> pd.DataFrame:
     """The accuracy of each encoding for each value of the sliced columns, by the first metric.
 
@@ -25,7 +25,6 @@ def slices(
     frames = []
     if scored.study.analysis.slices:
         examples = scored.examples(experiment, test_set)
-        compared = Comparisons.of(scored, experiment, test_set)
     for column in scored.study.analysis.slices:
         values = [metadata_value(example[METADATA_KEY], column) for example in examples]
         if all(value is None for value in values):
@@ -36,7 +35,7 @@ def slices(
         for group in _in_order(list(spellings.values())):
             members = groups == group
             found = on_part(compared, members)
-            shortcut = 100 * outcomes["shortcut"][members].mean()
+            shortcut = 100 * compared.sets[0]["shortcut"][members].mean()
             frames.append(found.assign(slice=column, group=group, shortcut=shortcut))
     return stack(frames).reindex(columns=COLUMNS)
 

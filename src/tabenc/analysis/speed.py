@@ -25,6 +25,8 @@ OF_A_CONTRAST = [
     *(*Estimate._fields, "p_holm", "threshold", "shortcut"),
 ]
 SCHEDULE = ("steps", "validate_every")  # the settings that decide when a run is validated
+# The settings that only end a run. They change how much of its curve is seen, and not the curve.
+STOPPING = ("patience", "stop_at")
 
 
 def steps_to_threshold(scored: ScoredStudy, experiment: str) -> pd.DataFrame:
@@ -70,6 +72,7 @@ def speed_contrasts(
     schedules = [_validations(settings.at(name).recipe) for name in runs["variant"].unique()]
     ratios = StepRatios(runs, order, design)
     family = ratios.tests(runs, min(map(min, schedules)))
+    family = family[~family["factor"].isin(STOPPING)]
     if (of_schedule := family["factor"].isin(SCHEDULE)).any():
         # A run that is followed for longer, or looked at more often, would seem to differ for that.
         family = family[~of_schedule]
@@ -105,7 +108,11 @@ class StepRatios:
         self._family = contrasts.Family(self._runs, order, design)
 
     def tests(self, runs: pd.DataFrame, first_validation: int) -> pd.DataFrame:
-        """Each ratio for these `passages` of the runs. Below 1, the first level is sooner."""
+        """Each ratio for these `passages` of the runs. Below 1, the first level is sooner.
+
+        The test is of the validations at which runs are first seen to pass. The interval is of the
+        steps themselves, so it is wider, and may hold 1 though the test has settled the order.
+        """
         logs, horizon = np.log(runs["restricted_steps"].to_numpy(float)), runs["budget"].max()
         least, most = np.log([first_validation / 2, horizon])
         family = self._family.tests(Scores(self._runs, 100 * (logs - least) / (most - least)))
@@ -113,10 +120,10 @@ class StepRatios:
         sides = weights(runs, self._factors, family)
         reached, steps = 100 * sides @ runs["reached_at"].notna().to_numpy(), np.exp(sides @ logs)
         value, low, high = family[["value", "low", "high"]].to_numpy(float).T / 100 * (most - least)
-        # Where the test has settled which level is sooner, only the ratio's size is in doubt.
         reach = self._over_seeds(sides[:, 0] - sides[:, 1], logs)
-        low = np.minimum(low, np.maximum(value - reach, np.where(low > 0, 0, least - most)))
-        high = np.maximum(high, np.minimum(value + reach, np.where(high < 0, 0, most - least)))
+        earlier, later = (sides @ np.abs(np.log(limit) - logs) for limit in _limits(runs))
+        low = (np.minimum(low, value - reach) - earlier[:, 0] - later[:, 1]).clip(min=-most)
+        high = (np.maximum(high, value + reach) + later[:, 0] + earlier[:, 1]).clip(max=most)
         return family.assign(
             value=np.exp(value),
             low=np.exp(low),
@@ -159,6 +166,12 @@ def weights(runs: pd.DataFrame, factors: Sequence[str], family: pd.DataFrame) ->
             sides &= matched
         found[row] = [side / np.bincount(pair, side)[pair].clip(min=1) for side in sides]
     return found / found.sum(axis=2, keepdims=True).clip(min=1)
+
+
+def _limits(runs: pd.DataFrame) -> np.ndarray:
+    """Two rows: the earliest and the latest step at which each run of `passages` can count."""
+    around = runs[["below_at", "reached_at"]].to_numpy(float).T.clip(min=1)
+    return np.where(runs["reached_at"].notna(), around, runs["budget"].to_numpy(float))
 
 
 def _validations(recipe: Recipe) -> set[int]:

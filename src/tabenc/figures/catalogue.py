@@ -88,6 +88,8 @@ ITEMS = [
          "before correction, and a star marks it after Holm's. Unlike the paper's, this p allows "
          "for runs that differ in spread or share a seed.", "Table 2"),
     Item(FACTORS, "table", "effect_sizes", "Effect sizes in full",
+         "F is the classical one, but p is not: it divides F by the design effect, has fewer "
+         "degrees of freedom, and leaves room for an outcome that no run had. "
          "Partial η² sets a term against the residual alone. ω² removes the share that chance "
          "would give a term, and can be negative. The CSV has every test set and metric."),
     Item(FACTORS, "figure", "figure2_differences", "Masks, positions and embeddings",
@@ -159,7 +161,8 @@ ITEMS = [
          "For each contrast's first and second level: the share of runs that reach the threshold, "
          "and the geometric mean of the steps that they spend below it. Only steps within the "
          "budget count, so where runs fall short a ratio is not that of the steps which they "
-         "would need. Bold marks a Holm-adjusted p of at most 0.05."),
+         "would need. An interval lets each run pass at any step between two validations. "
+         "Bold marks a Holm-adjusted p of at most 0.05."),
     Item(LEARNING, "figure", "compute", "Accuracy against compute",
          "Each point is a run, in the colour of its mask. Its tokens are the examples that it "
          "trained on, times an input's mean length; what a sparse mask saves is not counted. The "

@@ -6,7 +6,7 @@ from typing import Any
 from tabenc.analysis.analysed_study import AnalysedStudy
 from tabenc.analysis.effect_kinds import CANNOT_TELL
 from tabenc.analysis.intervals import ALPHA
-from tabenc.analysis.speed import stopped_short
+from tabenc.analysis.speed import STOPPING, stopped_short
 from tabenc.figures.drawn import (
     NONE,
     Block,
@@ -45,6 +45,11 @@ def speed_contrasts(results: AnalysedStudy) -> Drawn:
     notes = list(caveats(results, data["experiment"].unique()))
     if data["low"].isna().any():
         notes.append("An interval takes several seeds, and a test enough runs to show their luck.")
+    if ((data["p_holm"] <= ALPHA) & (data["low"] <= 1) & (data["high"] >= 1)).any():
+        notes.append(
+            "A bold ratio's interval can hold 1: the order is clear, but the validations or the "
+            "seeds are too few to bound its size."
+        )
     if (data.groupby("experiment")["horizon"].nunique() > 1).any():
         notes.append("Schedules are compared at the validations that they all have.")
     return Drawn(data, blocks=blocks, note=" ".join(notes))
@@ -75,6 +80,11 @@ def caveats(results: AnalysedStudy, experiments: Iterable[str]) -> Iterator[str]
             )
         if stopped_short(runs):
             yield f"Runs{place} were stopped below {threshold:g}%: raise recipe.stop_at."
+        if swept := [setting for setting in STOPPING if setting in results.factors(name)]:
+            yield (
+                f"Levels of {' and '.join(swept)}{place} are not compared in speed, since they "
+                "only decide when a run stops."
+            )
         ended = (runs["status"] == DIVERGED) | (runs["stopped"] == "patience")
         if lost := (ended & runs["reached_at"].isna()).sum():
             yield (

@@ -39,7 +39,9 @@ def term_name(term: str) -> str:
 
 
 def table2_anova(results: AnalysedStudy) -> Drawn:
-    data = gather(results, "anova", results.places(results.main_experiments()), VARIETY)
+    # The headlines come first, since a table that is too long for a page loses its end.
+    places = [*results.headlines(), *results.places(results.main_experiments())]
+    data = gather(results, "anova", list(dict.fromkeys(places)), VARIETY)
     if data["eta2"].isna().all():
         raise LacksDataError(VARIETY)
 
@@ -113,14 +115,13 @@ def effect_sizes(results: AnalysedStudy) -> Drawn:
 
 def _in_full(title: str, table: pd.DataFrame) -> Block:
     rows = [
-        [term_name(row.term), str(row.df), number(row.F, ".2f"), p_value(row.p)]
-        + [_flagged(row.p_holm)]
+        [term_name(row.term), str(row.df), number(row.F, ".2f")]
+        + [number(row.design_effect, ".2f"), p_value(row.p), _flagged(row.p_holm)]
         + [number(size, ".3f") for size in (row.eta2, row.partial_eta2, row.omega2)]
         for row in table.itertuples()
     ]
-    return Block(
-        title, ["Term", "df", "F", "p", "Holm p", "η²", "Partial η²", "ω²"], rows, footer=1
-    )
+    header = ["Term", "df", "F", "Design effect", "p", "Holm p", "η²", "Partial η²", "ω²"]
+    return Block(title, header, rows, footer=1)
 
 
 def _flagged(p: float) -> str:
