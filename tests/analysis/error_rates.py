@@ -270,8 +270,8 @@ def main(trials):
     def show(title, table):
         print(f"\n{title}\n{table.to_string(float_format='{:.1f}'.format, na_rep='-')}", flush=True)
 
-    cases = [*product((2, 3), (0.025, 0.05, 0.1, 0.2), [0]), (2, 0.1, 5)]
-    rows = {(n, rate, sure): rare_learning(rate, n, 7 * trials, sure) for n, rate, sure in cases}
+    cases = [(2, 0.025, 0), (2, 0.05, 0), (2, 0.1, 0), (3, 0.1, 0), (2, 0.1, 5)]
+    rows = {(n, rate, sure): rare_learning(rate, n, 15 * trials, sure) for n, rate, sure in cases}
     show("Wrong (%), by seeds, the rate of learning and sure encodings", pd.DataFrame(rows).T)
     rows = {by: {n: favoured(by, n, 4 * trials) for n in (1, 2, 3, 5)} for by in (4, 8)}
     show("False findings (%), by a seed's favour and the seeds; SD 8", pd.DataFrame(rows).T)

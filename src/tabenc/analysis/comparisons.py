@@ -101,20 +101,25 @@ class Comparisons(Scores):
 
     def over_shortcut(self, alpha: Alpha = ALPHA) -> Reach:
         """The reach of each label's lead."""
+        return self.luck.of_means(self.runs.means, alpha).plus(self._examples_over_shortcut(alpha))
+
+    def _examples_over_shortcut(self, alpha: Alpha = ALPHA) -> Reach:
         labels = np.arange(len(self.values))
-        examples = self.over_examples(labels, np.full_like(labels, len(labels)), alpha)
-        return self.luck.of_means(self.runs.means, alpha).plus(examples)
+        return self.over_examples(labels, np.full_like(labels, len(labels)), alpha)
 
     def leads(self) -> pd.DataFrame:
         """LEAD for each label: its lead over the shortcut, and whether it has learnt.
 
         Many labels are tested, so a lead whose interval lies above zero need not count as learnt.
+        Those that pass must pass again beside the runs of those that did not.
         """
         found = self.over_shortcut().around(self.lead, -100, 100)
         p = intervals.p_values(self.lead, self.over_shortcut(LADDER))
         p = np.where(self.lead > 0, p / 2, 1 - p / 2)
         passed = intervals.discoveries(p) & (found["low"] > 0)
-        p = np.maximum(p, self.luck.by_chance(self.shortcut, ordinary=~passed))
+        # These examples may have been hard for the shortcut.
+        shortcut_at_most = self.shortcut + self._examples_over_shortcut().below.max()
+        p = np.maximum(p, self.luck.by_chance(shortcut_at_most, ordinary=~passed))
         learnt = passed & intervals.discoveries(p)
         columns = dict(zip(LEAD, [*found.values(), learnt], strict=True))
         return pd.DataFrame(columns, self.runs.labels)
