@@ -74,6 +74,8 @@ def _certainty(results: AnalysedStudy, leader: pd.Series) -> str:
     rival = _name(results, leader["next_best"])
     ends = " to ".join(number(leader[end], "+.1f") for end in ("gap_low", "gap_high"))
     gap = f"{leader['gap']:.1f} points (95% interval {ends})"
+    if leader["diverged"]:
+        return f"That is the highest score, but only of the runs that finished; next is {rival}."
     if leader["sure"]:
         return f"It is clearly above every other encoding, and leads the next, {rival}, by {gap}."
     if leader["alike"]:

@@ -229,6 +229,8 @@ def _statistics(results: AnalysedStudy) -> Text:
     if kinds - {luck.NO_INTERVAL}:
         yield "An encoding has learnt if it beats the best of some rules that do not do the task, "
         yield from ("at a false discovery rate of 5%", Cite("benjamini1995"), ". ")
+    if luck.SEEDS in kinds:
+        yield "Its mean also had to be unlikely in a bootstrap of the other encodings' runs. "
     if results["anova"]["eta2"].notna().any():
         chosen = results.study.analysis.terms
         names = {"main": "the main effects", "two_way": "the main effects and two-way interactions"}
