@@ -24,7 +24,9 @@ from simulated_study import paper_study, simulate, write_benchmark
 runs, config, seeds, examples = sys.argv[1:]
 study = paper_study(int(seeds), int(examples))
 write_benchmark(simulate(runs, study), 60)
-Path(config).write_text(study.model_dump_json(exclude_unset=True))
+# The other checkout may not know decoys. Both read the examples from the same files.
+text = study.model_dump_json(exclude_unset=True)
+Path(config).write_text(text.replace('"synthetic":"decoys"', '"synthetic":"in_domain"'))
 print(len(study.runs()))
 """
 # It calls only what both checkouts have. Its output is the costs so far, after each stage.
