@@ -66,10 +66,11 @@ def analyse(study: Study, folder: Folder) -> None:
 
     for name, experiment in study.experiments.items():
         if len(own := where(scores, experiment=name)):
+            budget, untrained = _budget(study, name), comparisons.untrained(scored, name)
             for test_set in roles.names(experiment):
-                add(name, test_set, _test_set(scored, own, name, test_set))
+                add(name, test_set, _test_set(scored, own, name, test_set, budget, untrained))
             steps = speed.steps_to_threshold(scored, name)
-            sooner = speed.speed_contrasts(scored, name, steps, _budget(study, name))
+            sooner = speed.speed_contrasts(scored, name, steps, budget)
             add(name, roles.VALIDATION, iter([("speed", steps), ("speed_contrasts", sooner)]))
             gaps = where(stack(frames["contrasts"]), experiment=name)
             kinds = effect_kinds.effect_kinds(scored, name, own, gaps, sooner)
@@ -89,21 +90,26 @@ def _write(folder: Folder, tables: Mapping[str, pd.DataFrame]) -> None:
         write_frame(folder.statistics / f"{name}.csv", table)
 
 
-def _test_set(scored: ScoredStudy, scores: pd.DataFrame, experiment: str, test_set: str) -> Tables:
+def _test_set(
+    scored: ScoredStudy,
+    scores: pd.DataFrame,
+    experiment: str,
+    test_set: str,
+    budget: contrasts.Budget | None,
+    untrained: list[str],
+) -> Tables:
     settings, factors = scored.study.experiments[experiment], scored.factors(experiment)
     for metric, runs in where(scores, test_set=test_set).groupby("metric", sort=False):
-        yield from _variance(scored, runs, experiment, str(metric), "accuracy")
+        yield from _variance(scored, runs, experiment, str(metric), untrained)
 
     scores = where(scores, metric=scored.metric(experiment))
     own = where(scores, test_set=test_set)
-    untrained = comparisons.untrained(scored, experiment)
     compared = comparisons.Comparisons.of(scored, experiment, test_set)
     ranking = accuracy.accuracies(scores, roles.parts(settings, test_set), factors, untrained)
     yield "accuracies", ranking.join(compared.leads(), on="label")
     yield "comparisons", compared.pairs()
     diverged = set(where(scored.runs, experiment=experiment, status=DIVERGED)["label"])
     yield "leaders", leader.leader(compared, ranking, scored.study.analysis.margin, diverged)
-    budget = _budget(scored.study, experiment)
     family = contrasts.Family(compared.runs, scored.levels(experiment), budget)
     yield "contrasts", family.tests(compared)
     yield "pairs", family.pairs(compared)
@@ -141,12 +147,12 @@ def _budget(study: Study, experiment: str) -> contrasts.Budget | None:
 
 
 def _variance(
-    scored: ScoredStudy, runs: pd.DataFrame, experiment: str, metric: str, response: str
+    scored: ScoredStudy, runs: pd.DataFrame, experiment: str, metric: str, untrained: list[str]
 ) -> Tables:
     factors, terms = scored.factors(experiment), scored.study.terms(experiment)
-    table = anova.anova(runs, response, terms, factors, comparisons.untrained(scored, experiment))
+    table = anova.anova(runs, "accuracy", terms, factors, untrained)
     yield "anova", table.assign(metric=metric, p_holm=holm(table["p"].to_numpy()))
-    if found := diagnostics.diagnose(runs, response, terms, factors):
+    if found := diagnostics.diagnose(runs, "accuracy", terms, factors):
         yield "diagnostics", pd.DataFrame([found[0]]).assign(metric=metric)
         yield "residuals", found[1].assign(metric=metric)
 

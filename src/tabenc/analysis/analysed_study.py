@@ -129,7 +129,7 @@ class AnalysedStudy(ScoredStudy):
         """What can be said of an experiment in which no encoding counts as having learnt."""
         if where(self["accuracies"], experiment=experiment)["lead_high"].max() < 0:
             return "No encoding has learnt the task"
-        if self.shortcut(self.learnt_on(experiment)) > easy_sets.TOO_EASY:
+        if self.learnt_on(experiment)[1] in easy_sets.too_easy(self, experiment):
             return "No test set can show the task to be learnt"
         return "No encoding is shown to have learnt the task"
 

@@ -86,7 +86,7 @@ def unlearnt(results: AnalysedStudy) -> Rows:
             facts = {"rule": rule.iloc[0], "trained": trained}
             facts["headline"] = results.nothing_learnt(name)
             facts["failures"] = failures_of_the_best(results, name)
-            facts["too_easy"] = best["shortcut"] > easy_sets.TOO_EASY
+            facts["too_easy"] = place[1] in easy_sets.too_easy(results, name)
             facts["speed"] = " ".join(speed_or_ability(results, name))
             rows.append(best.to_dict() | facts | {"seeds_lacking": results.seeds_lacking(name)})
     return rows
