@@ -1,206 +1,20 @@
-"""Print the figures that the READMEs give for the grid, llm and real studies.
+"""Print the figures that the READMEs give for the published studies.
 
-tabenc only makes the test examples again. The scoring and the rules are written here, and the
-script stops if a run's accuracy, or a shortcut, differs from the one in its study's scores.csv.
+tabenc only makes the test examples again. The scoring and the rules are written beside this script,
+which stops if a run's accuracy, or a shortcut, differs from the one in its study's scores.csv.
 """
 
 import argparse
-import json
-import re
-import tarfile
-from pathlib import Path
-from tempfile import TemporaryDirectory
 
 import numpy as np
 import pandas as pd
-import yaml
+from simple_rules import same, word_overlap
 from statsmodels.formula.api import ols
 from statsmodels.stats.anova import anova_lm
+from stored_runs import SQL_RULES, Study, describe, examples_of
 
-from tabenc.config.sources import Archive, Dataset, Synthetic
-from tabenc.core.table import Example, Table
-from tabenc.data.examples import read_examples
-from tabenc.data.prepare import prepare
-
-HERE = Path(__file__).resolve().parent
 FACTORS = ["T", "M", "PE", "B", "E"]
-QUERY = re.compile(r"SELECT (\w+) FROM w(?: WHERE (\w+) (?:=|IN) \(?(.+?)\)?)?(?: LIMIT (\d+))?")
-NUMBER = re.compile(r"-?\d+(?:\.\d+)?")
-AGGREGATES = {"highest": max, "lowest": min, "average": np.mean, "total": sum}
-SQL_RULES = ["seek in one column", "seek anywhere", "guess the column"]
-
-
-def parse(table: Table, question: str) -> tuple[int, int | None, list[str], int | None]:
-    """A query's selected column, the column and the values of its condition, and its LIMIT."""
-    selected, compared, values, limit = QUERY.fullmatch(question).groups()
-    return (
-        table.header.index(selected),
-        table.header.index(compared) if compared else None,
-        values.split(", ") if values else [],
-        int(limit) if limit else None,
-    )
-
-
-def seek_anywhere(table: Table, question: str) -> list[str]:
-    """The selected column of the rows that hold one of the query's values in any other column.
-
-    If the condition is on the selected column, the values are sought there alone.
-    """
-    selected, compared, values, limit = parse(table, question)
-    others = [column for column in range(len(table.header)) if column != selected]
-    sought = [selected] if compared == selected else others
-    rows = [row for row in table.rows if not values or any(row[i] in values for i in sought)]
-    return [row[selected] for row in rows][:limit]
-
-
-def seek_in_one_column(table: Table, question: str) -> list[str]:
-    """The answer if the condition were on the other column that holds most of its values."""
-    selected, compared, values, limit = parse(table, question)
-
-    def held(column: int) -> tuple[int, int]:
-        found = [row[column] for row in table.rows if row[column] in values]
-        return len(set(found)), len(found)
-
-    others = [column for column in range(len(table.header)) if column != selected]
-    sought = selected if compared == selected else max(others, key=held)
-    return [row[selected] for row in table.rows if not values or row[sought] in values][:limit]
-
-
-def guess_the_column(table: Table, question: str) -> list[str]:
-    """The right rows' cells in the first column that the condition is not on."""
-    selected, compared, values, limit = parse(table, question)
-    guessed = selected if compared in (None, selected) else int(compared == 0)
-    return [row[guessed] for row in table.rows if not values or row[compared] in values][:limit]
-
-
-def stems(text: str) -> list[str]:
-    """The words of a text in lower case, without their commonest English endings."""
-    words = re.findall(r"\w+", text.lower())
-    return [re.sub(r"(?<=[a-z]{3})(ing|ed|es|e|s)$", "", word) for word in words]
-
-
-def word_overlap(table: Table, question: str) -> list[str]:
-    """The cells in the rows that the question quotes most of, or the aggregate that it names."""
-    asked = stems(question)
-
-    def quoted(cell: str) -> int:
-        words = stems(cell)
-        return len(words) if f" {' '.join(words)} " in f" {' '.join(asked)} " else 0
-
-    def named(column: int) -> tuple[float, int]:
-        """The share of its name that the question has and, to break ties, how early."""
-        name = stems(table.header[column])
-        places = [asked.index(word) for word in name if word in asked]
-        return len(places) / max(len(name), 1), -min(places, default=0)
-
-    overlaps = [sum(map(quoted, row)) for row in table.rows]
-    rows = [row for row, n in zip(table.rows, overlaps, strict=True) if n == max(overlaps)]
-    unquoted = [column for column, cell in enumerate(rows[0]) if not quoted(cell)]
-    column = max(unquoted or range(len(table.header)), key=named)
-    cells = [row[column] for row in rows]
-    if re.search("how many|total number", question.lower()):
-        return [str(len(cells))]
-    values = list(map(value_of, cells))
-    numeric = all(isinstance(value, float) for value in values)
-    for word, aggregate in AGGREGATES.items():
-        if word in question.lower() and numeric:
-            return [str(aggregate(values))]
-    return cells
-
-
-def value_of(cell: str) -> float | str:
-    """A cell as a number if it is one, and otherwise in lower case."""
-    text = cell.strip().lower()
-    digits = re.sub(r",(?=\d{3}\b)", "", text)
-    return float(digits) if NUMBER.fullmatch(digits) else text
-
-
-def same(given: list[str], wanted: list[str]) -> bool:
-    """Whether two answers have the same values, in any order."""
-    return sorted(map(value_of, given), key=repr) == sorted(map(value_of, wanted), key=repr)
-
-
-def examples_of(preset: str, experiment: str, name: str, wikisql: str = "") -> list[Example]:
-    """A preset's test set of that name, or its validation set."""
-    config = yaml.safe_load((HERE.parents[1] / f"presets/{preset}.yaml").read_text())
-    data = config["experiments"][experiment]["data"]
-    source = data["validation"] if name == "validation" else data["test"][name]
-    source = Synthetic(**source) if "synthetic" in source else Dataset(**source)
-    with TemporaryDirectory() as folder:
-        path = Path(folder, "examples.jsonl")
-        prepare(source, path, Archive(location=wikisql))
-        return read_examples(path)
-
-
-def describe(examples: list[Example]) -> pd.DataFrame:
-    """A row for each query: what kind it is, and each rule's score of 0 or 100."""
-    rows = []
-    for example in examples:
-        table, question, answers = example.table, example.question, example.answers
-        selected, compared, values, limit = parse(table, question)
-        matches = sum(row[compared] in values for row in table.rows) if values else 0
-        rows.append(
-            {
-                "answer length": len(answers),
-                "limit alone": bool(limit and not values),
-                "limit cuts matches": matches > len(answers),
-                # Whether the answer lies left of the condition's column (-1), in it, or right (1).
-                "side": np.sign(selected - compared) if values else np.nan,
-                "seek in one column": 100 * same(seek_in_one_column(table, question), answers),
-                "seek anywhere": 100 * same(seek_anywhere(table, question), answers),
-                "guess the column": 100 * same(guess_the_column(table, question), answers),
-            }
-        )
-    return pd.DataFrame(rows, [example.id for example in examples])
-
-
-class Study:
-    """The stored runs of a study. Every table that it gives has a row for each run."""
-
-    def __init__(self, name: str, experiment: str) -> None:
-        self.name, self.experiment, self.files = name, experiment, {}
-        for path in sorted(HERE.glob(f"{name}/seed*.tar.xz")):
-            with tarfile.open(path) as archive:
-                for member in archive:
-                    if member.name.endswith(".jsonl") and "/records/" not in member.name:
-                        _, _, encoding, seed, file = member.name.split("/", 4)
-                        run = encoding, int(seed.removeprefix("seed"))
-                        self.files.setdefault(file, {})[run] = archive.extractfile(member).read()
-
-    def read(self, file: str, key: str, field: str) -> pd.DataFrame:
-        """That field of each line of each run's file, with a column for each key."""
-        runs = {
-            run: {
-                line[key]: line[field]
-                for line in map(json.loads, text.splitlines())
-                if field in line
-            }
-            for run, text in self.files[file].items()
-        }
-        return pd.DataFrame.from_dict(runs, "index").rename_axis(["encoding", "seed"]).sort_index()
-
-    def curves(self) -> pd.DataFrame:
-        """Validation accuracy, with a column for each step."""
-        return self.read("metrics.jsonl", "step", "validation_accuracy")
-
-    def predictions(self, test_set: str, field: str = "prediction") -> pd.DataFrame:
-        """The answers, or another field of the predictions, with a column for each example."""
-        return self.read(f"predictions/{test_set}.jsonl", "id", field)
-
-    def score(self, test_set: str) -> tuple[pd.DataFrame, pd.DataFrame]:
-        """Each run's score of 0 or 100 on each example, and the examples' description."""
-        examples = examples_of(self.name, self.experiment, test_set)
-        given = self.predictions(test_set)
-        right = {e.id: [100 * same(answer, e.answers) for answer in given[e.id]] for e in examples}
-        scores = pd.DataFrame(right, given.index)
-        stored = pd.read_csv(HERE / self.name / "scores.csv", index_col=["encoding", "seed"])
-        stored = stored[stored["test_set"] == test_set].sort_index()
-        if not np.allclose(scores.mean(axis=1), stored["accuracy"]):
-            raise SystemExit(f"{self.name}, {test_set}: the accuracies differ from scores.csv")
-        queries = describe(examples)
-        if not np.allclose(queries[SQL_RULES].mean().max(), stored["shortcut"]):
-            raise SystemExit(f"{self.name}, {test_set}: the shortcut differs from scores.csv")
-        return scores, queries
+LONGEST_WITH_DECOYS = 3  # values in a training answer: of four rows, a decoy takes one
 
 
 def show(title: str, figures: pd.Series | pd.DataFrame, decimals: int = 1) -> None:
@@ -304,31 +118,88 @@ def llm(study: Study) -> None:
     show("Tokens", by_factor(tokens).groupby("T").mean())
 
 
+def ability(study: Study) -> None:
+    curves = study.curves()
+    reached = (curves >= 90).idxmax(axis=1).where((curves >= 90).any(axis=1), np.inf)
+    runs = pd.DataFrame({"at 100": curves.max(axis=1) == 100, "steps to 90": reached})
+    by_encoding = runs.groupby("encoding").agg({"at 100": "sum", "steps to 90": "median"})
+    show("Runs that answer all of validation, and the median steps to 90%", by_encoding)
+
+    accuracies, rules = {}, {}
+    for test_set in ("decoys", "rows_6", "rows_12", "columns_6", "longer_answers"):
+        scores, queries = study.score(test_set)
+        parts = {test_set: queries}
+        if test_set == "longer_answers":
+            long = queries["answer length"] > LONGEST_WITH_DECOYS
+            parts = {"shorter": queries[~long], "longer": queries[long]}
+        if test_set in ("rows_12", "longer_answers"):
+            lengths = queries["answer length"]
+            by_length = scores.groupby("encoding").mean().T.groupby(lengths).mean().T
+            by_length.loc["examples"] = lengths.value_counts()
+            by_length.loc["the best rule"] = queries[SQL_RULES].groupby(lengths).mean().max(axis=1)
+            show(f"{test_set}, by the number of values in the answer", by_length)
+        for name, part in parts.items():
+            accuracies[f"{name} ({len(part)})"] = scores[part.index].mean(axis=1)
+            rules[name] = part[[*SQL_RULES, "beside a decoy"]].mean()
+    by_run = pd.DataFrame(accuracies)
+    show("Mean accuracy", by_run.groupby("encoding").mean())
+    show("The best run", by_run.max())
+    show("The rules", pd.DataFrame(rules))
+    tapas = "T0-M0-TPE-B0-E1"
+    for encoding in ("T0-M1-TPE-B0-E1", "T0-M1-CPE-B0-E0"):
+        gaps = by_run.loc[encoding] - by_run.loc[tapas]
+        show(f"{encoding} minus TAPAS, by seed", pd.concat([gaps, gaps.agg(["mean"])]))
+
+
 def rules_alone(preset: str, names: list[str]) -> None:
     """Print the rules' scores for a study whose predictions are not stored."""
     scores = {n: describe(examples_of(preset, "synthetic", n))[SQL_RULES].mean() for n in names}
     show(f"The rules on the {preset} study's generated tables", pd.DataFrame(scores))
 
 
+def selecting_on_wikisql(study: Study, archive: str) -> None:
+    examples = examples_of("wikisql", "cells", "wikisql", archive)
+    given = study.predictions("wikisql")
+    questions = pd.DataFrame(
+        {
+            "the model": np.mean([100 * same(answer, e.answers) for answer in given[e.id]]),
+            "word overlap": 100 * same(word_overlap(e.table, e.question), e.answers),
+            "has an aggregate": e.selection.operation != "none",
+            "has over 20 rows": len(e.table.rows) > 20,
+        }
+        for e in examples
+    )
+    scores = questions[["the model", "word overlap"]]
+    show(f"All {len(scores)} questions", scores.mean())
+    for part in ("has an aggregate", "has over 20 rows"):
+        groups = scores.groupby(questions[part])
+        show("In parts", groups.mean().assign(questions=groups.size()))
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--wikisql", metavar="ARCHIVE", help="also score word overlap on this")
+    parser.add_argument("--wikisql", metavar="ARCHIVE", help="also score the studies of WikiSQL")
     wikisql = parser.parse_args().wikisql
 
-    print("# grid")
+    print("# ability")
+    ability(Study("ability", "lookups"))
+    print("\n# grid")
     grid = Study("grid", "synthetic")
     grid_in_domain(grid)
     grid_curves(grid)
     grid_generalisation(grid)
     print("\n# llm")
     llm(Study("llm", "lookups"))
-    print("\n# quick and real")
+    print("\n# real, and the quick study")
     rules_alone("quick", ["in_domain", "structure", "consistency", "compositional"])
     rules_alone("real", ["validation", "in_domain", "structure"])
     for name in ("validation", "wikisql") if wikisql else ():
         examples = examples_of("real", "wikisql", name, wikisql)
         right = [same(word_overlap(e.table, e.question), e.answers) for e in examples]
         print(f"Word overlap on {name}, {len(right)} questions: {100 * np.mean(right):.1f}")
+    if wikisql:
+        print("\n# wikisql")
+        selecting_on_wikisql(Study("wikisql", "cells"), wikisql)
 
 
 if __name__ == "__main__":
