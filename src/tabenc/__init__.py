@@ -34,7 +34,8 @@ def load(
 ) -> "Model":
     """Open a run's `model/` folder; then call `.ask(table, question)`.
 
-    `max_tokens` is by default the length that the model was trained with, and may be up to 32,768.
+    `max_tokens` is by default the length that the model was trained with, and may be up to 32,768,
+    or 131,072 if it selects cells.
     A model with a level of your own needs the file that defines it among `extensions`.
     With `attention="sparse"`, memory is linear in the length of the input. T5, and a mask or a
     bias with a piece of your own, are dense whatever the setting. `backbone` says where the

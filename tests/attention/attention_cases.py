@@ -9,7 +9,7 @@ from tabenc.attention.dropout import draw_words, dropped
 from tabenc.core.table import Table
 from tabenc.encoding.coordinates import Coordinates
 from tabenc.encoding.masks import allowed
-from tabenc.encoding.relations import RELATIONS, relation
+from tabenc.encoding.paper_relations import RELATIONS, relation
 from tabenc.tokens.sequence import lay_out
 from tabenc.tokens.tokenizer import Tokenizer
 

@@ -9,7 +9,7 @@ from tabenc.attention.dense import DenseAttention
 from tabenc.config.execution import Execution
 from tabenc.config.run import Recipe
 from tabenc.encoding.coordinates import Coordinates, Role
-from tabenc.encoding.relations import RELATIONS, relation
+from tabenc.encoding.paper_relations import RELATIONS, relation
 from tabenc.training.passes import Part
 from tabenc.training.step import TrainingStep
 

@@ -50,7 +50,7 @@ def test_the_sparse_kernel_has_no_speedup_without_the_baseline():
 def test_inference_is_one_pass_that_records_no_gradients(monkeypatch):
     outputs = []
 
-    def watched(*given, dropping):
+    def watched(*given, **_):
         attend = contenders.attention_for(*given)
         return lambda *tensors: outputs.append(attend(*tensors)) or outputs[-1]
 
@@ -62,7 +62,7 @@ def test_inference_is_one_pass_that_records_no_gradients(monkeypatch):
 
 @pytest.mark.parametrize("inference", [False, True])
 def test_a_contender_with_the_wrong_mask_is_not_timed(monkeypatch, inference):
-    def wrong(coordinates, mask, biased, heads, dropping):
+    def wrong(coordinates, mask, biased, heads, **_):
         return contenders.attention_for(coordinates, "M5", biased, heads)
 
     monkeypatch.setitem(contenders.CONTENDERS, "tabenc", wrong)
@@ -71,7 +71,7 @@ def test_a_contender_with_the_wrong_mask_is_not_timed(monkeypatch, inference):
 
 
 def test_a_sparse_contender_that_is_wrong_only_with_dropout_is_not_timed(monkeypatch):
-    def wrong(*given, dropping):
+    def wrong(*given, **_):
         right = contenders.attention_for(*given, "sparse")
         return lambda query, key, value, bias, _, scale: right(query, key, value, bias, 0.0, scale)
 

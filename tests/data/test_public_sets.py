@@ -16,10 +16,11 @@ import pytest
 from tabenc.config.run import Model
 from tabenc.core.errors import TabencError
 from tabenc.core.table import Example, Table
-from tabenc.data.datasets.wikisql import execute, read_wikisql
+from tabenc.data.datasets.wikisql import read_wikisql
 from tabenc.data.datasets.wtq import read_wtq, unescape
 from tabenc.encoding.grid import Encoding
 from tabenc.scoring.metrics import multiset, wtq
+from tabenc.selection.operations import answers_of
 from tabenc.tokens.answers import from_text, target_ids
 from tabenc.tokens.reader import Reader
 from tabenc.tokens.tokenizer import Tokenizer
@@ -109,10 +110,14 @@ def test_wikisql_differs_from_the_official_answers_only_where_numbers_have_comma
         (0, 0, [[0, 0, "Rome"]], []),
     ],
 )
-def test_wikisqls_queries(selected, aggregate, conditions, answers):
-    table = Table(["city", "n"], [["Oslo", "1,411,414"], ["Bern", "35,5"], ["oslo", "900"]])
+def test_wikisqls_queries(tmp_path, selected, aggregate, conditions, answers):
+    rows = [["Oslo", "1,411,414"], ["Bern", "35,5"], ["oslo", "900"]]
+    table = {"id": "t", "header": ["city", "n"], "types": ["text", "real"], "rows": rows}
     sql = {"sel": selected, "agg": aggregate, "conds": conditions}
-    assert execute(table, ["text", "real"], sql) == answers
+    (tmp_path / "dev.tables.jsonl").write_text(json.dumps(table))
+    (tmp_path / "dev.jsonl").write_text(json.dumps({"table_id": "t", "question": "?", "sql": sql}))
+    (example,) = read_wikisql(tmp_path, ["dev"])["dev"]
+    assert example.answers == answers_of(example.selection, example.table) == answers
 
 
 def test_wtq_has_every_example(wikitables):

@@ -12,7 +12,7 @@ import pytest
 
 from tabenc.config.sources import Archive, Dataset
 from tabenc.core.errors import TabencError
-from tabenc.core.table import Example, Table
+from tabenc.core.table import Example, Selection, Table
 from tabenc.data.datasets import release
 from tabenc.data.datasets.convert import convert
 from tabenc.data.datasets.download import download
@@ -21,7 +21,8 @@ from tabenc.data.prepare import prepare
 
 SPLITS = ("train", "dev", "test")
 COUNTS = dict.fromkeys(SPLITS, 1)
-EXAMPLE = Example("wikisql-dev-0", Table(["city", "n"], [["Oslo", "1.50"]]), "Where?", ["Oslo"])
+TABLE = Table(["city", "n"], [["Oslo", "1.50"]])
+EXAMPLE = Example("wikisql-dev-0", TABLE, "Where?", ["Oslo"], selection=Selection("none", 0, (0,)))
 
 
 @pytest.fixture

@@ -43,6 +43,7 @@ MODELS = {
     "bart": {},
     "t5": {},
     "llama": {"lora": {"rank": 2}, "prompt": {"chat": True}},
+    "bert": {"answer": "select"},
 }
 RECIPE = {"steps": 3, "validate_every": 2, "log_every": 1, "validation_beams": 2}
 TINY_BART = {"vocab_size": 1300, "d_model": 16, "encoder_layers": 2, "decoder_layers": 1}
@@ -72,7 +73,8 @@ def backbones_are_cached(hub_cache, monkeypatch):
 
 def experiment(kind):
     model = {"scratch": None, "backbone": f"lab/{kind}", "max_answer_tokens": 3, **MODELS[kind]}
-    return tiny.experiment(model=model, recipe=RECIPE, decoding={"beams": 2})
+    matching = {"encodings": "T2-M3-TPE-BMATCH-E1"} if kind == "bert" else {}
+    return tiny.experiment(model=model, recipe=RECIPE, decoding={"beams": 2}, **matching)
 
 
 def planned(folder, kind, **execution):

@@ -1,9 +1,9 @@
 """Small stock models, saved as pretrained ones are."""
 
 import torch
-from transformers import BartConfig, T5Config
+from transformers import AutoConfig, AutoModelForMaskedLM, BartConfig, T5Config
 
-from tabenc.models import model_io
+from tabenc.models import pretrained
 from tabenc.tokens.tokenizer import Tokenizer
 
 WORDS = Tokenizer.load("words")
@@ -19,11 +19,23 @@ CONFIGS = {
         **IDS, d_model=16, d_kv=8, d_ff=16, num_layers=2, num_heads=2, decoder_start_token_id=1
     ),
 }  # fmt: skip
+SHAPE = {"hidden_size": 16, "num_hidden_layers": 2, "num_attention_heads": 2}
+ENCODERS = {
+    "bert": {"intermediate_size": 16},
+    "roberta": {"intermediate_size": 16, "type_vocab_size": 1},
+    "xlm-roberta": {"intermediate_size": 16, "type_vocab_size": 1},
+    "roberta-prelayernorm": {"intermediate_size": 16, "type_vocab_size": 1},
+    "distilbert": {"hidden_dim": 16},
+}
 
 
 def saved(kind, folder):
     torch.manual_seed(0)
-    stock = model_io.BACKBONES[kind].stock(CONFIGS[kind]).eval()
+    if kind in ENCODERS:  # with the head of its pre-training, as on the hub
+        config = AutoConfig.for_model(kind, **IDS, **SHAPE, **ENCODERS[kind], initializer_range=0.3)
+        stock = AutoModelForMaskedLM.from_config(config).eval()
+    else:
+        stock = pretrained.BACKBONES[kind].stock(CONFIGS[kind]).eval()
     if kind == "bart":  # so that answers end, and at several lengths
         stock.final_logits_bias[0, 2] = 2.5
     stock.save_pretrained(folder)

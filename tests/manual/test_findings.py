@@ -23,6 +23,7 @@ FINDINGS = ROOT / "results/reference/check_findings.py"
         ("seek_anywhere", "SELECT wins FROM w WHERE wins = 2", ["2", "2"]),
         ("seek_in_one_column", "SELECT team FROM w WHERE draws = 2", ["Ants", "Cats"]),
         ("seek_in_one_column", "SELECT team FROM w WHERE wins IN (2, 7)", ["Bees", "Cats"]),
+        ("seek_beside_a_decoy", "SELECT team FROM w WHERE draws = 2", ["Ants", "Cats"]),
         ("word_overlap", "Which teams play in Rome?", ["Ants", "Cats"]),
         ("word_overlap", "How many teams play in Rome?", ["2"]),
         ("word_overlap", "What is the highest draw of a team in Rome?", ["7.0"]),
@@ -31,17 +32,23 @@ FINDINGS = ROOT / "results/reference/check_findings.py"
 def test_the_rules_that_the_findings_stand_beside(rule, question, answer):
     rows = [["Ants", "2", "5", "Rome"], ["Bees", "3", "2", "Oslo"], ["Cats", "2", "7", "Rome"]]
     table = Table(["team", "wins", "draws", "city"], rows)
-    assert runpy.run_path(str(FINDINGS))[rule](table, question) == answer
+    assert (
+        runpy.run_path(str(FINDINGS.with_name("simple_rules.py")))[rule](table, question) == answer
+    )
 
 
 @pytest.mark.workflow
 def test_the_accuracies_in_the_studies_tables_can_be_reproduced(public_data):
     command = [sys.executable, FINDINGS, "--wikisql", public_data / "wikisql/data.tar.bz2"]
     printed = subprocess.check_output(command, text=True)
-    _, grid, llm, real = re.split(r"^# .*$", printed, flags=re.MULTILINE)
-    recorded = pandas.read_csv(FINDINGS.parent / "real/scores.csv")  # it kept no predictions
-    real += recorded[["accuracy", "shortcut"]].round(1).to_string()
-    for study, source in (("grid", grid), ("llm", llm), ("real", real)):
+    sources = dict(re.findall(r"^# (\w+)(.*?)(?=^# |\Z)", printed, re.MULTILINE | re.DOTALL))
+    assert len(sources) == 5
+    for study, source in sources.items():
+        recorded = pandas.read_csv(FINDINGS.parent / study / "scores.csv")
+        if study in ("real", "wikisql"):  # the script's word overlap stems otherwise
+            source += recorded["shortcut"].round(1).to_string() + "\n"
+        if study == "real":  # it kept no predictions
+            source += recorded["accuracy"].round(1).to_string()
         known = set(re.findall(r"\d+\.\d+", source))
         page = (FINDINGS.parent / study / "README.md").read_text()
         tables = "".join(re.findall(r"^\|.*", page, re.MULTILINE))

@@ -18,12 +18,26 @@ COMMANDS = list(dict.fromkeys(line.partition("  #")[0].strip() for line in LINES
 MODEL = "results/quick/runs/synthetic/T0-M1-TPE-B0-E1/seed0/model"
 
 
+def write_files(folder):
+    texts = [text for kind, text in BLOCKS if kind in ("csv", "yaml")]
+    for name, text in zip(("peaks.csv", "table.csv", "lookup.yaml"), texts, strict=True):
+        (folder / name).write_text(text)
+
+
+def test_the_shipped_model_answers_as_shown(tmp_path, monkeypatch, cli):
+    write_files(tmp_path)
+    (tmp_path / "results").symlink_to(ROOT / "results")
+    monkeypatch.chdir(tmp_path)
+    _, *arguments = shlex.split(next(line for line in COMMANDS if "peaks.csv" in line))
+    assert cli(*arguments).stdout == next(text for kind, text in BLOCKS if kind == "text")
+
+
 @pytest.fixture(scope="module")
 def project(tmp_path_factory):
     project = Project.make(tmp_path_factory.mktemp("readme"), tiny.config())
     model_io.save(tiny.model("T0-M1-TPE-B0-E1"), project.folder / MODEL)
-    for kind, name in (("csv", "table.csv"), ("yaml", "lookup.yaml")):
-        (project.folder / name).write_text(next(text for k, text in BLOCKS if k == kind))
+    (project.folder / "results/reference").symlink_to(ROOT / "results/reference")
+    write_files(project.folder)
     return project
 
 

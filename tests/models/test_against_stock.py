@@ -94,7 +94,7 @@ def test_a_saved_model_works_after_it_is_moved_and_its_backbone_deleted(backbone
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        ({"format": 3}, "upgrade tabenc"),
+        ({"format": 4}, "upgrade tabenc"),
         ({"model_type": "bart"}, "not saved by tabenc"),
         ({"encoding": "T2-M9-TPE-B1-E1"}, "mask M9.*--extensions"),
         ({"encoding": "T2-M2-TPE-B1-E1"}, "definition.* mask M2"),

@@ -24,13 +24,13 @@ def logits(model, *examples):
 
 @pytest.mark.parametrize("factor", LEVELS)
 def test_every_level_of_a_factor_changes_the_output(factor):
-    found = []
+    found, example = [], replace(EXAMPLE, question="select c1 limit 3")  # BMATCH reads its number
     for level in LEVELS[factor]:
         model = tiny.model(str(replace(BASE, **{factor: level})))
         assert torch.equal(
             model.backbone.lm_head.weight, tiny.model(str(BASE)).backbone.lm_head.weight
         )
-        found.append(logits(model, EXAMPLE))
+        found.append(logits(model, example))
     for i, one in enumerate(found):
         assert all((one - other).abs().max() > 1e-4 for other in found[:i])
 

@@ -25,7 +25,7 @@ MISTAKES = [
     ({"recipe": {"steps": 0}}, "recipe.steps: a model from scratch must be trained"),
     ({"data": {"train": None}}, "data.train is missing"),
     ({"recipe": {"learning_rate": float("nan")}}, "a.recipe.learning_rate"),
-    ({"model": {"max_tokens": 40000}}, "a.model.max_tokens: .*32768"),
+    ({"model": {"max_tokens": 40000}}, "a.model: max_tokens is 40000.*32768"),
     ({"metrics": ["bleu"]}, "a.metrics: 'bleu' is not one of"),
     ({"data": {"validation": "nowhere.jsonl"}}, "a.data.validation: nowhere.jsonl: no such file"),
     ({"data": {"train": {"synthetic": "in_domain"}}}, "no example is both learnt and tested"),

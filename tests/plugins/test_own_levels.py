@@ -59,7 +59,7 @@ def test_they_join_the_grid(run):
 def test_the_model_is_given_what_they_say(run):
     run(FILE)
     reader = tiny.model(ENCODING).reader
-    ids, positions, roles, rows, cols = read = reader.input(tiny.EXAMPLE).tokens
+    ids, positions, roles, rows, cols, *_ = read = reader.input(tiny.EXAMPLE).tokens
     assert reader.tokenizer.text(ids.tolist()) == " select c1 c0 : 1 5 c1 : 2 3 6 c2 : 4 7 8 9"
     assert positions.tolist() == [700 * row + col for row, col in zip(rows, cols, strict=True)]
 
@@ -69,7 +69,7 @@ def test_the_model_is_given_what_they_say(run):
         return 3 if roles[b] > 1 and rows[b] == rows[a] - 1 else 0
 
     expected = [[relation(a, b) for b in range(len(ids))] for a in range(len(ids))]
-    for planes in (read[2:], torch.from_numpy(read[2:])):
+    for planes in (read[2:5], torch.from_numpy(read[2:5])):
         assert reader.encoding.relations.number(*Coordinates(*planes).pairs()).tolist() == expected
 
 

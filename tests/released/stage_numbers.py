@@ -9,6 +9,7 @@ of a new level or backbone, once that is among `CASES`.
 import gzip
 import hashlib
 import json
+import re
 import sys
 import tempfile
 import zlib
@@ -28,9 +29,10 @@ from tabenc.config.spec import RunSpec
 from tabenc.data.prepare import prepare
 from tabenc.data.synthetic import Generator
 from tabenc.encoding.grid import Encoding
+from tabenc.encoding.relations import MATCHING
 from tabenc.models import model_io
 from tabenc.models.predict import predict_all
-from tabenc.models.pretrained import BACKBONES
+from tabenc.models.pretrained import BACKBONES, SELECTING
 from tabenc.training.batches import Batches
 from tabenc.training.cuda_graphs import step_for
 
@@ -43,8 +45,12 @@ ENCODINGS += ["T2-M4-TPE-B1-E1", "T2-M5-CPE-B0-E1", "T2-M6-TPE-B1-E0"]
 ENCODINGS += ["TMD-M0-RPE-B0-E0", "THTML-M1-TPE-B1-E0", "TJSON-M3-RPE-B0-E1", "TCSV-M2-CPE-B1-E1"]
 # An encoding, which may be followed by a kind of backbone and the names of `OPTIONS`.
 OPTIONS = {"lora": {"lora": {"rank": 2}}, "causal": {"prefix": "causal"}}
+OPTIONS |= {"select": {"answer": "select"}}
 CASES = [*ENCODINGS, *(f"T2-M1-RPE-B1-E1 {kind}" for kind in BACKBONES)]
 CASES += ["T1-M3-TPE-B1-E1 t5 lora", "TMD-M3-TPE-B1-E1 llama lora causal"]
+CASES += ["T0-M1-CPE-BMATCH-E0", "TMD-M3-TPE-BMATCH-E0 llama causal"]
+CASES += [f"T0-M1-CPE-{level}-E0" for level in MATCHING if level != "BMATCH"]
+SELECTING_CASES = [f"T0-M1-CPE-BMATCH-E1 {kind} select" for kind in SELECTING]
 SIZE = {"width": 32, "heads": 2, "encoder_layers": 2, "decoder_layers": 1, "feed_forward": 32}
 SETTINGS = Model(scratch=SIZE, max_answer_tokens=6)
 TABLES = {"rows": (2, 3), "columns": (2, 3), "values": 30}
@@ -53,7 +59,9 @@ TABLES = {"rows": (2, 3), "columns": (2, 3), "values": 30}
 def checksum(source, archive=None):
     with tempfile.TemporaryDirectory() as folder:
         prepare(source, out := Path(folder, "examples.jsonl.gz"), archive)
-        return hashlib.sha256(gzip.decompress(out.read_bytes())).hexdigest()[:16]
+        # A run that is not told the cells does not depend on them.
+        examples = re.sub(rb', "selection": \{[^}]*\}', b"", gzip.decompress(out.read_bytes()))
+        return hashlib.sha256(examples).hexdigest()[:16]
 
 
 def own_file(**settings):
@@ -69,7 +77,7 @@ def new_model(encoding, kind=None, *options):
     if kind is None:
         return model_io.build(Encoding.parse(encoding), SETTINGS)
     with tempfile.TemporaryDirectory() as folder:
-        if kind in backbones.CONFIGS:
+        if kind in backbones.CONFIGS | backbones.ENCODERS:
             backbones.saved(kind, folder := Path(folder))
         else:
             decoders.saved(kind, folder, vocab_size=len(backbones.WORDS))
@@ -124,6 +132,8 @@ def predictions(case):
         examples = Generator(Synthetic(synthetic="in_domain", n=count, **TABLES))
         return predict_all(model, list(map(model.reader.input, examples)), beams=3)
 
+    if model.reader.settings.selects:
+        return {case: [[one.values, one.details["cells"]] for one in answers(6)]}
     found = {case: [one.values for one in answers(3)]}
     model.backbone.lm_head.register_forward_hook(may_end)
     return found | {f"{case}, ending": [[one.values, one.cut] for one in answers(4)]}
@@ -136,10 +146,11 @@ def of_stage(name, public_data=None):
         return [own_file(), own_file(n=4)]
     if name == "shuffle":
         return [own_file(shuffle="rows"), own_file(shuffle="columns")]
+    cases = CASES + SELECTING_CASES
     if name == "train":
-        return {"losses": {one: losses(one) for one in CASES}, "spreads": initial_spreads()}
+        return {"losses": {one: losses(one) for one in cases}, "spreads": initial_spreads()}
     if name == "evaluate":
-        return {key: found for one in CASES for key, found in predictions(one).items()}
+        return {key: found for one in cases for key, found in predictions(one).items()}
     archive = Archive(location=str(public_data / ARCHIVES[name]))
     return checksum(Dataset(dataset=name, split="dev"), archive)
 

@@ -125,7 +125,7 @@ def test_seeking(where, anywhere, in_one_column):
 @pytest.fixture(scope="module")
 def oracle():
     """The rules as the check of the published findings writes them."""
-    return runpy.run_path(str(Path(__file__).parents[2] / "results/reference/check_findings.py"))
+    return runpy.run_path(str(Path(__file__).parents[2] / "results/reference/simple_rules.py"))
 
 
 def generated(name, n=200, **settings):

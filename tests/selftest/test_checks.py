@@ -10,7 +10,8 @@ import torch
 
 from tabenc.attention import dense
 from tabenc.attention.cpu import blockwise
-from tabenc.encoding.relations import BIASES, RELATIONS, Relations, relation
+from tabenc.encoding.paper_relations import RELATIONS, relation
+from tabenc.encoding.relations import BIASES, Relations
 from tabenc.models.backbones import decoder
 from tabenc.models.backbones.encoder_decoder import EncoderDecoder
 from tabenc.selftest import fast_paths, gradients, language, machine, memory, runs, speed, subject
@@ -115,6 +116,7 @@ def another_sparse_mask(patch):
         ("language model", an_answer_that_sees_its_future, "from one pass"),
         ("language model", a_cache_that_shows_padding, "from the cache"),
         ("language model, adapters", another_sparse_mask, "gradient is off"),
+        ("selecting cells", another_sparse_mask, "with sparse attention"),
         ("gradients, M4, sparse", another_sparse_mask, "with B0"),
     ],
     ids=lambda value: getattr(value, "__name__", ""),

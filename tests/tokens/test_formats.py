@@ -22,7 +22,7 @@ from tabenc.encoding.coordinates import Role
 from tabenc.encoding.grid import Encoding
 from tabenc.tokens.chat import split_chat_template
 from tabenc.tokens.reader import Reader
-from tabenc.tokens.sequence import lay_out
+from tabenc.tokens.sequence import Around, lay_out
 from tabenc.tokens.tokenizer import Tokenizer, load_backend
 
 BITS = [
@@ -122,7 +122,7 @@ def test_a_token_has_the_place_of_its_first_character_that_is_no_space(llama):
     tokenizer = reader(llama, "TMD-M0-TPE-B0-E0").tokenizer
 
     def places(layout, row, cells):
-        found = lay_out(tokenizer, layout, Table(["c0", "c1"], [cells]), ((), ()))
+        found = lay_out(tokenizer, layout, Table(["c0", "c1"], [cells]), Around((), ()))
         tokens = zip(found.input_ids.tolist(), *found.coordinates, strict=True)
         return [(tokenizer.text([i]), Role(r).name, c) for i, r, at, c in tokens if at == row]
 

@@ -15,6 +15,7 @@ dependencies:
   - pyarrow >=17
   - pydantic >=2.11
   - pyyaml >=6.0.3
+  - regex >=2025.10.22
   - safetensors >=0.8
   - scipy >=1.15
   - seaborn-base >=0.13.2

@@ -156,11 +156,14 @@ class AnalysedStudy(ScoredStudy):
 class ComparableWithPaper(AnalysedStudy):
     """A study narrowed to the experiments that the paper's claims apply to.
 
-    Those train an encoder-decoder. Decoder-only and zero-shot experiments are left out.
+    Those train an encoder-decoder. Decoder-only, selecting and zero-shot experiments are left out.
     """
 
     def sizes(self) -> dict[str, int]:
         untrained = where(self.runs, steps_taken=0, status=FINISHED)["experiment"]
         unlike = {name for name in untrained if not self.study.experiments[name].init_from}
         unlike.update(where(self.runs, decoder_only=True)["experiment"])
+        for name, experiment in self.study.experiments.items():
+            if any(experiment.at(variant).model.selects for variant in experiment.variants):
+                unlike.add(name)
         return {name: size for name, size in super().sizes().items() if name not in unlike}

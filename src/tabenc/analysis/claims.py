@@ -19,7 +19,9 @@ SUPPORTED, CONTRADICTED = "supported", "contradicted"
 UNDECIDED, NOT_TESTED = "undecided", "not tested"
 NOTHING_LEARNT = "No encoding is shown to have learnt the task, so the scores cannot tell."
 TOO_FEW_SEEDS = "The runs are too few to show the luck of training: that takes {} seeds."
-OTHER_MODELS = "The claim is about a trained BART, and this study's models cannot judge it."
+OTHER_MODELS = (
+    "The claim is about a trained BART that generates, and this study's models cannot judge it."
+)
 STRONG = 0.5  # a correlation above this counts as strong
 PAPER_SPEEDUP = {"forward": 50, "backward": 16}
 
@@ -100,9 +102,10 @@ def _contrast(
 
 
 def _places_with_paper_levels(results: AnalysedStudy) -> Iterator[Place]:
-    """The synthetic test sets whose ANOVA has no format and no RPE, which the paper lacks."""
+    """The synthetic test sets whose ANOVA has no format, RPE or BMATCH, which the paper lacks."""
     for place in results.in_role(*roles.SYNTHETIC):
-        if not where(results.runs, experiment=place[0])[["T", "PE"]].isin(BY_NAME).any(axis=None):
+        levels = where(results.runs, experiment=place[0])[["T", "PE", "B"]]
+        if not levels.isin(BY_NAME).any(axis=None):
             yield place
 
 

@@ -146,8 +146,8 @@ def _same_examples(sides: Sides, test_set: str) -> bool:
 
 
 def _without_metadata(path: Path) -> list[Example]:
-    """The examples, without the user's metadata columns, which no model sees."""
-    return [replace(example, metadata=None) for example in read_examples(path)]
+    """The examples, without the user's metadata or their selections, which no score rests on."""
+    return [replace(example, metadata=None, selection=None) for example in read_examples(path)]
 
 
 def as_text(found: SideBySide, first: Path, second: Path) -> str:

@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 
 from tabenc.attention.cpu.blockwise import BlockwiseAttention
+from tabenc.attention.cpu.matching import MatchingAttention
 from tabenc.attention.dense import DenseAttention
 from tabenc.attention.split import can_split, split
 from tabenc.core import cards
@@ -58,9 +59,11 @@ def is_dense(
     kernel: Kernel = "auto",
     dropping: bool = False,
     causal: bool = False,
+    relations: Relations = PAPER_RELATIONS,
 ) -> bool:
     """Whether every batch of this shape takes the dense path. On a CPU, some others do too."""
-    if kernel == "dense" or not can_split(mask):
+    is_users = relations is not PAPER_RELATIONS and not relations.parts
+    if kernel == "dense" or not can_split(mask) or is_users:
         return True
     if kernel == "sparse":
         return False
@@ -69,7 +72,7 @@ def is_dense(
         return tokens < SHORTEST_ON_CPU or (unmasked and not dropping)
     if unmasked:
         return True
-    if _may_use_triton(device, kernel, causal) and (
+    if _may_use_triton(device, kernel, causal, relations) and (
         tokens >= LONG_ON_GPU or (biased and triton_by_default(device, "sparse when short"))
     ):
         return False
@@ -96,17 +99,22 @@ def can_capture(
     device: torch.device | str,
     kernel: Kernel = "auto",
     causal: bool = False,
+    relations: Relations = PAPER_RELATIONS,
 ) -> bool:
     """Whether, after one ordinary call, set-up and attention can be captured in a CUDA graph."""
-    if is_dense(mask, biased, batch, tokens, heads, device, kernel, causal=causal):
+    if is_dense(mask, biased, batch, tokens, heads, device, kernel, False, causal, relations):
         # Recomputing the bias saves the random state, which a graph cannot capture.
         return keeps_bias(biased, batch, tokens, heads, device)
-    return _may_use_triton(device, kernel, causal)
+    return _may_use_triton(device, kernel, causal, relations)
 
 
-def _may_use_triton(device: torch.device | str, kernel: Kernel, causal: bool) -> bool:
-    """Whether the Triton kernels may be used. They do not support a causal mask."""
-    return not causal and has_kernels(device) and (kernel == "sparse" or triton_by_default(device))
+def _may_use_triton(
+    device: torch.device | str, kernel: Kernel, causal: bool, relations: Relations
+) -> bool:
+    """Whether the Triton kernels may be used. They know no causal mask, and only B1's relations."""
+    if causal or relations is not PAPER_RELATIONS:
+        return False
+    return has_kernels(device) and (kernel == "sparse" or triton_by_default(device))
 
 
 @cache
@@ -141,16 +149,18 @@ def attention_for(
     `dropping` says whether they will apply dropout, which only bears on the choice.
     """
     (batch, tokens), device = coordinates.role.shape, coordinates.role.device
-    if relations is not PAPER_RELATIONS or is_dense(
-        mask, biased, batch, tokens, heads, device, kernel, dropping, causal
-    ):
+    if is_dense(mask, biased, batch, tokens, heads, device, kernel, dropping, causal, relations):
         keep = keeps_bias(biased, batch, tokens, heads, device)
         return DenseAttention(coordinates, mask, biased, None, keep, causal, relations)
-    if _may_use_triton(device, kernel, causal):
+    if _may_use_triton(device, kernel, causal, relations):
         from tabenc.attention.triton.attention import FusedAttention
 
         return FusedAttention(coordinates, mask)
-    sparse = BlockwiseAttention(coordinates, mask, heads, causal)
+    sparse = (
+        MatchingAttention(coordinates, mask, heads, causal, relations)
+        if relations.parts
+        else BlockwiseAttention(coordinates, mask, heads, causal)
+    )
     if kernel == "sparse" or device.type != "cpu":
         return sparse
     plain = not (biased or dropping)  # then SDPA holds only the mask, which the heads share
@@ -165,4 +175,4 @@ def attention_for(
     )
     if too_large or sparse_cost < batch * tokens**2 * (1 if plain else UNFUSED_DENSE_COST):
         return sparse
-    return DenseAttention(coordinates, mask, biased, causal=causal)
+    return DenseAttention(coordinates, mask, biased, causal=causal, relations=relations)

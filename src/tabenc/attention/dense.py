@@ -1,5 +1,6 @@
 """Attention through an n × n mask: the reference, and the faster way for short inputs."""
 
+from collections.abc import Callable
 from typing import Any
 
 import torch
@@ -8,6 +9,7 @@ from torch.nn.attention import SDPBackend, sdpa_kernel
 from torch.nn.functional import scaled_dot_product_attention
 from torch.utils.checkpoint import checkpoint
 
+from tabenc.attention.bias import MatchingBias, OneHotBias
 from tabenc.attention.cpu import dropout as on_cpu
 from tabenc.encoding.coordinates import Coordinates
 from tabenc.encoding.masks import MASKS, everything, visible
@@ -38,25 +40,25 @@ class DenseAttention:
         relations: Relations = PAPER_RELATIONS,
     ) -> None:
         self.keep_bias = keep_bias
-        self.offset = self.one_hot = None
+        self.offset: Tensor | None = None
+        self.with_bias: Callable[[Tensor], Tensor] | None = None
         if causal and everything in MASKS[mask] and not biased and offset is None:
             return  # padding comes last, so SDPA's own causal kernel is exact
         device = coordinates.role.device
         autocast = torch.is_autocast_enabled(device.type)
         dtype = torch.get_autocast_dtype(device.type) if autocast else torch.float32
-        queries, keys = coordinates.pairs()
-        if offset is None:
-            offset = torch.zeros((), dtype=dtype, device=device)
-        seen = visible(mask, queries, keys)
+        seen = visible(mask, *coordinates.pairs())
         if causal:
             order = torch.arange(coordinates.role.shape[-1], device=device)
             seen = seen & (order <= order[:, None])
+        if relations.parts:
+            self.with_bias = MatchingBias(coordinates, relations, seen, offset)
+            return
+        if offset is None:
+            offset = torch.zeros((), dtype=dtype, device=device)
         self.offset = torch.where(seen[:, None], offset, -torch.inf)
-        # A matrix product is used, because a look-up's gradient would scatter millions of terms
-        # onto 13 numbers.
         if biased:
-            ids = torch.arange(relations.size, device=device)[:, None]
-            self.one_hot = (relations.number(queries, keys).flatten(1)[:, None] == ids).to(dtype)
+            self.with_bias = OneHotBias(coordinates, relations, self.offset, dtype)
 
     def __call__(
         self,
@@ -87,18 +89,15 @@ class DenseAttention:
         dropout: float,
         scale: float,
     ) -> Tensor:
-        if self.offset is None:
+        if bias is not None:
+            assert self.with_bias is not None, "this attention was built without relations"
+            offset = self.with_bias(bias.to(query.dtype))
+        elif self.offset is not None:
+            offset = self.offset.to(query.dtype)
+        else:
             return scaled_dot_product_attention(
                 query, key, value, dropout_p=dropout, is_causal=True, scale=scale
             )
-        offset = self.offset.to(query.dtype)
-        if bias is not None:
-            assert self.one_hot is not None, "this attention was built without relations"
-            batch, _, tokens, _ = query.shape
-            # Expanded by hand: `@` would transpose and copy the relations, in every layer.
-            by_relation = bias.to(query.dtype).expand(batch, -1, -1)
-            scores = torch.bmm(by_relation, self.one_hot.to(query.dtype))
-            offset = offset + scores.view(batch, -1, tokens, tokens)
         if query.is_cpu and (dropout or offset.requires_grad):
             # A CPU's fused kernel takes neither, and SDPA's other one is slower than this.
             scores = (query * scale) @ key.mT

@@ -14,12 +14,13 @@ class Packing:
     packed: that would wait for the device, and give each batch a shape of its own.
     """
 
-    def __init__(self, is_token: Tensor) -> None:
+    def __init__(self, is_token: Tensor, least_saved: float = 0) -> None:
+        """Nothing is packed unless that saves more than the share `least_saved` of the places."""
         self.shape, self.kept, self.place = is_token.shape, None, None
         if is_token.is_cpu:
             flat = is_token.flatten()
             kept = flat | ((~flat).cumsum(0) <= -flat.sum() % ROUNDED)
-            if not kept.all():
+            if (~kept).sum() > least_saved * len(kept):
                 self.kept, self.place = kept.nonzero()[:, 0], kept.cumsum(0) - 1
 
     def pack(self, padded: Tensor) -> Tensor:

@@ -16,7 +16,7 @@ import numpy as np
 
 from tabenc.encoding import masks
 from tabenc.encoding.coordinates import Array, Coordinates, Role
-from tabenc.encoding.relations import relation
+from tabenc.encoding.paper_relations import relation
 
 KNOWN_PIECES = (
     masks.everything,

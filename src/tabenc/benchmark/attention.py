@@ -4,7 +4,7 @@ import logging
 from collections.abc import Iterator, Sequence
 from contextlib import nullcontext
 from functools import partial
-from itertools import product
+from itertools import count, islice, product
 from typing import Any, NamedTuple
 
 import torch
@@ -19,7 +19,7 @@ from tabenc.core.errors import TabencError
 from tabenc.core.table import Table
 from tabenc.encoding.coordinates import Coordinates
 from tabenc.encoding.masks import MASKS
-from tabenc.encoding.relations import RELATIONS
+from tabenc.encoding.relations import BIASES, PAPER_RELATIONS, Relations
 from tabenc.models.device import hardware, open_device
 from tabenc.tokens.sequence import lay_out
 from tabenc.tokens.tokenizer import Tokenizer
@@ -42,6 +42,7 @@ class Setting(NamedTuple):
     dropout: float
     columns: int
     inference: bool
+    relations: Relations = PAPER_RELATIONS  # of the bias
 
 
 def benchmark_attention(
@@ -56,11 +57,14 @@ def benchmark_attention(
     device_name: str = "auto",
     columns: int = 8,
     inference: bool = False,
+    match: bool = False,
 ) -> Iterator[dict[str, Any]]:
     """A row for each mask, length, batch size, pass and implementation.
 
     With `inference`, the one pass is forward with no gradients, for which SDPA has other kernels.
+    With `match`, there is a bias, and its relations are those of BMATCH.
     """
+    bias, relations = bias or match, (match and BIASES["BMATCH"]) or PAPER_RELATIONS
     device = open_device(device_name)
     gpu = device.type == "cuda"
     can_flex = gpu and not bias and not dropout
@@ -94,36 +98,44 @@ def benchmark_attention(
         )
     for mask, length, batch_size in product(masks, tokens, batch_sizes):
         logger.info("%s at %s tokens, batch %d", mask, f"{length:,}", batch_size)
-        setting = Setting(mask, length, batch_size, heads, width, bias, dropout, columns, inference)
+        setting = Setting(
+            mask, length, batch_size, heads, width, bias, dropout, columns, inference, relations
+        )
         with allow_flex() if "flex" in names else nullcontext():
             rows = _compare(setting, names, device)
         yield from rows
 
 
-def long_table(tokens: int, columns: int, batch_size: int, device: torch.device) -> Coordinates:
+def long_table(
+    tokens: int, columns: int, batch_size: int, device: torch.device, with_words: bool = False
+) -> Coordinates:
     """A question of 24 tokens and a table of 32 tokens a row under T2, cut to length."""
-    words = "1" * (31 - columns)  # the row and each cell have a marker
-    row = [" ".join(words[column::columns]) for column in range(columns)]
-    table = Table(row, [row] * (tokens // 32))
-    whole = lay_out(Tokenizer.load("words"), "T2", table, " ".join("1" * 24)).coordinates
-    kept = [*range(tokens - 1), -1]
-    return Coordinates(*(torch.tensor(x[kept], device=device).repeat(batch_size, 1) for x in whole))
+    numbers = (str(number * 7 % 101) for number in count())
+    lengths = [len(range(column, 31 - columns, columns)) for column in range(columns)]
+    header, *rows = (  # the row and each cell also have a marker
+        [" ".join(islice(numbers, length)) for length in lengths] for _ in range(tokens // 32 + 1)
+    )
+    given = Tokenizer.load("words"), "T2", Table(header, rows), " ".join(islice(numbers, 24))
+    whole, kept = lay_out(*given, with_words=with_words).coordinates, [*range(tokens - 1), -1]
+    return whole.each(lambda x: torch.tensor(x[kept], device=device).repeat(batch_size, 1))
 
 
 def _compare(setting: Setting, names: list[str], device: torch.device) -> list[dict[str, Any]]:
-    mask, tokens, batch_size, heads, width, bias, dropout, columns, inference = setting
+    mask, tokens, batch_size, heads, width, bias, dropout, columns, inference, relations = setting
     dtype = torch.bfloat16 if device.type == "cuda" else torch.float32
-    coordinates = long_table(tokens, columns, batch_size, device)
+    coordinates = long_table(tokens, columns, batch_size, device, relations.reads_text)
     generator = torch.Generator(device).manual_seed(0)
     random = partial(torch.randn, generator=generator, device=device)
     shape = batch_size, tokens, heads, width
     d_out, *inputs = (random(shape, dtype=dtype).transpose(1, 2) for _ in range(4))
-    inputs += [random(heads, RELATIONS)] if bias else []
+    inputs += [random(heads, relations.size)] if bias else []
     inputs = [tensor.requires_grad_(not inference) for tensor in inputs]
 
     def set_up(name: str) -> Attention:
         with torch.autocast(device.type, torch.bfloat16, enabled=dtype == torch.bfloat16):
-            return CONTENDERS[name](coordinates, mask, bias, heads, dropping=dropout > 0)
+            return CONTENDERS[name](
+                coordinates, mask, bias, heads, dropping=dropout > 0, relations=relations
+            )
 
     def forward(attention: Attention, dropout: float) -> Tensor:
         query, key, value, *biases = inputs
@@ -152,7 +164,7 @@ def _compare(setting: Setting, names: list[str], device: torch.device) -> list[d
         gradients, backward_peak = with_peak_memory(partial(backward, out, sampled), device)
         torch.manual_seed(0)
         seen = None if name == "flash" else mask
-        expected = reference.attend(coordinates, seen, inputs, d_out, sample, checked)
+        expected = reference.attend(coordinates, seen, inputs, d_out, sample, checked, relations)
         errors[name] = reference.error([out[:, :, sample], *gradients], expected)
         if not errors[name] < TOLERANCE[dtype]:
             raise RuntimeError(f"{name} is wrong by {errors[name]:.2g} for {setting}")
@@ -194,6 +206,7 @@ def _compare(setting: Setting, names: list[str], device: torch.device) -> list[d
                 "device": device.type,
                 "hardware": machine.format_map(hardware(device)),
                 "torch": torch.__version__,
+                "match": bool(relations.parts),
             }
             rows.append(row)
     return rows

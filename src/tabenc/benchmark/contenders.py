@@ -14,12 +14,19 @@ from tabenc.attention.choose import Attention, attention_for
 from tabenc.attention.dense import DenseAttention
 from tabenc.encoding.coordinates import Coordinates
 from tabenc.encoding.masks import allowed
+from tabenc.encoding.relations import Relations
 
 # The work that is done once for a batch. It is called as `attention_for` is, with no kernel.
 SetUp = Callable[..., Attention]
 
 
-def _flash(*_: Any, dropping: bool) -> Attention:
+def _sdpa(
+    coordinates: Coordinates, mask: str, biased: bool, *_: Any, relations: Relations, **__: Any
+) -> Attention:
+    return DenseAttention(coordinates, mask, biased, relations=relations)
+
+
+def _flash(*_: Any, **__: Any) -> Attention:
     def attend(
         query: Tensor, key: Tensor, value: Tensor, bias: Tensor | None, dropout: float, scale: float
     ) -> Tensor:
@@ -49,7 +56,7 @@ def _compiled(function: Callable[..., Any]) -> Callable[..., Any]:
     return torch.compile(function, dynamic=False, fullgraph=True)
 
 
-def _flex(coordinates: Coordinates, mask: str, *_: Any, dropping: bool) -> Attention:
+def _flex(coordinates: Coordinates, mask: str, *_: Any, **__: Any) -> Attention:
     from torch.nn.attention.flex_attention import create_block_mask, flex_attention
 
     # One array, since a mask that reads several makes FlexAttention many times slower.
@@ -75,7 +82,7 @@ def _flex(coordinates: Coordinates, mask: str, *_: Any, dropping: bool) -> Atten
 
 
 CONTENDERS: dict[str, SetUp] = {
-    "sdpa": lambda coordinates, mask, biased, *_, **__: DenseAttention(coordinates, mask, biased),
+    "sdpa": _sdpa,
     "flash": _flash,
     "flex": _flex,
     "tabenc": attention_for,

@@ -8,7 +8,8 @@ from torch import Tensor
 from tabenc.attention.dropout import draw_words, dropped, gain
 from tabenc.encoding.coordinates import Coordinates
 from tabenc.encoding.masks import allowed
-from tabenc.encoding.relations import RELATIONS, relation
+from tabenc.encoding.matching import most_counted
+from tabenc.encoding.relations import PAPER_RELATIONS, Relations
 
 OPENING = 64  # tokens at the start of the input, all of which are sampled
 
@@ -26,6 +27,7 @@ def attend(
     d_out: Tensor,
     sample: Tensor,
     dropout: float,
+    relations: Relations = PAPER_RELATIONS,
 ) -> list[Tensor]:
     """The sampled queries' output, and the gradients that flow from it alone.
 
@@ -34,13 +36,18 @@ def attend(
     exact = [tensor.detach().double().requires_grad_() for tensor in inputs[: None if mask else 3]]
     query, key, value, *bias = exact
     queries, keys = coordinates.pairs()
-    queries = Coordinates(*(array[:, sample] for array in queries))
+    queries = queries.each(lambda array: array[:, sample])
     scores = query[:, :, sample] @ key.mT * query.shape[-1] ** -0.5
     if bias:
-        one_hot = torch.nn.functional.one_hot(relation(queries, keys), RELATIONS).double()
+        numbers = relations.number(queries, keys)
+        one_hot = torch.nn.functional.one_hot(numbers, relations.size).double()
         scores = scores + (one_hot @ bias[0].T).movedim(-1, 1)
     if mask:
-        scores = scores.masked_fill(~allowed(mask, queries, keys)[:, None], -torch.inf)
+        seen = allowed(mask, queries, keys)
+        scores = scores.masked_fill(~seen[:, None], -torch.inf)
+    if bias and "balance" in relations.parts:
+        alike = (one_hot * seen[..., None]).sum(2).gather(2, numbers)
+        scores = scores - (alike / most_counted(numbers)).clamp(min=1).log()[:, None]
     weights = scores.softmax(-1)
     if dropout:
         batch, heads, tokens, _ = query.shape

@@ -74,6 +74,7 @@ def attention(
     heads: Annotated[int, typer.Option(min=1, max=64, help="Attention heads.")] = 12,
     width: Annotated[int, typer.Option(min=8, max=128, help="The width of a head.")] = 64,
     bias: Annotated[bool, typer.Option("--bias", help="Add B1's bias, and its gradient.")] = False,
+    match: Annotated[bool, typer.Option("--match", help="Add BMATCH's bias instead.")] = False,
     dropout: Annotated[float, typer.Option(help="Attention dropout.")] = 0.0,
     columns: Annotated[
         int, typer.Option(min=1, max=15, help="Of the table. With 1, a column mask hides little.")
@@ -95,7 +96,7 @@ def attention(
 
     choices = mask or (), tokens or (), implementation or (), batch_size or ()
     shape = heads, width, bias, dropout
-    _report(benchmark_attention(*choices, *shape, device, columns, inference), out)
+    _report(benchmark_attention(*choices, *shape, device, columns, inference, match), out)
 
 
 @bench.command()

@@ -27,13 +27,10 @@ Kernel = Annotated[
     Literal["auto", "dense", "sparse"], Option(help="sparse needs the least memory on long inputs.")
 ]
 Beams = Annotated[int, Option(min=1, max=64, help="The width of the beam search.")]
-MaxTokens = Annotated[
-    int | None, Option(min=8, max=32768, help="The longest input. Unset: as in training.")
-]
+MaxTokens = Annotated[int | None, Option(min=8, help="The longest input. Unset: as in training.")]
 Backbone = Annotated[
     str | None, Option(help="Where the backbone of a model with adapters is, if it has moved.")
 ]
-AsJson = Annotated[bool, Option("--json", help="Print JSON.")]
 
 
 @app.command()
@@ -130,7 +127,7 @@ def evaluate(
     backbone: Backbone = None,
     extensions: Extensions = None,
 ) -> None:
-    """Generate a prediction for every example. `tabenc score` then judges them.
+    """Make a prediction for every example. `tabenc score` then judges them.
 
     Example: tabenc evaluate runs/tapas/model test.jsonl --out predictions.jsonl
     """
@@ -165,7 +162,12 @@ def ask(
     attention: Kernel = "auto",
     backbone: Backbone = None,
     extensions: Extensions = None,
-    as_json: AsJson = False,
+    as_json: Annotated[
+        bool, Option("--json", help="Print JSON. A model that selects adds its cells.")
+    ] = False,
+    show: Annotated[
+        bool, Option("--show", help="First print the table, with the selected cells marked.")
+    ] = False,
 ) -> None:
     """Answer a question about a table, one answer to a line.
 
@@ -173,7 +175,10 @@ def ask(
     """
     from tabenc import load
     from tabenc.data.tables import read_table
+    from tabenc.inference.marked import marked_table
 
+    if show and as_json:
+        raise TabencError("choose --show or --json, which also gives the cells")
     load_extensions(extensions)
     read = read_table(table, sheet)  # a mistake shows before torch has been imported
     loaded = load(
@@ -184,6 +189,9 @@ def ask(
         attention=attention,
         backbone=backbone,
     )
-    answers = loaded.ask(read, question, beams=beams)
-    for line in [json.dumps(answers, ensure_ascii=False)] if as_json else answers:
+    selected = loaded.select(read, question) if show or loaded.selects else None
+    answers = selected["answers"] if selected else loaded.ask(read, question, beams=beams)
+    if selected and show:
+        print(marked_table(read, selected))
+    for line in [json.dumps(selected or answers, ensure_ascii=False)] if as_json else answers:
         print(line)

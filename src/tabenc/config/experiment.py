@@ -10,7 +10,7 @@ from pydantic import Field, NonNegativeInt, PositiveInt, model_validator
 
 from tabenc.config.grid import Encodings, Grid
 from tabenc.config.load import merge, nested
-from tabenc.config.run import Decoding, Model, Recipe
+from tabenc.config.run import FREQUENT_WORDS, SUBWORDS, Decoding, Model, Recipe
 from tabenc.config.section import Section
 from tabenc.config.sources import Source, Synthetic
 from tabenc.config.spec import Lesson
@@ -128,6 +128,17 @@ class Experiment(Section):
         """Whether the experiment tests the pretrained backbone with no training."""
         return not self.recipe.steps and not self.init_from
 
+    @property
+    def told_cells(self) -> bool:
+        """Whether the model learns from more than the answers."""
+        return self.model.selects and self.recipe.supervision == "cells"
+
+    @property
+    def supervisions(self) -> list[str]:
+        """What its selecting models learn from."""
+        variants = map(self.at, self.variants)
+        return sorted({one.recipe.supervision for one in variants if one.model.selects})
+
     def levels(self, run: RunId) -> dict[str, str]:
         settings = self.variants[run.variant]
         swept = {_factor(key): _text(settings[key]) for key in self.sweep}
@@ -168,6 +179,25 @@ class Experiment(Section):
         return self
 
     @model_validator(mode="after")
+    def _recipe_suits_the_model(self) -> Self:
+        variants = [self.at(variant) for variant in self.variants]
+        # In a sweep of the way of answering, the generating models learn from the answers.
+        beside = any(one.told_cells for one in variants) and "recipe.supervision" not in self.sweep
+        for one in variants:
+            if one.recipe.supervision == "cells" and not one.model.selects and not beside:
+                raise ValueError(
+                    "recipe.supervision: only a model that selects can be told the cells; set "
+                    "model.answer to select, or give such models an experiment of their own"
+                )
+            if one.model.selects and one.zero_shot:
+                raise ValueError("recipe.steps: a model that selects must be trained; raise it")
+            if one.recipe.cut_to_rows and isinstance(self.data.train, Synthetic):
+                raise ValueError("recipe.cut_to_rows is for real tables; set data.train.rows")
+            if one.model.tokenizer == FREQUENT_WORDS:
+                _require_equal_words(self.encodings.select())
+        return self
+
+    @model_validator(mode="after")
     def _untrained_runs_differ(self) -> Self:
         variants = [self.at(variant) for variant in self.variants]
         if self.data.train is None and any(one.recipe.steps for one in variants):
@@ -179,7 +209,7 @@ class Experiment(Section):
         encodings = self.encodings.select()
         varied = [factor for factor in "BE" if len({e.levels[factor] for e in encodings}) > 1]
         varied += ["seeds"] * (len(set(self.seeds)) > 1)
-        of_training = ("recipe.", "model.lora", "model.dropout", "model.bias_per_head")
+        of_training = ("recipe.", "model.lora", "model.dropout", "model.bias_")
         for key in self.sweep if len(untrained) > 1 else ():
             if key.startswith(of_training) and key != "recipe.steps" and len(self.sweep[key]) > 1:
                 varied.append(key)
@@ -191,6 +221,18 @@ class Experiment(Section):
                 "`encodings: {B: B0, E: E0}` and `seeds: [0]`" + apart
             )
         return self
+
+
+def _require_equal_words(encodings: list[Encoding]) -> None:
+    """Refuse a comparison that an encoding would lose because of the tokenizer."""
+    for encoding in encodings:
+        relations = encoding.relations
+        if not relations.reads_text or (relations.parts and "words" not in relations.parts):
+            raise ValueError(
+                f"the tokenizer {FREQUENT_WORDS} gives all rare words one token, so with "
+                f"{encoding.B} a model could not tell which are equal. Use BMATCH, or the "
+                f"tokenizer {SUBWORDS}"
+            )
 
 
 def _factor(key: str) -> str:

@@ -28,11 +28,11 @@ class Grid(Section):
     exclude: Words = ()
 
     def select(self, also: Collection[str] = ()) -> list[Encoding]:
-        """The selected encodings. Formats and RPE come in only if a key or `also` names them."""
+        """The selected encodings. A level not in the paper must be named by a key or `also`."""
         named = {*also, *(word.strip().upper() for f in FACTORS for word in getattr(self, f) or ())}
         if self.names is not None:
             chosen, named = list(map(Encoding.parse, self.names)), set(BY_NAME)
-        else:  # a filter may name a format or RPE, which then applies only to that filter's matches
+        else:  # a filter may name such a level, which then applies only to that filter's matches
             chosen = grid(named if self.include is None else BY_NAME)
         for factor in FACTORS:
             if (given := getattr(self, factor)) is not None:

@@ -16,6 +16,8 @@ from tabenc.config.section import Section, one_or_more
 
 Fraction = Annotated[float, Field(ge=0, lt=1)]
 WORDS = "words"  # the built-in tokenizer, which needs no download
+SUBWORDS, FREQUENT_WORDS = LEARNT = "subwords", "frequent-words"  # from the training data
+MOST_TOKENS = {"generate": 2**15, "select": 2**17}  # in an input, by the way of answering
 SLOTS = re.compile(r"(\{question\}|\{table\})")  # of a prompt
 
 
@@ -76,16 +78,27 @@ PromptOrText = Annotated[
 
 class Model(Section):
     backbone: str = Field("facebook/bart-base", description="A hub name or a folder.")
-    scratch: Size | None = Field(None, description="Train a BART of this size, not the backbone.")
+    answer: Literal["generate", "select"] = Field(
+        "generate", description="select: an encoder picks cells and an operation."
+    )
+    scratch: Size | None = Field(None, description="Train a model of this size, not the backbone.")
     tokenizer: str | None = Field(
-        None, description="Unset: the backbone's, or `words` for a model from scratch."
+        None,
+        description="Unset: the backbone's, or `words` for a model from scratch. "
+        "`subwords` and `frequent-words` are learnt from the training data.",
+    )
+    vocabulary_size: Annotated[int, Field(ge=300, le=100_000)] = Field(
+        4000, description="The most tokens of a tokenizer that is learnt."
     )
     dropout: Fraction | None = Field(
         None, description="Unset: the backbone's, or 0 for a model from scratch."
     )
     bias_per_head: bool = Field(True, description="False: the heads of a layer share B1.")
+    bias_scale: PositiveFloat = Field(
+        1, description="The bias is multiplied by this, so it learns that many times as fast."
+    )
     lowercase: bool = True
-    max_tokens: Annotated[int, Field(ge=8, le=32768)] = 512
+    max_tokens: Annotated[int, Field(ge=8)] = 512
     overflow: Literal["drop_rows", "error"] = "drop_rows"
     max_answer_tokens: Annotated[int, Field(ge=3, le=1023)] = 128
     lora: Lora | None = Field(None, description="Train adapters, and leave the backbone as it is.")
@@ -100,6 +113,26 @@ class Model(Section):
             raise ValueError("lora adapts a pretrained backbone; remove it, or remove scratch")
         return self
 
+    @model_validator(mode="after")
+    def _suits_its_way_of_answering(self) -> Self:
+        if self.max_tokens > (most := MOST_TOKENS[self.answer]):
+            raise ValueError(f"max_tokens is {self.max_tokens}, and may be at most {most}")
+        if self.tokenizer in LEARNT and not self.scratch:
+            raise ValueError(
+                f"the tokenizer {self.tokenizer} is for a model from scratch; a pretrained "
+                "backbone needs its own"
+            )
+        if self.tokenizer == FREQUENT_WORDS and not self.selects:
+            raise ValueError(
+                f"the tokenizer {FREQUENT_WORDS} cannot spell an answer; use {SUBWORDS}, or set "
+                "answer to select"
+            )
+        return self
+
+    @property
+    def selects(self) -> bool:
+        return self.answer == "select"
+
     @property
     def tokenizer_name(self) -> str:
         return self.tokenizer or (WORDS if self.scratch else self.backbone)
@@ -109,6 +142,12 @@ class Recipe(Section):
     steps: NonNegativeInt = Field(
         200_000, description="0 tests the model zero-shot, with no training."
     )
+    supervision: Literal["answers", "cells"] = Field(
+        "answers", description="cells: a selecting model is also told the cells and the operation."
+    )
+    cut_to_rows: (
+        Annotated[tuple[PositiveInt, ...], Field(min_length=1), one_or_more(int)] | None
+    ) = Field(None, description="Cut each training table to one of these numbers of rows.")
     batch_size: PositiveInt = 8
     learning_rate: Annotated[float, Field(gt=0)] = 3e-5
     warmup_steps: NonNegativeInt = 0

@@ -11,7 +11,7 @@ from tabenc.core.errors import TabencError
 def one_or_more(kind: Any) -> BeforeValidator:
     """The type of a list that may also be written as its only item."""
     return BeforeValidator(
-        lambda given: [given] if isinstance(given, str) else given,
+        lambda given: [given] if isinstance(given, str | kind) else given,
         json_schema_input_type=kind | list[kind],
     )
 

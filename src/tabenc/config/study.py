@@ -16,7 +16,10 @@ from tabenc.encoding.grid import PUBLISHED, Encoding
 
 Files = Annotated[tuple[Path, ...], one_or_more(Path)]
 # The settings of a model that a run shares with the run that it starts from.
-INHERITED = ("backbone", "scratch", "tokenizer", "bias_per_head", "lowercase", "lora")
+INHERITED = (
+    *("backbone", "answer", "scratch", "tokenizer", "vocabulary_size"),
+    *("bias_per_head", "bias_scale", "lowercase", "lora"),
+)
 
 
 class Extended(Section):
@@ -56,6 +59,11 @@ class Study(Extended):
         first, own = self.experiments[name], self.experiments[run.experiment].variants[run.variant]
         shared = {key: own[key] for key in own if key.rpartition(".")[2] in first.factors}
         return run._replace(experiment=name, variant=first.variant_name(shared))
+
+    def told_cells(self, run: RunId) -> bool:
+        """Whether the run, or one that its weights come from, is told the cells."""
+        parent = self.parent(run)
+        return self.settings(run).told_cells or (parent is not None and self.told_cells(parent))
 
     @cached_property
     def _runs(self) -> dict[str, list[RunId]]:

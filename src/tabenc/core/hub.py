@@ -15,6 +15,7 @@ SHARDS = "model.safetensors.index.json"
 # The supported backbones, by `model_type`. Tests compare each with stock Transformers' logits.
 ENCODER_DECODERS = ("bart", "t5")
 DECODERS = ("gpt2", "llama", "mistral", "qwen2", "qwen3", "smollm3")
+ENCODERS = ("bert", "distilbert", "roberta", "roberta-prelayernorm", "xlm-roberta")
 
 
 def cached(model: str, file: str, revision: str | None = None) -> Path | None:
@@ -81,9 +82,9 @@ def weights_checksum(files: list[Path]) -> str:
 
 def backbone_type(model: str) -> str:
     kind = read_json(locate(model, CONFIG)).get("model_type")
-    if kind not in (*ENCODER_DECODERS, *DECODERS):
+    if kind not in (supported := (*ENCODER_DECODERS, *DECODERS, *ENCODERS)):
         raise TabencError(
             f"{model} is a {kind}, whose attention tabenc cannot be sure to give its masks and "
-            f"positions to. A backbone is one of {', '.join((*ENCODER_DECODERS, *DECODERS))}"
+            f"positions to. A backbone is one of {', '.join(supported)}"
         )
     return kind

@@ -1,8 +1,10 @@
 """A table, and a question about one."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 MAX_BYTES = 100_000_000  # the largest table, and so the longest line of a file that holds one
+OPERATIONS = ("none", "count", "sum", "average", "minimum", "maximum")
 
 
 @dataclass(frozen=True, slots=True)
@@ -13,6 +15,14 @@ class Table:
     rows: list[list[str]]
 
 
+class Selection(NamedTuple):
+    """Some data cells of one column, and the operation that makes an answer of them."""
+
+    operation: str
+    column: int  # an index into the header
+    rows: tuple[int, ...]  # indices into the rows, ascending
+
+
 @dataclass(frozen=True, slots=True)
 class Example:
     id: str
@@ -21,3 +31,4 @@ class Example:
     answers: list[str]
     canon: list[str] | None = None  # WikiTableQuestions' canonical form of each answer
     metadata: dict[str, str] | None = None  # the user's own columns
+    selection: Selection | None = None  # where the answer comes from, if that is known

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from tabenc.core.errors import TabencError
-from tabenc.core.table import Example, Table
+from tabenc.core.table import OPERATIONS, Example, Selection, Table
 from tabenc.data import jsonl, questions
 from tabenc.data.tables import read_table
 from tabenc.data.tables.cells import NoSheetError, from_lists
@@ -77,8 +77,9 @@ def _records(path: Path) -> Iterator[tuple[str, dict[str, Any]]]:
 
 def _metadata(record: dict[str, Any]) -> dict[str, str]:
     """The keys of a record that tabenc does not use itself, with their values as text."""
+    known = KNOWN | {"selection"} if _has_selection(record) else KNOWN
     own = (
-        (key, "" if value is None else value) for key, value in record.items() if key not in KNOWN
+        (key, "" if value is None else value) for key, value in record.items() if key not in known
     )
     return {k: v if isinstance(v, str) else json.dumps(v, ensure_ascii=False) for k, v in own}
 
@@ -102,7 +103,36 @@ def _example(record: dict[str, Any], table: Table, place: str) -> Example:
     canon = None if record.get("canon") is None else jsonl.texts(record, "canon", place)
     if canon is not None and len(canon) != len(answers):
         raise TabencError(f"{place}: canon must have one value for each of the answers")
-    return Example(record["id"], table, question, answers, canon, _metadata(record) or None)
+    selection = _selection(record["selection"], table, place) if _has_selection(record) else None
+    metadata = _metadata(record) or None
+    return Example(record["id"], table, question, answers, canon, metadata, selection)
+
+
+def _has_selection(record: dict[str, Any]) -> bool:
+    """Whether its `selection` is tabenc's. One of another shape is the user's own metadata."""
+    given = record.get("selection")
+    return isinstance(given, dict) and given.keys() == set(Selection._fields)
+
+
+def _selection(given: dict[str, Any], table: Table, place: str) -> Selection:
+    """The selection of a record, in which rows and columns count from 1."""
+    operation, column, rows = map(given.get, Selection._fields)
+
+    def index(number: object, count: int) -> int:
+        if isinstance(number, str) and number.isdecimal() and 1 <= float(number) <= count:
+            return int(number) - 1
+        raise TabencError(
+            f"{place}: selection names {number!r:.40}, and the table has {len(table.rows):,} rows "
+            f"and {len(table.header):,} columns, which count from 1"
+        )
+
+    if operation not in OPERATIONS or not isinstance(rows, list):
+        raise TabencError(
+            f"{place}: selection needs a list of rows, and an operation among "
+            f"{', '.join(OPERATIONS)}"
+        )
+    chosen = sorted({index(row, len(table.rows)) for row in rows})
+    return Selection(operation, index(column, len(table.header)), tuple(chosen))
 
 
 def write_examples(path: Path, examples: Iterable[Example]) -> None:
@@ -111,13 +141,16 @@ def write_examples(path: Path, examples: Iterable[Example]) -> None:
 
 
 def _record(example: Example) -> dict[str, Any]:
-    record = {
+    record: dict[str, Any] = {
         "id": example.id,
         "table": {"header": example.table.header, "rows": example.table.rows},
         "question": example.question,
         "answers": example.answers,
     }
     canon = {} if example.canon is None else {"canon": example.canon}
+    if told := example.selection:
+        rows = [row + 1 for row in told.rows]
+        record["selection"] = {"operation": told.operation, "column": told.column + 1, "rows": rows}
     return record | canon | (example.metadata or {})
 
 

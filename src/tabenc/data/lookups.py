@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 
 from tabenc.core.errors import TabencError
-from tabenc.core.table import Example, Table
+from tabenc.core.table import Example, Selection, Table
 from tabenc.data.draws import Draws
 
 # The size of a question's table: a small one is learnt sooner and costs less.
@@ -69,16 +69,13 @@ def _lookup(name: str, table: Table, draws: Draws) -> Example | None:
         for i, cell in enumerate(row)
     ):
         return None
-    answers = [
-        row[asked]
-        for row, plain in zip(table.rows, cells, strict=True)
-        if all(plain[i] == value for i, value in values.items())
-    ]
+    rows = tuple(n for n, row in enumerate(cells) if all(row[i] == x for i, x in values.items()))
+    answers = [table.rows[row][asked] for row in rows]
     if not all(0 < len(answer.strip()) <= LONGEST_CELL for answer in answers):
         return None
     worded = (condition.format(name=table.header[i], value=table.rows[chosen][i]) for i in given)
     question = frame.format(asked=table.header[asked], conditions=" and ".join(worded))
-    return Example(name, table, question, answers)
+    return Example(name, table, question, answers, selection=Selection("none", asked, rows))
 
 
 def _plain(text: str) -> str:

@@ -13,7 +13,7 @@ from tabenc.data.datasets.download import verify
 from tabenc.data.draws import Draws
 from tabenc.data.examples import iter_examples, write_examples
 from tabenc.data.lookups import generate_lookups
-from tabenc.data.shuffle import shuffled
+from tabenc.data.shuffle import moved, shuffled
 from tabenc.data.synthetic import Generator
 from tabenc.data.synthetic.sql import run_untrusted
 from tabenc.data.tables.sharing import with_shared_tables
@@ -55,11 +55,13 @@ def _sample(examples: list[Example], n: int, seed: int) -> list[Example]:
 
 
 def _shuffle(example: Example, axis: str, seed: int) -> Example:
-    table = shuffled(example.table, axis, f"{seed}/{example.id}")
+    key = f"{seed}/{example.id}"
+    table = shuffled(example.table, axis, key)
     # The answer to a query with LIMIT depends on the order of the rows. If SQLite reproduces the
     # old answer, it is trusted to give the new one.
     if run_untrusted(example.table, example.question) == example.answers:
         answers = run_untrusted(table, example.question)
         if answers is not None and answers != example.answers:
-            return replace(example, table=table, answers=answers, canon=None)
-    return replace(example, table=table)
+            return replace(example, table=table, answers=answers, canon=None, selection=None)
+    selection = example.selection and moved(example.selection, example.table, axis, key)
+    return replace(example, table=table, selection=selection)

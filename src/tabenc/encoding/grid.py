@@ -9,7 +9,7 @@ from tabenc.encoding.embeddings import EMBEDDINGS
 from tabenc.encoding.layouts import LAYOUTS
 from tabenc.encoding.masks import MASKS, marker_scope
 from tabenc.encoding.positions import POSITIONS
-from tabenc.encoding.relations import BIASES, PAPER_RELATIONS, Relations
+from tabenc.encoding.relations import BIASES, MATCHING, PAPER_RELATIONS, Relations
 
 # These are the factors' own dictionaries, so a level that an extension adds to one joins the grid.
 LEVELS: dict[str, Mapping[str, object]] = {
@@ -22,7 +22,8 @@ LEVELS: dict[str, Mapping[str, object]] = {
 FACTORS = tuple(LEVELS)
 # What a level of each factor is called, which is also the function that defines a user's.
 KINDS = {"T": "layout", "M": "mask", "PE": "positions", "B": "relations", "E": "embeddings"}
-BY_NAME = ("TMD", "THTML", "TJSON", "TCSV", "RPE")  # built in, but not in the paper's grid
+# Built in, but not in the paper's grid.
+BY_NAME = ("TMD", "THTML", "TJSON", "TCSV", "RPE", *MATCHING)
 
 
 @dataclass(frozen=True, order=True)

@@ -1,43 +1,29 @@
 """The factor B: the relations of a query to a key, for each of which a model learns a scalar."""
 
-from collections.abc import Callable
-from typing import NamedTuple
+from collections.abc import Callable, Iterable
+from functools import partial
+from typing import Any, NamedTuple
 
-import numpy as np
-
-from tabenc.encoding.coordinates import Array, Coordinates
-
-RELATIONS = 13
+from tabenc.encoding.coordinates import Array
+from tabenc.encoding.matching import MATCHING_RELATIONS, PARTS, matching_relation
+from tabenc.encoding.paper_relations import RELATIONS, relation
 
 
 class Relations(NamedTuple):
-    number: Callable[[Coordinates, Coordinates], Array]  # of a query and a key, from 0
+    number: Callable[[Any, Any], Array]  # of a query and a key, from 0
     size: int  # how many there are
+    reads_text: bool = False  # `number` takes `Tokens`, and not mere `Coordinates`
+    parts: frozenset[str] = frozenset()  # of BMATCH
 
 
-def relation(a: Coordinates, b: Coordinates) -> Array:
-    """The relation of query `a` to key `b`, or 0 where there is none."""
-    a_header, b_header = a.in_table & (a.row == 0), b.in_table & (b.row == 0)
-    a_cell, b_cell = a.in_table & (a.row > 0), b.in_table & (b.row > 0)
-    row, column = a.row == b.row, a.col == b.col
-    cells, headers = a_cell & b_cell, a_header & b_header
-    cases = {
-        1: cells & row & ~column,
-        2: cells & column & ~row,
-        3: cells & row & column,
-        4: a_cell & b_header & column,
-        5: a_cell & b.is_global,
-        6: a_header & b_cell & column,
-        7: headers & ~column,
-        8: headers & column,
-        9: a_header & b.is_global,
-        10: a.is_global & b_cell,
-        11: a.is_global & b_header,
-        12: a.is_global & b.is_global,
-    }
-    # The cases are disjoint. NumPy sums bytes several times faster than whole numbers.
-    return sum(holds * np.uint8(number) for number, holds in cases.items())
+def _matching(parts: Iterable[str]) -> Relations:
+    chosen = frozenset(parts)
+    return Relations(partial(matching_relation, chosen), MATCHING_RELATIONS, True, chosen)
 
 
-PAPER_RELATIONS = Relations(relation, RELATIONS)  # the only ones that the sparse kernels know
-BIASES: dict[str, Relations | None] = {"B0": None, "B1": PAPER_RELATIONS}
+PAPER_RELATIONS = Relations(relation, RELATIONS)  # the only ones that the Triton kernels know
+# BMATCH, and BMATCH without each of its parts, as in BNOORDER.
+MATCHING = {"BMATCH": _matching(PARTS)} | {
+    f"BNO{part.upper()}": _matching(set(PARTS) - {part}) for part in PARTS
+}
+BIASES: dict[str, Relations | None] = {"B0": None, "B1": PAPER_RELATIONS, **MATCHING}

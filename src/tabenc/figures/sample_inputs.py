@@ -7,7 +7,7 @@ import numpy as np
 
 from tabenc.analysis.analysed_study import AnalysedStudy
 from tabenc.config.experiment import RunId
-from tabenc.config.run import WORDS, Model
+from tabenc.config.run import LEARNT, WORDS, Model
 from tabenc.core.hub import CONFIG, TOKENIZER, TOKENIZER_CONFIG, cached
 from tabenc.core.table import Example, Table
 from tabenc.encoding.coordinates import Coordinates
@@ -58,9 +58,9 @@ def read(models: Sequence[Trained], table: Table) -> Iterator[Sample]:
             readers[key] = Reader.load(model.encoding, _offline(model), model.decoder_only)
         loaded = readers[key]
         reader = Reader(loaded.tokenizer, model.encoding, loaded.settings, loaded.frame)
-        ids, _, *planes = reader.input(Example("sample", table, QUESTION, [])).tokens
-        tokens = [_spelling(reader, token) for token in ids.tolist()]
-        yield Sample(np.array(tokens), Coordinates(*planes))
+        given = reader.input(Example("sample", table, QUESTION, []))
+        tokens = [_spelling(reader, token) for token in given.tokens[0].tolist()]
+        yield Sample(np.array(tokens), given.coordinates)
 
 
 def tokens_in_words(drawn: Sequence[Trained], every: Sequence[Trained]) -> str:
@@ -69,7 +69,9 @@ def tokens_in_words(drawn: Sequence[Trained], every: Sequence[Trained]) -> str:
     sentences = []
     if found := [name for name, at_hand in names.items() if at_hand]:
         sentences.append(f"Tokenizer: {', '.join(found)}.")
-    if lacking := [name for name, at_hand in names.items() if not at_hand]:
+    if names.keys() & LEARNT:
+        sentences.append("The built-in tokenizer stands in for the one that the models learnt.")
+    if lacking := [name for name, at_hand in names.items() if not at_hand and name not in LEARNT]:
         sentences.append(
             f"The tokenizer of {', '.join(lacking)} was not on this machine, so the built-in one "
             "stands in for it, and splits the text differently."

@@ -6,6 +6,7 @@ import pandas as pd
 
 from tabenc.analysis.analysed_study import AnalysedStudy
 from tabenc.config.experiment import Experiment
+from tabenc.config.study import Study
 from tabenc.encoding.grid import FACTORS
 from tabenc.figures.drawn import IMPROVING
 from tabenc.scoring.improving import PLATEAU, RISING
@@ -22,6 +23,8 @@ def facts(results: AnalysedStudy, name: str) -> list[str]:
     experiment, runs = results.study.experiments[name], where(results.runs, experiment=name)
     variants = [experiment.at(variant) for variant in experiment.variants]
     found = [model_in_words(variants)]
+    if any(one.model.selects for one in variants):
+        found.append(_answering_in_words(results.study, name))
     if runs["decoder_only"].eq(True).any():
         found.append(f"{either(one.model.prefix for one in variants)} input")
         found += ["chat template"] * all(one.model.prompt.chat for one in variants)
@@ -51,8 +54,22 @@ def model_in_words(variants: list[Experiment]) -> str:
         ]:
             text += f" with LoRA of rank {either(ranks)}"
         return text
-    layers = either(f"{size.encoder_layers}+{size.decoder_layers}" for size in sizes)
-    return f"BART from scratch, width {either(size.width for size in sizes)}, {layers} layers"
+    kind = either("an encoder" if one.model.selects else "BART" for one in variants)
+    layers = either(
+        f"{size.encoder_layers}" + f"+{size.decoder_layers}" * (not one.model.selects)
+        for one in variants
+        if (size := one.model.scratch)
+    )
+    return f"{kind} from scratch, width {either(size.width for size in sizes)}, {layers} layers"
+
+
+def _answering_in_words(study: Study, experiment: str) -> str:
+    return either(
+        f"selecting cells ({'told the cells' if study.told_cells(run) else 'from answers alone'})"
+        if study.settings(run).model.selects
+        else "generating the answer"
+        for run in study.runs(experiment)
+    )
 
 
 def either(values: Iterable[object]) -> str:

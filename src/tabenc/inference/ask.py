@@ -11,7 +11,7 @@ from tabenc.core.table import Example, Table
 from tabenc.data.tables import as_table
 from tabenc.models import model_io
 from tabenc.models.device import open_device
-from tabenc.models.model import NotFiniteError
+from tabenc.models.model import NotFiniteError, Prediction
 from tabenc.models.predict import predict_all
 
 logger = logging.getLogger(__name__)
@@ -27,6 +27,7 @@ class Model:
         self._model = model_io.load(folder, **settings).to(open_device(device))
         self._model.run_as(execution)
         self.encoding = str(self._model.reader.encoding)
+        self.selects = self._model.reader.settings.selects  # whether it answers by selecting cells
 
     @overload
     def ask(
@@ -47,11 +48,29 @@ class Model:
         or a dict with `header` and `rows`. `sheet` names it in a workbook.
         """
         questions = [question] if isinstance(question, str) else list(question)
+        table = as_table(table, sheet)
+        given = self._predictions(table, questions, beams)
+        writes_lower_case = self._model.reader.settings.lowercase and not self.selects
+        spelling = _spellings(table) if writes_lower_case else {}
+        answers = [[spelling.get(one, one) for one in found.values] for found in given]
+        return answers[0] if isinstance(question, str) else answers
+
+    def select(self, table: Any, question: str, *, sheet: str | None = None) -> dict[str, Any]:
+        """The `answers`, with the `operation`, the `cells` and the `probabilities` behind them.
+
+        A cell is its row and its column, which count from 1. Only a model that selects has these.
+        """
+        if not self.selects:
+            raise TabencError("this model generates its answers, and so selects no cells")
+        (found,) = self._predictions(as_table(table, sheet), [question], beams=1)
+        return {"answers": found.values, **found.details}
+
+    def _predictions(self, table: Table, questions: list[str], beams: int) -> list[Prediction]:
         if not all(isinstance(one, str) and one.strip() for one in questions):
             raise TabencError("a question must be text, and not empty")
         if beams < 1:
             raise TabencError(f"beams must be 1 or more, not {beams}")
-        table, reader = as_table(table, sheet), self._model.reader
+        reader = self._model.reader
         inputs = [reader.input(Example(one[:40], table, one, [])) for one in questions]
         reader.warn_of_unknown([Example("", table, one, []) for one in questions], "the table")
         if dropped := max((one.dropped_rows for one in inputs), default=0):
@@ -70,9 +89,7 @@ class Model:
             )
         for text in (one.details["text"] for one in given if one.details.get("unread")):
             logger.warning(f"no answer could be read from what the model wrote: {text!r}")
-        spelling = _spellings(table) if reader.settings.lowercase else {}
-        answers = [[spelling.get(one, one) for one in found.values] for found in given]
-        return answers[0] if isinstance(question, str) else answers
+        return given
 
 
 def _spellings(table: Table) -> dict[str, str]:

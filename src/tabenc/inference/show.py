@@ -8,12 +8,12 @@ from typing import Any
 import numpy as np
 
 from tabenc.config.load import override
-from tabenc.config.run import WORDS, Model
+from tabenc.config.run import LEARNT, WORDS, Model
 from tabenc.core.errors import TabencError
 from tabenc.core.files import read_json
 from tabenc.core.hub import CONFIG, DECODERS, locate
 from tabenc.core.table import Example, Table
-from tabenc.encoding.coordinates import Coordinates, Role
+from tabenc.encoding.coordinates import Role
 from tabenc.encoding.grid import Encoding
 from tabenc.encoding.masks import allowed
 from tabenc.tokens.reader import Reader
@@ -38,8 +38,7 @@ def given(
             f"the input has {read.full_length:,} tokens, and at most {MOST_TOKENS:,} are shown; "
             "use fewer rows"
         )
-    input_ids, position, *planes = read.tokens
-    coordinates = Coordinates(*planes)
+    (input_ids, position), coordinates = read.tokens[:2], read.coordinates
     seen = allowed(encoding.M, *coordinates.pairs())
     return {
         "encoding": str(encoding),
@@ -59,10 +58,12 @@ def given(
 
 def _reader(encoding: Encoding, name: str, changes: Sequence[str]) -> Reader:
     """The Reader of the named backbone, trained model or tokenizer."""
+    if name in LEARNT:
+        raise TabencError(f"the tokenizer {name} is learnt in training; name a run's model/ folder")
     config: dict[str, Any] = {}
     with suppress(TabencError):
         config = {} if name == WORDS else read_json(locate(name, CONFIG))
-    given = config.get("settings", {}) | {"backbone": name, "tokenizer": name}
+    given = config.get("settings") or {"backbone": name, "tokenizer": name}
     changed = override({"model": given}, [*changes, f"model.max_tokens={MOST_TOKENS}"])
     if len(changed) > 1:
         raise TabencError("--set takes the settings of a model, as in model.prefix=causal")
@@ -78,11 +79,13 @@ def as_text(shown: dict[str, Any]) -> str:
     line = "{:{width}}  {:>6}  {:6}  {:>7}  {:>3}  {:>3}  {:>8}  {}"
     keys = ("tokens", "input_ids", "role", "segment", "row", "col", "position")
     drawn = count <= MOST_DRAWN
+    # One digit for each pair if that will do, or else two and a space.
+    form = "{:>1}" if max(map(max, shown["relations"])) < 16 else "{:>2} "
     legend = "attends to (relation, in hex)" if drawn else ""
     rows: list[Any] = [("token", "id", *keys[2:], legend)]
     for i in range(count):
         pairs = zip(shown["allowed"][i], shown["relations"][i], strict=True) if drawn else ()
-        picture = "".join(f"{kind:x}" if seen else "." for seen, kind in pairs)
+        picture = "".join(form.format(f"{kind:x}" if seen else ".") for seen, kind in pairs)
         rows.append((*(shown[key][i] for key in keys), picture))
     density = sum(map(sum, shown["allowed"])) / count**2
     summary = f"{shown['encoding']}: {count} tokens; the mask allows {density:.1%} of the pairs"

@@ -31,7 +31,7 @@ def checksums(encoding: Encoding) -> Iterator[tuple[str, str]]:
         [text, *map(int, place)] for one in (table, ODD_TABLE) for text, *place in layout.spans(one)
     ]
     yield "layout", digest([layout.lines, spans])
-    tokens = lay_out(Tokenizer.load(WORDS), encoding.T, table, "1 2").coordinates
+    tokens = lay_out(Tokenizer.load(WORDS), encoding.T, table, "1 2", with_words=True).coordinates
     yield "mask", digest(np.packbits(allowed(encoding.M, *tokens.pairs())).tobytes().hex())
     yield "positions", digest(POSITIONS[encoding.PE](tokens).tolist())
     numbers = encoding.relations.number(*tokens.pairs()) if encoding.biased else np.zeros(0)

@@ -109,7 +109,7 @@ def _width(model: Model) -> int:
     if model.scratch:
         return model.scratch.width
     config = read_json(locate(model.backbone, CONFIG))
-    return next(config[key] for key in ("d_model", "hidden_size", "n_embd") if key in config)
+    return next(config[key] for key in ("d_model", "hidden_size", "n_embd", "dim") if key in config)
 
 
 def inherit_precision(device: torch.device, used: Precision) -> Precision:

@@ -45,7 +45,7 @@ class GeneratingModel(TableModel):
         """The logits of each label, given those before it."""
         return self.logits(self.answer_states(tokens, labels))
 
-    def target(self, example: Example) -> Target:
+    def target(self, example: Example, given: Input) -> Target:
         ids = self.reader.target(example)
         return Target(ids, cut=ids[-1] != self.reader.tokenizer.eos)
 

@@ -15,11 +15,10 @@ from tabenc.attention.dense import BACKENDS
 from tabenc.config.execution import BATCH_TOKENS, Execution, Precision
 from tabenc.config.run import Model
 from tabenc.core.table import Example
-from tabenc.encoding.coordinates import Coordinates
-from tabenc.encoding.relations import PAPER_RELATIONS
+from tabenc.encoding.coordinates import Coordinates, Tokens
 from tabenc.models.adapters import cast_frozen_layers_to_bf16
 from tabenc.models.structure import Structure
-from tabenc.tokens.reader import Input, Reader
+from tabenc.tokens.reader import IGNORED, Input, Reader
 
 # The most tokens in one batch of predictions on a GPU. For bart-base in fp32, their keys and values
 # take 2.3 GiB.
@@ -34,7 +33,7 @@ class Target(NamedTuple):
     """What a model is trained to give for one example."""
 
     labels: list[int]
-    cut: bool  # the model has no room for the whole answer
+    cut: bool  # they do not give the whole answer
 
 
 class Prediction(NamedTuple):
@@ -43,15 +42,24 @@ class Prediction(NamedTuple):
     details: dict[str, Any]  # whatever else this kind of model tells, which is stored with it
 
 
+def coordinates_of(tokens: Tensor) -> Coordinates:
+    """The coordinates of a batch, with its words if the reader has given them."""
+    coordinates = Coordinates(*tokens[2:5])
+    if len(tokens) == len(coordinates) + 2:
+        return coordinates
+    return Tokens.of(coordinates, *tokens[5:].view(torch.float64))
+
+
 class TableModel(nn.Module, ABC):
     """A stock backbone that is given the structure of its input.
 
     A subclass defines one way of answering, such as generating tokens, through `target`, `loss` and
-    `predict`. An argument named `tokens` always holds the five planes that `Reader.pad` makes.
+    `predict`. An argument named `tokens` always holds the planes that `Reader.pad` makes.
     """
 
     stock: ClassVar[Any]  # the Transformers class of the backbone
     dropouts: ClassVar[tuple[str, ...]]  # the keys of its config that hold dropout rates
+    stock_options: ClassVar[dict[str, Any]] = {}  # for that class's constructor
 
     def __init__(self, backbone: Any, reader: Reader, embedding_std: float) -> None:
         super().__init__()
@@ -72,6 +80,7 @@ class TableModel(nn.Module, ABC):
             backbone.config.num_hidden_layers,
             self.heads if reader.settings.bias_per_head else 1,
             embedding_std,
+            reader.settings.bias_scale,
         )
 
     @classmethod
@@ -79,9 +88,18 @@ class TableModel(nn.Module, ABC):
         """The Transformers class of that config. Raises if it could not follow the settings."""
         return cls.stock
 
+    @classmethod
+    def own_weights(cls, tensors: dict[str, Tensor]) -> dict[str, Tensor]:
+        """Those of a pretrained model's weights that the stock class takes, under its names."""
+        return tensors
+
     @abstractmethod
-    def target(self, example: Example) -> Target:
-        """The labels that `loss` is given for that example."""
+    def target(self, example: Example, given: Input) -> Target:
+        """The labels that `loss` is given for that example, whose input is `given`."""
+
+    def terms(self, labels: Tensor) -> Tensor:
+        """How many terms `loss` sums for these labels. A step's loss is their mean."""
+        return (labels != IGNORED).sum()
 
     @abstractmethod
     def loss(self, tokens: Tensor, labels: Tensor, smoothing: float) -> Tensor:
@@ -145,6 +163,6 @@ class TableModel(nn.Module, ABC):
     def can_capture(self, batch: int, tokens: int) -> bool:
         """Whether a training pass of that shape can be replayed from a CUDA graph."""
         encoding = self.reader.encoding
-        kernel = self.kernel if encoding.relations is PAPER_RELATIONS else "dense"
-        work = encoding.M, encoding.biased, batch, tokens, self.heads, self.device
-        return not self.gradient_checkpointing and can_capture(*work, kernel, self.causal)
+        work = encoding.M, encoding.biased, batch, tokens, self.heads, self.device, self.kernel
+        capturable = can_capture(*work, self.causal, encoding.relations)
+        return capturable and not self.gradient_checkpointing

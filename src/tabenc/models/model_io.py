@@ -6,6 +6,7 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
+import tokenizers
 import torch
 from safetensors import SafetensorError
 from safetensors.torch import save_file
@@ -18,25 +19,30 @@ from tabenc.core.hub import CONFIG, WEIGHTS, weight_files
 from tabenc.encoding.grid import Encoding
 from tabenc.models import definitions, pretrained
 from tabenc.models.adapters import add_adapters
-from tabenc.models.backbones.bart import TableBart
 from tabenc.models.model import TableModel
-from tabenc.models.pretrained import BACKBONES, Origin, read_weights
-from tabenc.models.scratch import new_bart
+from tabenc.models.pretrained import Origin, class_for, read_weights
+from tabenc.models.scratch import new_bart, new_encoder
 from tabenc.tokens.reader import Reader
 
-FORMAT = 2
+FORMAT = 3
 
 
-def build(encoding: Encoding, settings: Model, zero_shot: bool = False) -> TableModel:
+def build(
+    encoding: Encoding,
+    settings: Model,
+    zero_shot: bool = False,
+    learnt: tokenizers.Tokenizer | None = None,
+) -> TableModel:
     """An untrained model. Its random weights come from torch's generator, the backbone's first.
 
-    A `zero_shot` model, which will not be trained, adds nothing to its backbone.
+    A `zero_shot` model, which will not be trained, adds nothing to its backbone. `learnt` is the
+    tokenizer, if the settings name one that is learnt from the training data.
     """
-    reader = Reader.load(encoding, settings)
+    reader = Reader.load(encoding, settings, learnt=learnt)
     if settings.scratch:
-        return TableBart(
-            new_bart(settings.scratch, reader.tokenizer, settings.dropout or 0), reader
-        )
+        new = new_encoder if settings.selects else new_bart
+        backbone = new(settings.scratch, reader.tokenizer, settings.dropout or 0)
+        return _wrap_backbone(backbone, reader, None, zero_shot)
     config, tokenizer = pretrained.config_of(settings), reader.tokenizer
     unused = tokenizer.special.keys() - {tokenizer.pad, tokenizer.start, *reader.ends}
     if set(range(config.vocab_size, len(tokenizer))) - unused:
@@ -54,7 +60,7 @@ def _wrap_backbone(
         backbone.requires_grad_(False)
     elif reader.settings.lora:
         add_adapters(backbone, reader.settings.lora)
-    model = BACKBONES[backbone.config.model_type](backbone, reader)
+    model = class_for(backbone.config.model_type, reader.settings)(backbone, reader)
     model.origin, model.zero_shot = origin, zero_shot
     for parameter in model.structure.parameters() if zero_shot else ():
         torch.nn.init.zeros_(parameter)
@@ -85,6 +91,10 @@ def start_from(model: TableModel, folder: Path) -> None:
     description = _description(folder)
     if (trained := description["encoding"]) != str(model.reader.encoding):
         raise TabencError(f"{folder} is a {trained} model, not {model.reader.encoding}")
+    theirs, ours = Model.check(description["settings"], folder / CONFIG), model.reader.settings
+    for key in ("answer", "bias_scale"):  # each changes what the same weights mean
+        if getattr(theirs, key) != getattr(ours, key):
+            raise TabencError(f"{folder} has model.{key}: {getattr(theirs, key)}; set the same")
     if model.origin and model.origin["sha256"] != (description.get("origin") or {}).get("sha256"):
         raise TabencError(f"{folder} holds no adapters for {model.origin['name']} as it is now")
     restore(model, read_weights(folder / WEIGHTS), folder)
@@ -100,7 +110,7 @@ def save(model: TableModel, folder: Path) -> None:
         "settings": reader.settings.model_dump(mode="json"),
         "frame": reader.frame and asdict(reader.frame),
         "origin": model.origin,
-        "as_it_is": model.zero_shot,  # format 2 stores `zero_shot` under this key
+        "as_it_is": model.zero_shot,  # the stored name of `zero_shot`
         "backbone": model.backbone.config.to_diff_dict(),
     }
     with atomic(folder) as scratch:

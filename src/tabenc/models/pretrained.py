@@ -1,5 +1,7 @@
 """A stock backbone from its files. None of them is ever unpickled or run."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -15,21 +17,34 @@ from tabenc.core import hub
 from tabenc.core.errors import TabencError
 from tabenc.core.files import read_json
 from tabenc.models.adapters import adapted_layers
-from tabenc.models.backbones.bart import TableBart
+from tabenc.models.backbones.bart import SelectingBart, TableBart
+from tabenc.models.backbones.bert import SelectingBert, SelectingDistilBert, SelectingPreNormBert
 from tabenc.models.backbones.decoder import TableDecoder
-from tabenc.models.backbones.t5 import TableT5
+from tabenc.models.backbones.t5 import SelectingT5, TableT5
 
 BACKBONES: dict[str, Any] = {
     "bart": TableBart,
     "t5": TableT5,
     **dict.fromkeys(hub.DECODERS, TableDecoder),
 }
+SELECTING: dict[str, Any] = {
+    "bart": SelectingBart,
+    "t5": SelectingT5,
+    **dict.fromkeys(hub.ENCODERS, SelectingBert),
+    "distilbert": SelectingDistilBert,
+    "roberta-prelayernorm": SelectingPreNormBert,
+}
 Origin = dict[str, Any]  # a backbone's name or folder, its revision on the hub, and its checksum
+
+
+def class_for(model_type: str, settings: Model) -> Any:
+    """The `TableModel` for that kind of backbone and the settings' way of answering."""
+    return (SELECTING if settings.selects else BACKBONES)[model_type]
 
 
 def config_of(settings: Model) -> Any:
     """The backbone's config, with the run's dropout. Raises if it cannot follow the settings."""
-    kind = BACKBONES[hub.backbone_type(settings.backbone)]
+    kind = class_for(hub.backbone_type(settings.backbone), settings)
     given = read_json(hub.locate(settings.backbone, hub.CONFIG))
     if given.get("quantization_config"):
         raise TabencError(f"{settings.backbone} is quantised; use the model that it was made from")
@@ -45,7 +60,7 @@ def try_out(settings: Model) -> None:
     config = config_of(settings)
     if settings.lora:
         with torch.device("meta"):
-            stock = BACKBONES[config.model_type].stock_for(config, settings)
+            stock = class_for(config.model_type, settings).stock_for(config, settings)
             adapted_layers(stock(config), settings.lora)
 
 
@@ -91,16 +106,28 @@ def read_weights(*paths: Path, frozen: bool = False) -> dict[str, Tensor]:
 def stock_model(config: Any, settings: Model, tensors: dict[str, Tensor], source: object) -> Any:
     """The Transformers model with those weights, in fp32."""
     transformers_logging.disable_progress_bar()
-    stock = BACKBONES[config.model_type].stock_for(config, settings)
-    backbone, report = stock.from_pretrained(
-        None,
-        config=config,
-        state_dict=tensors,
-        dtype=torch.float32,
-        attn_implementation="sdpa",
-        output_loading_info=True,
-        use_kernels=False,  # or a GPU would download code from the Hub, and run it
-    )
+    kind = class_for(config.model_type, settings)
+    with _without_warnings():  # of the weights that go unused, such as those of a pre-training head
+        backbone, report = kind.stock_for(config, settings).from_pretrained(
+            None,
+            config=config,
+            state_dict=kind.own_weights(tensors),
+            dtype=torch.float32,
+            attn_implementation="sdpa",
+            output_loading_info=True,
+            use_kernels=False,  # or a GPU would download code from the Hub, and run it
+            **kind.stock_options,
+        )
     if missing := sorted(report["missing_keys"]):
         raise TabencError(f"{source} lacks {len(missing)} weights, such as {missing[0]}")
     return backbone
+
+
+@contextmanager
+def _without_warnings() -> Iterator[None]:
+    verbosity = transformers_logging.get_verbosity()
+    transformers_logging.set_verbosity_error()
+    try:
+        yield
+    finally:
+        transformers_logging.set_verbosity(verbosity)

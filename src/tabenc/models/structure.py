@@ -28,8 +28,11 @@ def extended(table: Tensor, index: Tensor, start: int = 0) -> Tensor:
 class Structure(nn.Module):
     """The segment embedding, the embeddings of E, and the bias of B."""
 
-    def __init__(self, encoding: Encoding, width: int, layers: int, heads: int, std: float) -> None:
+    def __init__(
+        self, encoding: Encoding, width: int, layers: int, heads: int, std: float, bias_scale: float
+    ) -> None:
         super().__init__()
+        self.bias_scale = bias_scale
 
         def fresh(count: int) -> nn.Parameter:
             return nn.Parameter(torch.randn(count, width) * std)
@@ -52,4 +55,4 @@ class Structure(nn.Module):
 
     def biases(self) -> Sequence[Tensor | None]:
         """Each layer's bias."""
-        return [None] * self.layers if self.bias is None else self.bias.unbind()
+        return [None] * self.layers if self.bias is None else (self.bias * self.bias_scale).unbind()

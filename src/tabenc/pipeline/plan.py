@@ -275,7 +275,8 @@ class Plan:
             variants = (RunId(name, "", 0, variant) for variant in experiment.variants)
             models = [self.shared_training(one)["settings"]["model"] for one in variants]
             streams = [digest(self.source(one)) for one in self.streams(name).values()]
-            return {"data": data, "streams": streams, "models": models, "T": markers}
+            read = {"data": data, "streams": streams, "models": models, "T": markers}
+            return read | {"supervisions": experiment.supervisions}
         bases = digest([runs, list(map(self.training, runs)), self.decoding(name)])
         factors, metrics = list(experiment.factors), list(experiment.metrics)
         # A run knows a file by its contents, but the scores and the report also give its name.

@@ -177,7 +177,7 @@ class State:
         """The names of the run's sets of examples that are not those which the result had."""
         return [
             name
-            for name, now in self.data.of_training(run.experiment).items()
+            for name, now in self.data.of_training(run).items()
             if not now or found.record["examples"][name] not in (now.examples, now.file)
         ]
 

@@ -9,6 +9,7 @@ from functools import cache
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from tabenc.config.experiment import RunId
 from tabenc.config.sources import Dataset, Synthetic
 from tabenc.core.errors import TabencError
 from tabenc.core.files import digest
@@ -25,7 +26,7 @@ class StudyData:
         self.plan = plan
         self.wanted = cache(self._wanted)
         self.on_disk = cache(self._on_disk)
-        self.of_training = cache(self._of_training)
+        self._of_variant = cache(self._of_training)
         self._prepared: dict[str, Checksums] = {}  # experiments often share a source
 
     def _wanted(self, experiment: str, split: str) -> Checksums | None:
@@ -54,11 +55,17 @@ class StudyData:
             return None
         return Checksums(**stamp["checksums"]) if "checksums" in stamp else examples.of_file(path)
 
-    def _of_training(self, experiment: str) -> dict[str, Checksums | None]:
-        """Those of all that the experiment's runs learn from or validate on, by name."""
-        data = self.plan.study.experiments[experiment].data
+    def of_training(self, run: RunId) -> dict[str, Checksums | None]:
+        """Those of all that the run learns from or validates on, by name."""
+        return self._of_variant(run.experiment, run.variant)
+
+    def _of_training(self, experiment: str, variant: str) -> dict[str, Checksums | None]:
+        settings = self.plan.study.experiments[experiment]
+        data = settings.data
         files = [split for split in data.splits if not split.startswith("test/")]
         found = {split: self.wanted(experiment, split) for split in files}
+        if settings.at(variant).told_cells and (train := found.get("train")) and train.with_cells:
+            found["train"] = train._replace(examples=train.with_cells)
         checked = self.plan.step("check", experiment).record().get("streams", {})
         for name, stream in self.plan.streams(experiment).items():
             known = checked.get(digest(self.plan.source(stream)))

@@ -8,7 +8,7 @@ import numpy as np
 
 from tabenc.config.run import WORDS
 from tabenc.core.table import Table
-from tabenc.encoding.coordinates import Array, Coordinates, Role
+from tabenc.encoding.coordinates import Array, Coordinates, Role, Tokens
 from tabenc.encoding.layouts import LAYOUTS
 from tabenc.encoding.masks import Piece, everything, marker_scope
 from tabenc.plugins.item import Item
@@ -65,7 +65,7 @@ def checked_positions(item: Item, tokens: Coordinates) -> np.ndarray:
 
 def relations(item: Item) -> None:
     holds, is_first = np.zeros((2, len(item.functions)), bool)
-    for tokens in map(_tokens, TRIED):
+    for tokens in map(_with_words, TRIED):
         free = everything(*tokens.pairs())
         for number, piece in enumerate(item.functions):
             found = _apply(item, piece, tokens, both=False) & everything(*tokens.pairs())
@@ -96,7 +96,7 @@ def embeddings(item: Item) -> None:
 
 
 def _numbers(item: Item, function: Callable[..., object], tokens: Coordinates) -> np.ndarray:
-    found = item.call(function, Coordinates(*map(Operand, tokens)))
+    found = item.call(function, tokens.each(Operand))
     if not isinstance(found, Operand):
         raise item.mistake(
             f"it returns a number for each token, like token.row, not {found!r:.60}", function
@@ -128,7 +128,7 @@ def _apply(item: Item, piece: Piece, tokens: Coordinates, both: bool = True) -> 
 
 
 def _pairs(item: Item, piece: Piece, tokens: Coordinates, both: bool) -> np.ndarray:
-    a, b = (Coordinates(*map(Operand, side)) for side in tokens.pairs())
+    a, b = (side.each(Operand) for side in tokens.pairs())
     result = item.call(piece, a, b)
     if not isinstance(result, Operand) or result.array.dtype != bool:
         found = "numbers" if isinstance(result, Operand) else repr(result)
@@ -138,18 +138,29 @@ def _pairs(item: Item, piece: Piece, tokens: Coordinates, both: bool) -> np.ndar
     return result.array
 
 
-@cache
 def _tokens(markers: str) -> Coordinates:
+    return Coordinates(*_with_words(markers))
+
+
+@cache
+def _with_words(markers: str) -> Tokens:
     """A padded batch: the smallest table, and one with an empty cell and longer ones."""
     rows = [["1", "2 3", "", "4 5 6"] for _ in range(7)]
-    tables = (Table(["c0"], [["1"]]), Table(["c0", "c1 c2", "c3", "c4"], rows))
+    tables = (Table(["c0", "c1 c2", "c3", "c4"], rows), Table(["c0"], [["1"]]))
     tokenizer = Tokenizer.load(WORDS)
-    small, large = (
-        np.array(lay_out(tokenizer, markers, table, "select c0").coordinates) for table in tables
+    large, small = (
+        lay_out(tokenizer, markers, table, "select c0 limit 3", with_words=True).coordinates
+        for table in tables
     )
-    batch = np.stack([large, np.pad(small, ((0, 0), (0, large.shape[1] - small.shape[1])))], axis=1)
-    batch.flags.writeable = False
-    return Coordinates(*batch)
+
+    def stacked(name: str) -> np.ndarray:
+        first, second = getattr(large, name), getattr(small, name)
+        batch = np.stack([first, np.pad(second, (0, len(first) - len(second)))])
+        batch.flags.writeable = False
+        return batch
+
+    coordinates = Coordinates(*map(stacked, Coordinates._fields))
+    return Tokens.of(coordinates, stacked("word"), stacked("number"))
 
 
 def _describe(tokens: Coordinates, table: int, index: int) -> str:

@@ -26,7 +26,8 @@ class Kind(NamedTuple):
 
 
 def _relations(item: Item) -> Relations:
-    return Relations(partial(levels.first_that_holds, item.functions), len(item.functions) + 1)
+    number = partial(levels.first_that_holds, item.functions)
+    return Relations(number, len(item.functions) + 1, reads_text=True)
 
 
 def _embeddings(item: Item) -> dict[str, Embedded]:

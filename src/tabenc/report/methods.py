@@ -10,7 +10,7 @@ from tabenc.analysis import luck
 from tabenc.analysis.analysed_study import AnalysedStudy
 from tabenc.analysis.contrasts import FIT
 from tabenc.config.experiment import Experiment
-from tabenc.config.run import WORDS, Recipe
+from tabenc.config.run import FREQUENT_WORDS, SUBWORDS, WORDS, Recipe
 from tabenc.config.sources import Dataset, Source
 from tabenc.core.words import listed
 from tabenc.encoding.grid import FACTORS
@@ -98,20 +98,49 @@ def _experiment(results: AnalysedStudy, name: str) -> Text:
         yield "; " * bool(number) + f"{test_set}: "
         yield terms.set_in_words(results, (name, test_set))
         yield from _credit(source)
-    beams = experiment.decoding.beams
-    yield f". Answers were decoded {'greedily' if beams == 1 else f'with {beams} beams'}, "
-    yield f"to at most {either(one.model.max_answer_tokens for one in variants)} tokens. "
+    yield ". "
+    yield from _answering(results, name, variants)
     yield f"In scoring, {terms.metric_in_words(experiment.metrics[0])}. "
     for metric in experiment.metrics[1:]:
         yield f"We also scored by {metric}, in which {terms.metric_in_words(metric)}. "
     yield from _reservations(results, name)
 
 
+def _answering(results: AnalysedStudy, name: str, variants: list[Experiment]) -> Text:
+    generating = [one for one in variants if not one.model.selects]
+    selecting = [one for one in variants if one.model.selects]
+    if generating:
+        beams = generating[0].decoding.beams
+        yield "Generated answers" if selecting else "Answers"
+        yield f" were decoded {'greedily' if beams == 1 else f'with {beams} beams'}, "
+        yield f"to at most {either(one.model.max_answer_tokens for one in generating)} tokens. "
+    if not selecting:
+        return
+    yield "A selecting model answered with cells of one column, or with their count, sum, average, "
+    yield from ("minimum or maximum", Cite("herzig2020"), ". It learnt from ")
+    yield either(
+        "the right cells and operation, which the original study's models were not told"
+        if results.study.told_cells(run)
+        else "the answers alone"
+        for run in results.study.runs(name)
+        if results.study.settings(run).model.selects
+    )
+    yield ". "
+    scores = where(results.scores, experiment=name, metric=results.metric(name))
+    if shares := [
+        f"{share:.1f}% of {test_set}"
+        for test_set, share in scores.groupby("test_set", sort=False)["reachable"].first().items()
+        if share < 100
+    ]:
+        yield f"Some selection could answer {listed(shares)}; the rest were scored too. "
+
+
 def _model(results: AnalysedStudy, name: str, variants: list[Experiment]) -> Text:
     runs, models = where(results.runs, experiment=name), [one.model for one in variants]
     yield f"We started from {model_in_words(variants)}"
     if not variants[0].init_from:
-        names = ["facebook/bart-" if one.scratch else one.backbone for one in models]
+        names = [one.backbone for one in models if not one.scratch]
+        names += ["facebook/bart-" for one in models if one.scratch and not one.selects]
         yield from (
             Cite(key)
             for start, key in OF_BACKBONES.items()
@@ -128,9 +157,17 @@ def _model(results: AnalysedStudy, name: str, variants: list[Experiment]) -> Tex
     yield ". The questions and tables were lower-cased" * all(one.lowercase for one in models)
     yield ". "
     if any(one.scratch or one.tokenizer for one in models):
-        own = {WORDS: "tabenc's small vocabulary of words and numbers"}
+        size = either(f"{one.vocabulary_size:,}" for one in models)
+        own = {
+            WORDS: "tabenc's small vocabulary of words and numbers",
+            SUBWORDS: f"a byte-pair encoding of up to {size} tokens, learnt from the training data",
+            FREQUENT_WORDS: f"a vocabulary of up to {size} of the training data's most frequent "
+            "words, with one token for numbers of several digits and one for all other words",
+        }
         used = either(own.get(one.tokenizer_name, one.tokenizer_name) for one in models)
         yield f"The tokenizer was {used}. "
+    if any(one.bias_scale != 1 for one in models):
+        yield f"Any attention bias was scaled by {either(f'{x.bias_scale:g}' for x in models)}. "
     if prompts := either(repr(one.prompt.text) for one in models if one.prompt.text):
         yield f"The prompt was {prompts}. "
 
@@ -152,6 +189,9 @@ def _training(experiment: Experiment, recipes: list[Recipe], seeds: int) -> Text
     yield "up to " * (patient or bool(targets))
     yield f"{setting('steps')} steps of {setting('batch_size')} examples, on "
     yield from (terms.source_in_words(train), *_credit(train))
+    if heights := sorted({height for one in recipes for height in one.cut_to_rows or ()}):
+        yield f". Training tables were cut to {either(heights)} rows, or to more if the answer "
+        yield "needed them, and test tables were not"
     done = 0
     for lesson in experiment.data.curriculum:
         if done < longest:

@@ -38,6 +38,13 @@ LEVELS = {
     "RPE": "positions that restart in each row",
     "B0": "no attention bias",
     "B1": "a learnt bias for each relation between tokens",
+    "BMATCH": "a learnt bias that also knows equal words, the order of numbers, rows and the "
+    "question's tokens, and balances its relations",
+    "BNOWORDS": "BMATCH without equal words",
+    "BNONUMBERS": "BMATCH without the order of numbers",
+    "BNOORDER": "BMATCH without the order of rows",
+    "BNOOFFSETS": "BMATCH without distances in the question",
+    "BNOBALANCE": "BMATCH without balance",
     "E0": "no row or column embeddings",
     "E1": "row and column embeddings",
 }
@@ -91,6 +98,10 @@ TERMS = {
     r"\bCut\b": ("Cut", "the answers that decoding stopped at max_answer_tokens"),
     r"\bUnread\b": ("Unread", "the texts from which no answer could be read"),
     r"\bLeaked\b": ("Leaked", "the test examples that also occur in training or validation"),
+    "told the cells": (
+        "told the cells",
+        "trained on the right cells and operation, which is more than the paper's models are told",
+    ),
     r"\bLoRA\b": ("LoRA", "small adapters that are trained while the backbone stays as it is"),
     r"\bcausal\b": ("causal input", "no token sees a later one"),
     r"\bbidirectional\b": ("bidirectional input", "a token sees later ones too"),

@@ -17,6 +17,7 @@ from tabenc.data.synthetic import Generator, limit_baseline, template_of
 from tabenc.scoring.constant import answer_labels
 from tabenc.scoring.leaks import identities
 from tabenc.scoring.metrics import METRICS, multiset, pair
+from tabenc.scoring.reachable import reachable
 from tabenc.scoring.scored_study import METADATA_KEY
 from tabenc.scoring.seen import Seen
 from tabenc.scoring.shortcuts import Guesses, Shortcuts, guesses
@@ -51,6 +52,10 @@ class TestSet:
             name: Shortcuts.of(self.examples, self.guesses, metric)
             for name, metric in self.metrics.items()
         }
+
+    @cached_property
+    def reachable(self) -> dict[str, float]:
+        return {name: reachable(self.examples, metric) for name, metric in self.metrics.items()}
 
     @cached_property
     def leaked(self) -> list[bool]:
@@ -92,7 +97,7 @@ class TestSet:
         rows = [
             shared
             | {"metric": name, "accuracy": 100 * sum(correct) / len(correct)}
-            | {"limit_baseline": self.baselines[name]}
+            | {"limit_baseline": self.baselines[name], "reachable": self.reachable[name]}
             | self.shortcuts[name].beside(correct)
             for name, correct in verdicts.items()
         ]

@@ -31,6 +31,7 @@ ADDED = [
     *("shortcut", "hard_accuracy", "hard_n", "shortcut_rule", "still_improving"),
     *("mean_tokens", "unread_answers", "leaked"),
 ]
+OF_SELECTING = ["reachable", "told_cells"]
 # Runs and scores also get a column for each swept setting, so none here has a setting's name.
 COLUMNS = {
     "runs": [
@@ -42,7 +43,7 @@ COLUMNS = {
     "scores": [
         *NAMES,
         *("test_set", "metric", "accuracy", "n", "shortened", "cut_answers", "limit_baseline"),
-        *("original", "compared", "changed", "variant", "label", *ADDED),
+        *("original", "compared", "changed", "variant", "label", *ADDED, *OF_SELECTING),
     ],
     "shortcuts": ["experiment", "split", "test_set", "metric", "rule", "accuracy"],
     "curves": [*RUN, "step", "validation_accuracy"],
@@ -64,6 +65,7 @@ def score_experiment(
 
     rows: dict[str, Rows] = {name: [] for name in COLUMNS}
     for run in finished:
+        names[run]["told_cells"] = study.told_cells(run)
         points = _validations(folder.run(run))
         rows["curves"] += [names[run] | point for point in points]
         curve = {point["step"]: point["validation_accuracy"] for point in points}
@@ -127,7 +129,8 @@ def score_experiment(
 def collect_scores(study: Study, folder: Folder) -> None:
     """Write scores.csv: a row for each finished run, test set and metric."""
     scored = ScoredStudy(study, folder)
-    scores, last = scored.marked(scored.scores.drop(columns="label")), [*ADDED, "convergence"]
+    scores = scored.marked(scored.scores.drop(columns="label"))
+    last = [*ADDED, "convergence", *OF_SELECTING]
     write_frame(folder.scores, scores[[*scores.columns.drop(last), *last]])
 
 

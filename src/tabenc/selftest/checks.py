@@ -7,7 +7,7 @@ from typing import NamedTuple
 from tabenc.attention.choose import Kernel
 from tabenc.config.execution import Precision
 from tabenc.core.cards import FastPath
-from tabenc.selftest import fast_paths, gradients, language, machine, memory, runs, speed
+from tabenc.selftest import fast_paths, gradients, language, machine, memory, runs, selecting, speed
 from tabenc.selftest.subject import Facts, SkippedError, Subject
 
 
@@ -54,6 +54,7 @@ CHECKS = [
     Check("learning", runs.learning),
     Check("running out of memory", memory.recovery),
     Check("language model", language.against_stock),
+    Check("selecting cells", selecting.against_float64),
     *_of_masks("dense"),
     # CUDA graphs gain the most time. The pace is measured after them, since a study would use them.
     _of_fast_path("graphs", "graphs", fast_paths.graphs),

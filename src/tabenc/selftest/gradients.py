@@ -16,7 +16,7 @@ from tabenc.data.synthetic import Generator
 from tabenc.encoding.coordinates import Coordinates
 from tabenc.encoding.grid import Encoding
 from tabenc.encoding.masks import allowed
-from tabenc.encoding.relations import relation
+from tabenc.encoding.paper_relations import relation
 from tabenc.models.backbones.bart import TableBart
 from tabenc.models.device import arithmetic, resolve_precision
 from tabenc.models.model import TableModel

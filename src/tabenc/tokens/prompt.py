@@ -15,6 +15,7 @@ from tabenc.core.hub import CONFIG, TOKENIZER_CONFIG, cached, locate
 from tabenc.tokens.chat import split_chat_template
 from tabenc.tokens.sequence import Around
 from tabenc.tokens.tokenizer import Tokenizer, special_tokens
+from tabenc.tokens.words import NO_WORD, Words
 
 PLAIN = "Question: {question}\nTable:\n{table}\nAnswer:"
 IN_CHAT = (
@@ -42,13 +43,16 @@ class Frame:
         leading = takewhile(special.__contains__, backend.encode("a").ids)
         return cls("".join(special[token] for token in leading), "", _ends(settings, backend))
 
-    def around_table(self, tokenizer: Tokenizer, prompt: Prompt, question: str) -> Around:
+    def around_table(
+        self, tokenizer: Tokenizer, prompt: Prompt, question: str, with_words: bool = False
+    ) -> Around:
         question = question.strip().lower() if tokenizer.lowercase else question.strip()
         text = prompt.text or (IN_CHAT if prompt.chat else PLAIN)
         head, tail = (half.replace("{question}", question) for half in text.split("{table}"))
         before, after = _split(tokenizer, self.before), _split(tokenizer, self.after)
         before[-1], after[0] = before[-1] + head, tail + after[0]
-        return _ids(tokenizer, before), _ids(tokenizer, after)
+        words = (_words(tokenizer, before), _words(tokenizer, after)) if with_words else None
+        return Around(_ids(tokenizer, before), _ids(tokenizer, after), words)
 
 
 def _split(tokenizer: Tokenizer, text: str) -> list[str]:
@@ -65,6 +69,11 @@ def _ids(tokenizer: Tokenizer, parts: list[str]) -> list[int]:
         else:
             ids += (token for token, _, _ in tokenizer.as_written(part))
     return ids
+
+
+def _words(tokenizer: Tokenizer, parts: list[str]) -> Words:
+    words = (NO_WORD if n % 2 else tokenizer.words_as_written(part) for n, part in enumerate(parts))
+    return sum(words, ())
 
 
 def _ends(settings: Model, backend: tokenizers.Tokenizer) -> tuple[int, ...]:

@@ -7,12 +7,13 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import tokenizers
 
-from tabenc.config.run import Model, Prompt
+from tabenc.config.run import LEARNT, Model, Prompt
 from tabenc.core.errors import TabencError
-from tabenc.core.hub import DECODERS, backbone_type
+from tabenc.core.hub import DECODERS, ENCODERS, backbone_type
 from tabenc.core.table import Example, Table
-from tabenc.encoding.coordinates import Coordinates
+from tabenc.encoding.coordinates import Coordinates, Tokens
 from tabenc.encoding.embeddings import EMBEDDINGS
 from tabenc.encoding.grid import Encoding
 from tabenc.encoding.layouts import LAYOUTS
@@ -30,7 +31,9 @@ logger = logging.getLogger(__name__)
 
 @dataclass(frozen=True, slots=True)
 class Input:
-    tokens: np.ndarray  # five planes: id, position, role, row, column
+    # Five planes: id, position, role, row and column. If the relations read the text, two more hold
+    # the bits of each token's word and number, which are floats.
+    tokens: np.ndarray
     full_length: int
     dropped_rows: int
     id: str  # of the example
@@ -38,6 +41,11 @@ class Input:
 
     def __len__(self) -> int:
         return self.tokens.shape[1]
+
+    @property
+    def coordinates(self) -> Coordinates:
+        coordinates, said = Coordinates(*self.tokens[2:5]), self.tokens[5:].view(float)
+        return Tokens.of(coordinates, *said) if len(said) else coordinates
 
 
 @dataclass(frozen=True)
@@ -60,19 +68,31 @@ class Reader:
             )
 
     @classmethod
-    def load(cls, encoding: Encoding, settings: Model, prompted: bool | None = None) -> "Reader":
+    def load(
+        cls,
+        encoding: Encoding,
+        settings: Model,
+        prompted: bool | None = None,
+        learnt: tokenizers.Tokenizer | None = None,
+    ) -> "Reader":
         """The reader for these settings.
 
         `prompted` says whether the backbone is decoder-only. If it is not given, it is looked up.
+        `learnt` is the tokenizer, if the settings name one that is learnt from the training data.
         """
         if prompted is None:
-            prompted = not settings.scratch and backbone_type(settings.backbone) in DECODERS
+            prompted = not settings.scratch and _kind_that_can_answer(settings) in DECODERS
+        if settings.tokenizer in LEARNT and not learnt:
+            raise TabencError(
+                f"the tokenizer {settings.tokenizer} is learnt in training; name the model/ folder "
+                "of a run that has it"
+            )
         if not prompted and (settings.prefix == "causal" or settings.prompt != Prompt()):
             raise TabencError(
                 "model.prefix and model.prompt are for a decoder-only backbone, and this one has "
                 "an encoder; remove them"
             )
-        backend = load_backend(settings.tokenizer_name)
+        backend = learnt or load_backend(settings.tokenizer_name)
         frame = Frame.of(settings, backend) if prompted else None
         tokenizer = Tokenizer(backend, settings.lowercase, frame.ends[0] if frame else None)
         return cls(tokenizer, encoding, settings, frame)
@@ -92,7 +112,8 @@ class Reader:
 
     def input(self, example: Example) -> Input:
         tokenizer, settings, question = self.tokenizer, self.settings, example.question
-        around = self.frame and self.frame.around_table(tokenizer, settings.prompt, question)
+        frame, with_words = self.frame, self.encoding.relations.reads_text
+        around = frame and frame.around_table(tokenizer, settings.prompt, question, with_words)
         try:
             sequence = lay_out(
                 tokenizer,
@@ -101,11 +122,14 @@ class Reader:
                 around or question,
                 settings.max_tokens,
                 settings.overflow == "drop_rows",
+                with_words,
             )
-            planes = self._planes(sequence.coordinates)
+            planes = [sequence.input_ids[None], self._planes(sequence.coordinates)]
         except TabencError as error:
             raise TabencError(f"example {example.id!r}: {error}") from None
-        tokens = np.concatenate([sequence.input_ids[None], planes])
+        if isinstance(said := sequence.coordinates, Tokens):
+            planes.append(np.array([said.word, said.number]).view(np.int64))
+        tokens = np.concatenate(planes)
         return Input(tokens, sequence.full_length, sequence.dropped_rows, example.id, example.table)
 
     def _planes(self, coordinates: Coordinates) -> np.ndarray:
@@ -128,7 +152,8 @@ class Reader:
         """Read every example, which raises on one that cannot fit, and count what is cut."""
         limit = self.settings.max_answer_tokens
         sizes = [(len(one), one.dropped_rows) for one in map(self.input, examples)]
-        targets = (target_ids(self.tokenizer, example.answers) for example in examples)
+        written = () if self.settings.selects else examples
+        targets = (target_ids(self.tokenizer, example.answers) for example in written)
         return {
             "n": len(examples),
             "mean_tokens": sum(length for length, _ in sizes) // len(sizes),
@@ -138,7 +163,7 @@ class Reader:
 
     def warn_of_unknown(self, examples: Sequence[Example], where: str) -> None:
         """Name the characters that the tokenizer lacks, as T5's lacks `š` and `{`."""
-        if self.tokenizer.backend.token_to_id("<unk>") is None:
+        if self.tokenizer.unknown is None or self.settings.tokenizer in LEARNT:
             return
         tables = {id(one.table): one.table for one in examples}.values()
         asked = {text for one in examples for text in (one.question, *one.answers)}
@@ -149,16 +174,33 @@ class Reader:
                 f"{where}: the tokenizer lacks {len(lacking)} of its characters, such as "
                 f"{' '.join(sorted(lacking)[:8])}, and the model reads each as <unk>"
                 + f"; it cannot write {answers:,} of the answers"
-                * bool(answers)
+                * bool(answers and not self.settings.selects)
             )
 
     def pad(self, inputs: Sequence[Input], length: int | None = None) -> np.ndarray:
-        """One array of shape (5, batch, tokens)."""
-        batch = np.zeros((5, len(inputs), length or max(map(len, inputs))), np.int64)
+        """One array of shape (planes, batch, tokens)."""
+        shape = len(inputs[0].tokens), len(inputs), length or max(map(len, inputs))
+        batch = np.zeros(shape, np.int64)
         batch[0] = self.tokenizer.pad
         for number, one in enumerate(inputs):
             batch[:, number, : len(one)] = one.tokens
         return batch
+
+
+def _kind_that_can_answer(settings: Model) -> str:
+    """The backbone's `model_type`. Raises if it cannot answer in the way that the settings ask."""
+    kind = backbone_type(settings.backbone)
+    if settings.selects and kind in DECODERS:
+        raise TabencError(
+            f"{settings.backbone} is decoder-only, and only an encoder can select cells; set "
+            "model.answer to generate, or use a backbone such as BERT or BART"
+        )
+    if not settings.selects and kind in ENCODERS:
+        raise TabencError(
+            f"{settings.backbone} is a {kind}, which has no decoder to generate an answer with; "
+            "set model.answer to select"
+        )
+    return kind
 
 
 def pad_targets(targets: Sequence[list[int]], length: int | None = None) -> np.ndarray:

@@ -3,19 +3,28 @@
 from bisect import bisect_right
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import lru_cache, partial
 from itertools import chain
+from typing import NamedTuple
 
 import numpy as np
 
 from tabenc.core.errors import TabencError
 from tabenc.core.table import Table
-from tabenc.encoding.coordinates import Coordinates, Role, Span
+from tabenc.encoding.coordinates import Coordinates, Role, Span, Tokens
 from tabenc.encoding.layouts import LAYOUTS, Layout
 from tabenc.tokens.tokenizer import Tokenizer
+from tabenc.tokens.words import NO_WORD, Words
 
-Around = tuple[Sequence[int], Sequence[int]]  # the global tokens before a table, and after it
 Piece = tuple[Sequence[int], Role, int, int]  # tokens that share a role, a row and a column
+
+
+class Around(NamedTuple):
+    """The global tokens before a table and after it, with their words if those are wanted."""
+
+    before: Sequence[int]
+    after: Sequence[int]
+    words: tuple[Words, Words] | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -33,16 +42,20 @@ def lay_out(
     question: str | Around,
     max_tokens: int | None = None,
     drop_rows: bool = False,
+    with_words: bool = False,
 ) -> TokenSequence:
     """`<s>` question table `</s>`, or the table within a prompt, written as that level of T.
 
     Past `max_tokens`, `drop_rows` keeps the first rows that fit whole. It never sees the answer.
+    `with_words` makes the coordinates `Tokens`.
     """
     if any(len(cells) != len(table.header) for cells in table.rows):
         raise TabencError("every row of a table must be as long as its header")
     if isinstance(question, str):
-        question = (tokenizer.start, *tokenizer.ids(question)), (tokenizer.eos,)
-    input_ids, coordinates = _tokens(tokenizer, LAYOUTS[markers], table, question)
+        words = (NO_WORD + tokenizer.words(question), NO_WORD) if with_words else None
+        question = Around((tokenizer.start, *tokenizer.ids(question)), (tokenizer.eos,), words)
+    tokens_of = partial(_tokens, tokenizer, LAYOUTS[markers], question)
+    input_ids, coordinates = tokens_of(table)
     length = len(input_ids)
     if max_tokens is None or length <= max_tokens:
         return TokenSequence(input_ids, coordinates, length, 0)
@@ -54,37 +67,51 @@ def lay_out(
     lengths = np.bincount(coordinates.row).cumsum()  # with no data row, with one, …
     # The rows are written again, and one more is tried: a last row may be shorter, as in JSON.
     for kept in reversed(range(min(int((lengths <= max_tokens).sum()) + 1, len(table.rows)))):
-        shorter = Table(table.header, table.rows[:kept])
-        input_ids, coordinates = _tokens(tokenizer, LAYOUTS[markers], shorter, question)
+        input_ids, coordinates = tokens_of(Table(table.header, table.rows[:kept]))
         if len(input_ids) <= max_tokens:
             return TokenSequence(input_ids, coordinates, length, len(table.rows) - kept)
     raise TabencError(
-        f"the question ({sum(map(len, question)) - 2:,} tokens) and the header need "
+        f"the question ({sum(map(len, question[:2])) - 2:,} tokens) and the header need "
         f"{len(input_ids):,} tokens and max_tokens is {max_tokens:,}; shorten them or raise "
         "max_tokens"
     )
 
 
 def _tokens(
-    tokenizer: Tokenizer, layout: Layout, table: Table, around: Around
+    tokenizer: Tokenizer, layout: Layout, around: Around, table: Table
 ) -> tuple[np.ndarray, Coordinates]:
+    words: Iterable[Words]  # lazy, since most encodings do not read them
     if layout.by_shape:
         markers, order, planes = _outline(layout, len(table.rows), len(table.header))
-        found = list(map(tokenizer.ids, chain(table.header, *table.rows, markers)))
+        cells = list(chain(table.header, *table.rows))
+        found = list(map(tokenizer.ids, chain(cells, markers)))
         ids = [found[place] for place in order]
+        of_markers = (NO_WORD * len(one) for one in found[len(cells) :])
+        said = [*map(tokenizer.words, cells), *of_markers] if around.words else []
+        words = map(said.__getitem__, order)
     elif layout.lines:
         if tokenizer.lowercase:  # before the layout escapes cells and tells headers apart
             header, *rows = ([cell.lower() for cell in row] for row in [table.header, *table.rows])
             table = Table(header, rows)
-        written = list(_by_line(tokenizer, layout.spans(table)))
+        lines = list(_lines(layout.spans(table)))
+        written = [piece for line in lines for piece in _of_line(tokenizer, line)]
         ids, planes = [tuple(piece[0]) for piece in written], _planes(written)
+        words = (_words_of_line(tokenizer, line) for line in lines)
     else:
         spans = list(layout.spans(table))
         ids, planes = [tokenizer.ids(span[0]) for span in spans], _planes(spans)
-    pieces = around[0], *ids, around[1]
+        words = (
+            tokenizer.words(text) if role == Role.TEXT else NO_WORD * len(tokenizer.ids(text))
+            for text, role, _, _ in spans
+        )
+    pieces = around.before, *ids, around.after
     planes = planes.repeat(list(map(len, pieces)), axis=1)
     input_ids = np.fromiter(chain.from_iterable(pieces), np.int64, planes.shape[1])
-    return input_ids, Coordinates(planes[0], planes[1], planes[2])
+    coordinates = Coordinates(planes[0], planes[1], planes[2])
+    if not around.words:
+        return input_ids, coordinates
+    pairs = np.fromiter(chain(around.words[0], *words, around.words[1]), float)
+    return input_ids, Tokens.of(coordinates, pairs[::2], pairs[1::2])
 
 
 @lru_cache(maxsize=64)  # training meets the same few shapes millions of times
@@ -109,14 +136,20 @@ def _planes(pieces: Sequence[Span | Piece]) -> np.ndarray:
     return np.array([(Role.GLOBAL, *roles, Role.GLOBAL), (0, *rows, 0), (0, *cols, 0)], np.int64)
 
 
-def _by_line(tokenizer: Tokenizer, spans: Iterable[Span]) -> Iterator[Piece]:
+def _lines(spans: Iterable[Span]) -> Iterator[list[Span]]:
     line: list[Span] = []
     for span in spans:
         line.append(span)
         if span[1] != Role.TEXT and span[0].endswith("\n"):
-            yield from _of_line(tokenizer, line)
+            yield line
             line = []
-    yield from _of_line(tokenizer, line) if line else ()
+    if line:
+        yield line
+
+
+def _words_of_line(tokenizer: Tokenizer, line: list[Span]) -> Words:
+    worded = (text if role == Role.TEXT else " " * len(text) for text, role, _, _ in line)
+    return tokenizer.words_as_written("".join(span[0] for span in line), "".join(worded))
 
 
 def _of_line(tokenizer: Tokenizer, line: list[Span]) -> Iterator[Piece]:

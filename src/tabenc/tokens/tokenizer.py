@@ -1,6 +1,7 @@
 """Text to token ids and back. Text never yields a special token, whatever it says."""
 
 from functools import lru_cache
+from itertools import pairwise
 from pathlib import Path
 
 import tokenizers
@@ -9,6 +10,7 @@ from tokenizers import Regex, decoders, models, pre_tokenizers
 from tabenc.config.run import WORDS
 from tabenc.core.errors import TabencError
 from tabenc.core.hub import TOKENIZER, locate
+from tabenc.tokens.words import Words, words_of
 
 WORDS_IN_A_FORMAT = (
     "the tokenizer `words` spells a value in bytes unless a space comes before it, which favours "
@@ -26,16 +28,22 @@ class Tokenizer:
         backend.encode_special_tokens = True
         self.backend = backend
         self.lowercase = lowercase
-        pad, eos, self.bos = map(backend.token_to_id, ("<pad>", "</s>", "<s>"))
+        as_bert = backend.token_to_id("<pad>") is None and backend.token_to_id("[CLS]") is not None
+        names = (
+            ("[PAD]", "[SEP]", "[CLS]", "[UNK]") if as_bert else ("<pad>", "</s>", "<s>", "<unk>")
+        )
+        pad, eos, self.bos, self.unknown = map(backend.token_to_id, names)
         if end is not None:
             pad, eos, self.bos = end, end, None
         if pad is None or eos is None:
-            raise TabencError("the tokenizer has no <pad> or no </s>; use BART's or T5's")
+            raise TabencError("the tokenizer has no <pad> or no </s>; use BART's, T5's or BERT's")
         self.pad, self.eos = pad, eos
         self.start = self.pad if self.bos is None else self.bos  # T5 starts sequences with <pad>
         self.special = special_tokens(backend)
-        self._never_text = set(self.special) - {backend.token_to_id("<unk>")}
+        self._never_text = set(self.special) - {self.unknown}
+        self._alone = lru_cache(maxsize=2**12)(self._spans_alone)  # for both of the next two
         self.ids = lru_cache(maxsize=2**17)(self._ids)  # most cells have been seen before
+        self.words = lru_cache(maxsize=2**17)(self._words)
         self.as_written = lru_cache(maxsize=2**12)(self._as_written)
 
     @classmethod
@@ -50,13 +58,24 @@ class Tokenizer:
 
     def _ids(self, text: str) -> tuple[int, ...]:
         """The text's ids, after a space, so that a value has the same tokens anywhere."""
+        return tuple(self._alone(text)[1])
+
+    def _words(self, text: str) -> Words:
+        """The word and the number of each of those tokens."""
+        read, _, spans = self._alone(text)
+        return words_of(read, spans)
+
+    def _spans_alone(self, text: str) -> tuple[str, list[int], list[tuple[int, int]]]:
+        """The text as it is read, its ids, and where each of them starts and ends in it."""
         if not (text := text.strip()):
-            return ()
+            return "", [], []
         text = text.lower() if self.lowercase else text
-        ids = self._encode(" " + text)
-        if self._never_text.intersection(ids):  # T5's vocabulary itself spells </s>
-            ids = [i for character in text for i in self._encode(character)]
-        return tuple(ids)
+        found = self.backend.encode(" " + text, add_special_tokens=False)
+        if not self._never_text.intersection(found.ids):
+            return " " + text, found.ids, found.offsets
+        # T5's vocabulary itself spells </s>.
+        singly = [(i, at) for at, character in enumerate(text) for i in self._encode(character)]
+        return text, [i for i, _ in singly], [(at, at + 1) for _, at in singly]
 
     def _as_written(self, text: str) -> tuple[tuple[int, int, bool], ...]:
         """The tokens of text that follows other text, in its own letter case and spacing.
@@ -74,6 +93,15 @@ class Tokenizer:
             for token, start, end, rest in rests
         )
 
+    def words_as_written(self, text: str, worded: str | None = None) -> Words:
+        """The word and the number of each token of `as_written`.
+
+        `worded` is the same text with spaces in the place of its markers, which are no words.
+        """
+        starts = [start for _, start, _ in self.as_written(text)]
+        spans = pairwise([*starts, len(text)])
+        return words_of(worded or text, ((start, max(end, start + 1)) for start, end in spans))
+
     def _spans(self, text: str) -> list[tuple[int, int, int]]:
         """Each token's id, start and end.
 
@@ -87,7 +115,7 @@ class Tokenizer:
         return [(token, max(start - lead, 0), max(end - lead, 0)) for token, (start, end) in spans]
 
     def lacks(self, character: str) -> bool:
-        return self.backend.token_to_id("<unk>") in self.ids(character)
+        return self.unknown in self.ids(character)
 
     def keeps_lines(self) -> bool:
         """Whether newlines and punctuation come back from their tokens as they were."""

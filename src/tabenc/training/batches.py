@@ -15,7 +15,7 @@ from tabenc.data.synthetic import Generator
 from tabenc.models.model import TableModel, Target
 from tabenc.tokens.reader import Input, by_length, pad_targets
 from tabenc.training.examples import TrainingExamples
-from tabenc.training.passes import Part, bucket, least_padding
+from tabenc.training.passes import MATCHING_PASS_TOKENS, PASS_TOKENS, Part, bucket, least_padding
 
 
 class Batch(NamedTuple):
@@ -26,18 +26,24 @@ class Batch(NamedTuple):
 
 class Batches(Dataset[Batch]):
     def __init__(
-        self, spec: RunSpec, model: TableModel, on_gpu: bool, batch_tokens: int = BATCH_TOKENS
+        self,
+        spec: RunSpec,
+        model: TableModel,
+        on_gpu: bool,
+        batch_tokens: int = BATCH_TOKENS,
+        examples: TrainingExamples | None = None,
     ) -> None:
+        """`examples` are the spec's, if they have been read already."""
         self.spec = spec
         self.model = model
         self.on_gpu = on_gpu
         self.batch_tokens = batch_tokens
-        self.examples = TrainingExamples(spec)
+        self.examples = examples or TrainingExamples(spec)
 
     def __getitem__(self, step: int) -> Batch:
         examples, reader = self.examples.of_step(step), self.model.reader
         inputs = [reader.input(example) for example in examples]
-        targets = [self.model.target(example) for example in examples]
+        targets = list(map(self.model.target, examples, inputs))
         parts = []
         for group, length, answer_length in self._passes(inputs, targets):
             tokens = reader.pad([inputs[i] for i in group], length)
@@ -63,11 +69,13 @@ class Batches(Dataset[Batch]):
                 return length
             return bucket(length, 16) if generated else bucket(length, 32 if length <= 32 else 128)
 
-        if generated:
+        matching = self.model.reader.encoding.relations.parts and not self.on_gpu
+        if generated and not matching:
             groups = by_length(inputs, self.batch_tokens, len(inputs))
         else:
             order = sorted(range(len(inputs)), key=lambda index: -len(inputs[index]))
-            cuts = least_padding(list(map(of_input, order)), self.batch_tokens)
+            pass_tokens = MATCHING_PASS_TOKENS if matching else PASS_TOKENS
+            cuts = least_padding(list(map(of_input, order)), self.batch_tokens, pass_tokens)
             groups = [order[cut] for cut in cuts]
         return ((group, of_input(group[0]), of_answers(group)) for group in groups)
 

@@ -1,17 +1,28 @@
 """The examples of each step: a function of the seed and the step, and never of the encoding."""
 
+from collections.abc import Iterable
 from dataclasses import asdict
 from functools import lru_cache
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+import tokenizers
 
+from tabenc.config.run import LEARNT, Model
+from tabenc.config.sources import Synthetic
 from tabenc.config.spec import RunSpec
 from tabenc.core.files import sha256, sha256_of
 from tabenc.core.table import Example
 from tabenc.data.examples import read_examples
 from tabenc.data.synthetic import Generator
+from tabenc.tokens import vocabulary
+from tabenc.tokens.tokenizer import load_backend
+from tabenc.training.cutting import cut
+from tabenc.training.supervision import supervised
+
+VOCABULARY_SAMPLE = 2000  # the examples of an endless stream that a tokenizer is learnt from
 
 
 class Epochs:
@@ -47,7 +58,7 @@ class TrainingExamples:
             self.stream = Generator(spec.train, spec.seed)
             first = [asdict(self.stream[index]) for index in range(100)]
             for example in first:
-                del example["metadata"]  # stored checksums of a stream do not include this field
+                del example["metadata"], example["selection"]  # as in the stored checksums
             self.origin = {"sha256": sha256_of(first), "n": None}
 
     def of_step(self, step: int) -> list[Example]:
@@ -57,4 +68,33 @@ class TrainingExamples:
                 stream = lesson
                 break
         size = self.spec.recipe.batch_size
-        return [stream[index] for index in range(step * size, (step + 1) * size)]
+        indices = range(step * size, (step + 1) * size)
+        return [self._as_taught(stream[index], index) for index in indices]
+
+    def _as_taught(self, example: Example, index: int) -> Example:
+        recipe = self.spec.recipe
+        example = supervised(example, recipe.supervision if self.spec.model.selects else "answers")
+        if recipe.cut_to_rows:
+            return cut(example, recipe.cut_to_rows, f"{self.spec.seed}/{index}")
+        return example
+
+    def tokenizer(self) -> tokenizers.Tokenizer | None:
+        """The one that is learnt from the examples, or that the starting weights were given."""
+        spec, stream = self.spec, self.stream
+        if spec.model.tokenizer not in LEARNT:
+            return None
+        if spec.init_from:
+            return load_backend(str(spec.init_from.resolve()))
+        train = stream.examples if isinstance(stream, Epochs) else stream.source
+        return learn_tokenizer(spec.model, [train, *(one.train for one in spec.curriculum)])
+
+
+def learn_tokenizer(
+    settings: Model, sources: Iterable[list[Example] | Synthetic]
+) -> tokenizers.Tokenizer:
+    """The tokenizer of those examples and streams, which is the same for every seed."""
+    examples = (
+        islice(Generator(one), VOCABULARY_SAMPLE) if isinstance(one, Synthetic) else one
+        for one in sources
+    )
+    return vocabulary.learn(settings, chain.from_iterable(examples))

@@ -23,6 +23,7 @@ from tabenc.training import checkpoints
 from tabenc.training.batches import Batch, Batches
 from tabenc.training.cuda_graphs import step_for
 from tabenc.training.curves import Curves
+from tabenc.training.examples import TrainingExamples
 from tabenc.training.step import ExampleTooLargeError, learning_rate
 from tabenc.training.validation import Validation
 from tabenc.training.watch import Stopped, Watch
@@ -63,8 +64,9 @@ class Trainer:
         self.card = hardware(device)["name"]
         self.clock = self.saved_at = time.monotonic()
 
+        examples, encoding = TrainingExamples(spec), Encoding.parse(spec.encoding)
         torch.manual_seed(spec.seed)
-        self.model = model_io.build(Encoding.parse(spec.encoding), spec.model, spec.zero_shot)
+        self.model = model_io.build(encoding, spec.model, spec.zero_shot, examples.tokenizer())
         if spec.init_from:
             model_io.start_from(self.model, spec.init_from)
         self.model.run_as(execution)
@@ -72,7 +74,7 @@ class Trainer:
         torch.manual_seed(spec.seed)  # dropout does not depend on how many weights were drawn
 
         self.step = step_for(self.model, self.recipe, execution)
-        self.batches = Batches(spec, self.model, self.on_gpu, execution.batch_tokens)
+        self.batches = Batches(spec, self.model, self.on_gpu, execution.batch_tokens, examples)
         self.validation = Validation(self.model, spec.validation, self.recipe.validation_beams)
         self.progress = Progress(torch.get_num_threads())
         if not self.recipe.steps:  # its only validation is that of step 0

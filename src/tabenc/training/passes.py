@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 
 PASS_TOKENS = 384  # an extra pass is worth taking only if it saves this many tokens of padding
+MATCHING_PASS_TOKENS = 144  # on a CPU with BMATCH, where most of the work is on pairs of tokens
 
 
 class Part(NamedTuple):
@@ -40,7 +41,9 @@ def bucket(length: int, least: int, per_doubling: int = 4) -> int:
     return -(-length // step) * step
 
 
-def least_padding(lengths: Sequence[int], most_tokens: int) -> Iterator[slice]:
+def least_padding(
+    lengths: Sequence[int], most_tokens: int, pass_tokens: int = PASS_TOKENS
+) -> Iterator[slice]:
     """The passes that cost least, for inputs of these lengths, the longest first.
 
     All but the last take a power of two of them, since each shape needs a CUDA graph of its own.
@@ -50,7 +53,7 @@ def least_padding(lengths: Sequence[int], most_tokens: int) -> Iterator[slice]:
     for start in reversed(range(count)):
         sizes = {min(2**power, count - start) for power in range(1, count.bit_length() + 1)}
         best[start] = min(
-            (PASS_TOKENS + size * lengths[start] + best[start + size][0], size)
+            (pass_tokens + size * lengths[start] + best[start + size][0], size)
             for size in [size for size in sizes if size * lengths[start] <= most_tokens] or [1]
         )
     start = 0

@@ -8,10 +8,8 @@ from torch import Tensor
 
 from tabenc.config.run import Recipe
 from tabenc.core.errors import TabencError
-from tabenc.encoding.coordinates import Coordinates
 from tabenc.models.device import arithmetic, unless_out_of_memory
-from tabenc.models.model import TableModel
-from tabenc.tokens.reader import IGNORED
+from tabenc.models.model import TableModel, coordinates_of
 from tabenc.training.passes import Part, within
 
 logger = logging.getLogger(__name__)
@@ -59,12 +57,12 @@ class TrainingStep:
 
     def __call__(self, parts: list[Part], step: int) -> None:
         self.rate.fill_(learning_rate(self.recipe, step))
-        self.labelled.fill_(sum((part.labels != IGNORED).sum() for part in parts))
+        self.labelled.fill_(sum(self.model.terms(part.labels) for part in parts))
         while failed := self._first_too_large(within(parts, self.most_tokens)):
             if self.make_room():
                 continue
             if len(failed.labels) == 1:
-                raise ExampleTooLargeError(int(Coordinates(*failed.tokens[2:]).is_token.sum()))
+                raise ExampleTooLargeError(int(coordinates_of(failed.tokens).is_token.sum()))
             self.most_tokens = failed.size * 3 // 4
             logger.warning(f"out of memory: a pass now has at most {self.most_tokens:,} tokens")
         with unless_out_of_memory():

@@ -4,6 +4,7 @@ It compares answers by its own rule, and not by one of the metrics, so that edit
 retrains nothing.
 """
 
+from collections import Counter
 from collections.abc import Callable
 from pathlib import Path
 
@@ -11,6 +12,7 @@ from tabenc.core.files import sha256
 from tabenc.data.examples import read_examples
 from tabenc.models.model import TableModel
 from tabenc.models.predict import predict_all
+from tabenc.selection.operations import plain_value
 
 
 class Validation:
@@ -19,15 +21,17 @@ class Validation:
         self.model = model
         self.beams = beams
         self.inputs = [model.reader.input(example) for example in examples]
-        self.expected = [_plain(example.answers) for example in examples]
+        self.expected = [self._plain(example.answers) for example in examples]
         shortened = sum(one.dropped_rows > 0 for one in self.inputs)
         self.origin = {"sha256": sha256(path), "n": len(examples), "shortened": shortened}
 
     def accuracy(self, on_batch: Callable[[int], object]) -> float:
         found = predict_all(self.model, self.inputs, self.beams, on_batch)
-        right = sum(_plain(a.values) == b for a, b in zip(found, self.expected, strict=True))
+        right = sum(self._plain(a.values) == b for a, b in zip(found, self.expected, strict=True))
         return 100 * right / len(self.expected)
 
-
-def _plain(answers: list[str]) -> list[str]:
-    return sorted(answer.strip().casefold() for answer in answers)
+    def _plain(self, answers: list[str]) -> Counter[object]:
+        """The answers as they are compared. A selection cannot choose a number's spelling."""
+        if self.model.reader.settings.selects:
+            return Counter(map(plain_value, answers))
+        return Counter(answer.strip().casefold() for answer in answers)

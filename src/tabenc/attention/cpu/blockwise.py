@@ -14,7 +14,7 @@ from tabenc.attention.cpu.blocks import Block, cover
 from tabenc.attention.dropout import draw_words, dropped, gain
 from tabenc.attention.split import ZONES, relation_table, split, zone
 from tabenc.encoding.coordinates import Array, Coordinates, Role
-from tabenc.encoding.relations import RELATIONS
+from tabenc.encoding.paper_relations import RELATIONS
 
 KINDS = len(Role) * len(ZONES)  # a token's kind is its role and its zone
 NO_SCORE = -1e30  # the maximum of no scores; finite, since -inf - -inf is NaN
@@ -71,11 +71,15 @@ class BlockwiseAttention:
             return self.cover.long_groups, self.cover.blocks
         return [], self.cover.blocks + self.cover.long_blocks
 
-    def cases(self, queries: Tensor, keys: Tensor) -> Tensor:
+    def cases(self, block: Block, queries: Tensor, keys: Tensor) -> Tensor:
         """The case of each pair of a block, as (groups, queries, keys)."""
         a, b = queries.T.contiguous()[:, :, None], keys.T.contiguous()[:, None, :]
         cases = self.kind[a] * (4 * KINDS) + self.kind[b] * 4
         return cases.add_(self.row[a] == self.row[b], alpha=2).add_(self.col[a] == self.col[b])
+
+    def balance(self, queries: Tensor, cases: Tensor, dtype: torch.dtype) -> Tensor | None:
+        """By how much each score of a block is lowered, in base 2. The paper's have no balance."""
+        return None
 
 
 class _Scored(NamedTuple):
@@ -115,16 +119,20 @@ def _score_blocks(
 ) -> Iterator[_Scored]:
     by_relation = query.new_zeros(1, RELATIONS) if bias is None else bias.to(query.dtype) * LOG2_E
     by_case = by_relation[:, plan.relations].masked_fill(plan.hidden[:, None], -torch.inf)
-    for part, *sides in blocks:
-        queries, keys = (torch.tensor(side, device=query.device) for side in sides)
-        cases = plan.cases(queries, keys)
+    for block in blocks:
+        queries, keys = (torch.tensor(side, device=query.device) for side in block[1:])
+        cases = plan.cases(block, queries, keys)
         q, k = _take(query, queries), _take(key, keys)
         offsets = query.new_empty(len(by_relation), cases.numel())
-        for head, row in zip(by_case[part], offsets, strict=True):  # quick only in one dimension
+        for head, row in zip(
+            by_case[block.part], offsets, strict=True
+        ):  # quick only in one dimension
             torch.index_select(head, 0, cases.flatten(), out=row)
         scores = q @ k.mT
         offsets = offsets.unflatten(1, cases.shape).transpose(0, 1)
         torch.add(offsets, scores, alpha=scale * LOG2_E, out=scores)
+        if (balance := plan.balance(queries, cases, scores.dtype)) is not None:
+            scores -= balance[:, None]
         if plan.causal:
             scores.masked_fill_((keys.T[:, None, :] > queries.T[:, :, None])[:, None], -torch.inf)
         drop = None
@@ -213,7 +221,7 @@ class _Attend(torch.autograd.Function):
                     d_cases.add_(sums, alpha=kept)
         d_bias = None
         if ctx.needs_input_grad[3]:
-            d_bias = d_cases.new_zeros(len(d_cases), RELATIONS)
+            d_bias = d_cases.new_zeros(len(d_cases), bias.shape[1])
             d_bias = d_bias.index_add_(1, plan.relations, d_cases).sum_to_size(bias.shape)
         return d_query[:-1], d_key[:-1], d_value[:-1], d_bias, None, None, None, None
 

@@ -12,7 +12,7 @@ from tabenc.attention.split import split
 from tabenc.attention.triton import passes
 from tabenc.attention.triton.plan import plan_for
 from tabenc.encoding.coordinates import Coordinates
-from tabenc.encoding.relations import RELATIONS
+from tabenc.encoding.paper_relations import RELATIONS
 
 
 class FusedAttention:

@@ -6,7 +6,7 @@ from torch import Tensor
 from tabenc.attention.dropout import draw_words, gain, threshold
 from tabenc.attention.split import split
 from tabenc.attention.triton import launch
-from tabenc.encoding.relations import RELATIONS
+from tabenc.encoding.paper_relations import RELATIONS
 
 
 def forward(

@@ -17,6 +17,7 @@ from tabenc.config.run import Model
 from tabenc.core.errors import TabencError
 from tabenc.encoding.coordinates import Coordinates, Role
 from tabenc.models.generating import GeneratingModel
+from tabenc.models.model import coordinates_of
 from tabenc.models.search import DecodeState
 from tabenc.models.structure import extended
 from tabenc.tokens.reader import IGNORED, Reader
@@ -59,7 +60,7 @@ class TableDecoder(GeneratingModel):
         self, tokens: Tensor, labels: Tensor, cache: DynamicCache | None = None
     ) -> Tensor:
         """The last layer's state of the token before each label. `cache` gets the inputs' keys."""
-        coordinates, width = Coordinates(*tokens[2:]), tokens.shape[-1]
+        coordinates, width = coordinates_of(tokens), tokens.shape[-1]
         given = labels[:, :-1].clamp(min=0)  # the last label is only predicted
         count = torch.arange(given.shape[1], device=given.device)
         answers = as_global(given, tokens[1].amax(1, keepdim=True) + 1 + count)
@@ -68,7 +69,7 @@ class TableDecoder(GeneratingModel):
         attend = PrefixAttention(
             within, self.structure.biases(), coordinates.is_token, packing, cache
         )
-        planes = packing.pack_planes(torch.cat([tokens, answers], dim=-1))
+        planes = packing.pack_planes(torch.cat([tokens[:5], answers], dim=-1))
         states = packing.unpack(self.states(planes, attend))
         examples = torch.arange(len(states), device=states.device)
         last = states[examples, coordinates.is_token.sum(1) - 1]
@@ -101,7 +102,7 @@ class _DecodeState:
         self.model = model
         self.inputs: Any = DynamicCache()
         self.answers: Any = DynamicCache()
-        self.is_token, self.last_position = Coordinates(*tokens[2:]).is_token, tokens[1].amax(1)
+        self.is_token, self.last_position = coordinates_of(tokens).is_token, tokens[1].amax(1)
         self.first = model.answer_states(tokens, tokens[0, :, :1], self.inputs)
 
     def next_logits(self, written: Tensor) -> Tensor:

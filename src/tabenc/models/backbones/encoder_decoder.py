@@ -1,79 +1,44 @@
-"""What BART and T5 share: an encoder that is told the structure of its input, and a decoder."""
+"""What BART and T5 share when they generate: a decoder that attends to the encoder's output."""
 
-import copy
 import inspect
 from abc import abstractmethod
-from collections.abc import Iterable
-from typing import Any, NamedTuple
+from typing import Any
 
 import torch
 from torch import Tensor, nn
 from torch.nn.functional import scaled_dot_product_attention
 from transformers import AttentionInterface, DynamicCache, EncoderDecoderCache
 
-from tabenc.attention.choose import Attention
 from tabenc.attention.packing import Packing
-from tabenc.encoding.coordinates import Coordinates
+from tabenc.models.backbones.encoder import Encoder, Memory, reroute
 from tabenc.models.generating import GeneratingModel
 from tabenc.models.search import DecodeState
 from tabenc.tokens.reader import IGNORED, Reader
 
 
-class Memory(NamedTuple):
-    """The encoder's output, and which places of the padded batch hold tokens."""
-
-    states: Tensor
-    is_token: Tensor
-    packing: Packing | None = None  # how the states are packed; None if they are padded
-
-    def padded(self) -> "Memory":
-        return Memory(self.packing.unpack(self.states), self.is_token) if self.packing else self
-
-
-class EncoderDecoder(GeneratingModel):
+class EncoderDecoder(Encoder, GeneratingModel):
     def __init__(self, backbone: Any, reader: Reader, embedding_std: float) -> None:
         super().__init__(backbone, reader, embedding_std)
         # Transformers renamed this argument within the versions that are supported.
         arguments = inspect.signature(backbone.forward).parameters
         self._cache_argument = "cache" if "cache" in arguments else "past_key_values"
-
-    @abstractmethod
-    def encoder_layers(self) -> nn.ModuleList: ...
+        reroute(map(self._cross_attention_of, self.decoder_layers()), "tabenc_cross")
 
     @abstractmethod
     def decoder_layers(self) -> nn.ModuleList: ...
 
     @abstractmethod
-    def _embed(self, input_ids: Tensor, positions: Tensor, coordinates: Coordinates) -> Tensor:
-        """The first layer's input."""
-
-    @abstractmethod
-    def _encoder_attention(self, positions: Tensor, coordinates: Coordinates) -> Attention:
-        """How every layer of the encoder attends, within each example of a padded batch."""
-
-    @abstractmethod
-    def _encode(self, states: Tensor, layers: Iterable[tuple[nn.Module, dict[str, Any]]]) -> Tensor:
-        """Pass the states through each layer, giving it its keyword arguments."""
+    def _cross_attention_of(self, layer: Any) -> nn.Module: ...
 
     @abstractmethod
     def _decode(self, ids: Tensor, places: Tensor, arguments: dict[str, Any]) -> Tensor:
         """The decoder's last states. `places` counts the tokens before each one in its answer."""
 
     def layers_to_compile(self) -> list[nn.Module]:
-        return [*self.encoder_layers(), *self.decoder_layers(), *super().layers_to_compile()]
+        return [*self.decoder_layers(), *super().layers_to_compile()]
 
     def start_decoding(self, tokens: Tensor) -> DecodeState:
         return _DecodeState(self, self.encode(tokens).padded())
-
-    def encode(self, tokens: Tensor) -> Memory:
-        coordinates = Coordinates(*tokens[2:])
-        packing = Packing(coordinates.is_token)
-        shared = {"attention": self._encoder_attention(tokens[1], coordinates), "packing": packing}
-        arguments = (shared | {"relation_bias": bias} for bias in self.structure.biases())
-        input_ids, positions, *planes = packing.pack_planes(tokens)
-        states = self._embed(input_ids, positions, Coordinates(*planes))
-        states = self._encode(states, zip(self.encoder_layers(), arguments, strict=True))
-        return Memory(states, coordinates.is_token, packing)
 
     def decode(self, memory: Memory, newest: Tensor, cache: EncoderDecoderCache) -> Tensor:
         """The decoder's last state for the newest token of each beam.
@@ -149,36 +114,6 @@ class _DecodeState:
             self.memory = Memory(self.memory.states[examples], self.memory.is_token[examples])
 
 
-def reroute(own: Iterable[Any], cross: Iterable[Any]) -> None:
-    """Point the encoder's self-attention and the decoder's cross-attention at the functions below.
-
-    Those modules get a copy of the config: the decoder's own attention stays as it was.
-    """
-    for modules, name in ((own, "tabenc_encoder"), (cross, "tabenc_cross")):
-        for module in modules:
-            module.config = copy.deepcopy(module.config)
-            module.config._attn_implementation = name
-
-
-def _self_attention(
-    module: nn.Module,
-    query: Tensor,
-    key: Tensor,
-    value: Tensor,
-    mask: None,
-    *,
-    dropout: float,
-    scaling: float,
-    attention: Attention,
-    packing: Packing,
-    relation_bias: Tensor | None,
-    **_: Any,
-) -> tuple[Tensor, None]:
-    query, key, value = map(packing.unpack_heads, (query, key, value))
-    output = attention(query, key, value, relation_bias, dropout, scaling)
-    return packing.pack(output.transpose(1, 2)), None
-
-
 def _cross_attention(
     module: nn.Module,
     query: Tensor,
@@ -204,5 +139,4 @@ def _cross_attention(
     return answer_packing.pack(output) if answer_packing else output, None
 
 
-AttentionInterface.register("tabenc_encoder", _self_attention)
 AttentionInterface.register("tabenc_cross", _cross_attention)

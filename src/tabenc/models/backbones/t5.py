@@ -5,47 +5,35 @@ position minus the query's, and here those positions are those of PE. That term 
 T5 always attends densely.
 """
 
-from collections.abc import Iterable
 from typing import Any
 
 from torch import Tensor, nn
-from transformers import T5ForConditionalGeneration
+from transformers import T5EncoderModel, T5ForConditionalGeneration
 
 from tabenc.attention.choose import Attention, keeps_bias
 from tabenc.attention.dense import DenseAttention
 from tabenc.config.execution import Execution
 from tabenc.encoding.coordinates import Coordinates
 from tabenc.encoding.positions import POSITIONS, table_wide_positions
-from tabenc.models.backbones.encoder_decoder import EncoderDecoder, reroute
+from tabenc.models.backbones.encoder import Encoder, Layers, reroute
+from tabenc.models.backbones.encoder_decoder import EncoderDecoder
+from tabenc.models.selecting import SelectingModel
 from tabenc.tokens.reader import Reader
 
 
-class TableT5(EncoderDecoder):
-    stock = T5ForConditionalGeneration
+class _T5(Encoder):
     dropouts = ("dropout_rate",)
 
     def __init__(self, backbone: Any, reader: Reader) -> None:
         super().__init__(backbone, reader, backbone.config.initializer_factor)
         self.kernel = "dense"
-        reroute(
-            (block.layer[0].SelfAttention for block in backbone.encoder.block),
-            (block.layer[1].EncDecAttention for block in backbone.decoder.block),
-        )
+        reroute(block.layer[0].SelfAttention for block in backbone.encoder.block)
 
     def run_as(self, execution: Execution) -> None:
         super().run_as(execution.model_copy(update={"attention": "dense"}))
 
     def encoder_layers(self) -> nn.ModuleList:
         return self.backbone.encoder.block
-
-    def decoder_layers(self) -> nn.ModuleList:
-        return self.backbone.decoder.block
-
-    def logits(self, states: Tensor) -> Tensor:
-        config = self.backbone.config
-        return super().logits(
-            states * config.d_model**-0.5 if config.scale_decoder_outputs else states
-        )
 
     def _embed(self, input_ids: Tensor, positions: Tensor, coordinates: Coordinates) -> Tensor:
         encoder = self.backbone.encoder
@@ -70,12 +58,32 @@ class TableT5(EncoderDecoder):
         work = coordinates, encoding.M, encoding.biased, offset, keep
         return DenseAttention(*work, relations=encoding.relations)
 
-    def _encode(self, states: Tensor, layers: Iterable[tuple[nn.Module, dict[str, Any]]]) -> Tensor:
+    def _encode(self, states: Tensor, layers: Layers) -> Tensor:
         unused = states.new_zeros(())  # keeps each block from computing its own position term
         for block, arguments in layers:
             states = block(states, None, unused, **arguments)[0]
         encoder = self.backbone.encoder
         return encoder.dropout(encoder.final_layer_norm(states))
+
+
+class SelectingT5(_T5, SelectingModel):
+    stock = T5EncoderModel
+
+
+class TableT5(_T5, EncoderDecoder):
+    stock = T5ForConditionalGeneration
+
+    def decoder_layers(self) -> nn.ModuleList:
+        return self.backbone.decoder.block
+
+    def logits(self, states: Tensor) -> Tensor:
+        config = self.backbone.config
+        return super().logits(
+            states * config.d_model**-0.5 if config.scale_decoder_outputs else states
+        )
+
+    def _cross_attention_of(self, layer: Any) -> nn.Module:
+        return layer.layer[1].EncDecAttention
 
     def _decode(self, ids: Tensor, places: Tensor, arguments: dict[str, Any]) -> Tensor:
         # Only distances count, and packing keeps those within an answer.

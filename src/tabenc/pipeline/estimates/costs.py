@@ -21,7 +21,8 @@ from tabenc.pipeline.storage.records import Record
 # On a GPU: padded tokens for each real one, and passes for a batch of real tables.
 PADDING, PASSES = 1.3, 5
 A_CELL = {"T0": 1.4, "T2": 2.6, "THTML": 7, "TJSON": 8}  # tokens, until the check has counted them
-DECODING = 3  # an example that is decoded costs about as much as this many that are learnt
+# An example that is answered costs about as much as this many that are learnt.
+ANSWERING = {"generate": 3, "select": 0.4}
 TOKEN_MB = 1.4  # that a CPU holds for each token of bart-base's training pass
 START_MINUTES = 10  # to import, load, compile and save
 
@@ -89,15 +90,16 @@ def _cost(state: State, name: str, variant: str, markers: str, biased: bool, pac
     tested = sum(count for split, count in counts.items() if split.startswith("test/"))
 
     step = _step_seconds(state, name, variant, markers, biased, pace)
+    answering = ANSWERING[experiment.model.answer]
     validated = counts["validation"] * max(1, -(-recipe.steps // recipe.validate_every))
-    seconds = step * (recipe.steps + DECODING * validated / recipe.batch_size)
+    seconds = step * (recipe.steps + answering * validated / recipe.batch_size)
     rests_on = f"all {recipe.steps:,} steps, {parameters / 1e6:,.1f}M parameters and {pace.source}"
     if finished := _finished(state, name, variant):
         encodings = (Encoding.parse(run.encoding) for run in finished)
         theirs = mean(_step_seconds(state, name, variant, e.T, e.biased, pace) for e in encodings)
         records = list(finished.values())
         seconds = mean(record["seconds"]["total"] for record in records) * step / theirs
-        validating = DECODING * validated / recipe.batch_size
+        validating = answering * validated / recipe.batch_size
         step = seconds / (mean(record["steps"] for record in records) or validating)
         parameters = records[0]["parameters"]
         trained = records[0].get("trained_parameters") or parameters
@@ -110,7 +112,7 @@ def _cost(state: State, name: str, variant: str, markers: str, biased: bool, pac
     examples_mb = counts.get("train", 0) * tokens * 50 / 1e6
     memory = (6000 if on_gpu else 1500) + 10 * weights_mb + 2 * frozen_mb
     memory += activations_mb + examples_mb
-    evaluating = step / recipe.batch_size * DECODING * tested
+    evaluating = step / recipe.batch_size * answering * tested
     return Cost(seconds, evaluating, round(memory), weights_mb, tested / 1e4, rests_on)
 
 

@@ -9,7 +9,7 @@ from safetensors import SafetensorError, safe_open
 from tabenc.config.experiment import Experiment
 from tabenc.config.run import Size
 from tabenc.core.files import read_json
-from tabenc.core.hub import CONFIG, DECODERS, SHARDS, WEIGHTS, cached
+from tabenc.core.hub import CONFIG, DECODERS, ENCODERS, SHARDS, WEIGHTS, cached
 
 BART_BASE = 140_000_000  # parameters; assumed of a backbone that has not been downloaded
 BART_BASE_HEADS = 72  # of its encoder, over all layers
@@ -28,14 +28,18 @@ class ModelSize(NamedTuple):
 def size_of(experiment: Experiment) -> ModelSize:
     model = experiment.model
     if model.scratch:
-        return _from_scratch(model.scratch)
+        return _from_scratch(model.scratch, model.selects)
     parameters = trained = _stored_parameters(model.backbone) or BART_BASE
     work, heads = parameters / BART_BASE, 1.0
     path = cached(model.backbone, CONFIG)
-    if path and (config := read_json(path)).get("model_type") in DECODERS:
+    config = read_json(path) if path else {}
+    if config.get("model_type") in (*DECODERS, *ENCODERS):  # all its layers read the input
         layers = config.get("num_hidden_layers") or config.get("n_layer", 12)
         heads = layers * (config.get("num_attention_heads") or config.get("n_head", 12))
         work, heads = work / BART_BASE_READING, heads / BART_BASE_HEADS
+    if config.get("model_type") in ENCODERS:  # its embeddings are many, and cost no work
+        embeddings = config["vocab_size"] * (config.get("hidden_size") or config["dim"])
+        work *= max(1 - embeddings / parameters, 0.01)
     if experiment.zero_shot:
         trained = 0
     elif model.lora:
@@ -43,10 +47,11 @@ def size_of(experiment: Experiment) -> ModelSize:
     return ModelSize(parameters, trained, work, heads)
 
 
-def _from_scratch(size: Size) -> ModelSize:
+def _from_scratch(size: Size, selects: bool) -> ModelSize:
+    decoder_layers = 0 if selects else size.decoder_layers
     feed_forward = 2 * size.width * (size.feed_forward or 4 * size.width)
-    layers = size.encoder_layers + size.decoder_layers
-    attention = 4 * size.width**2 * (layers + size.decoder_layers)
+    layers = size.encoder_layers + decoder_layers
+    attention = 4 * size.width**2 * (layers + decoder_layers)
     count = layers * feed_forward + attention + 4000 * size.width
     heads = size.heads * size.encoder_layers / BART_BASE_HEADS
     return ModelSize(count, count, count / BART_BASE, heads)

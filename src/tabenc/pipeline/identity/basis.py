@@ -6,8 +6,14 @@ from typing import Any, TypedDict
 NEW = "not made yet"
 # Settings that came after the first release, each with the value that keeps its behaviour.
 LATER_SOURCE = {"lookups": None, "decoys": False}
-LATER_RECIPE = {"decay_steps": None, "adam_beta2": 0.999, "stop_at": None}
-LATER_MODEL = {"lora": None, "prefix": "bidirectional", "prompt": {"text": None, "chat": False}}
+LATER_RECIPE = {
+    **{"decay_steps": None, "adam_beta2": 0.999, "stop_at": None},
+    **{"supervision": "answers", "cut_to_rows": None},
+}
+LATER_MODEL = {
+    **{"lora": None, "prefix": "bidirectional", "prompt": {"text": None, "chat": False}},
+    **{"answer": "generate", "vocabulary_size": 4000, "bias_scale": 1},
+}
 TOKENIZER_CONFIG = "tokenizer_config"  # among a model's settings: the checksum of its chat template
 
 

@@ -16,9 +16,10 @@ STREAM_SEEDS, STREAM_EXAMPLES = 2, 1000  # the sample that stands for an endless
 
 
 class Checksums(NamedTuple):
-    examples: str  # of all that training reads
+    examples: str  # of the questions, their tables and their answers
     questions: str  # of all that decoding reads, which leaves out the answers
     file: str | None = None  # of its bytes, which another build of zlib may write otherwise
+    with_cells: str | None = None  # of the examples and their selections
 
     def are_of_the_same_examples(self, other: "Checksums") -> bool:
         return (self.examples, self.questions) == (other.examples, other.questions)
@@ -36,9 +37,11 @@ def of_stream(source: Synthetic) -> Checksums:
 
 
 def _of_examples(examples: Iterable[Example]) -> Checksums:
-    learnt, asked = hashlib.sha256(), hashlib.sha256()
+    learnt, asked, told = (hashlib.sha256() for _ in range(3))
     for one in examples:
         given = json.dumps([one.question, one.table.header, one.table.rows]).encode()
         learnt.update(given + json.dumps(one.answers).encode())
         asked.update(given + json.dumps(one.id).encode())
-    return Checksums(learnt.hexdigest(), asked.hexdigest())
+        told.update(json.dumps(one.selection).encode())
+    told.update(learnt.digest())
+    return Checksums(learnt.hexdigest(), asked.hexdigest(), with_cells=told.hexdigest())

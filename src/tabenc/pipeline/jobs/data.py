@@ -1,22 +1,25 @@
 """The jobs that come before any training: download, generate and check."""
 
 import logging
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import product
 from pathlib import Path
 
+import tokenizers
+
 from tabenc.config.experiment import Experiment
 from tabenc.config.folder import Folder
-from tabenc.config.run import WORDS
-from tabenc.config.sources import Dataset, File
+from tabenc.config.run import LEARNT, WORDS, Model
+from tabenc.config.sources import Dataset, File, Source
 from tabenc.core.errors import TabencError
 from tabenc.core.files import digest, sha256
-from tabenc.core.hub import DECODERS, backbone_type, weight_files, weights_checksum
+from tabenc.core.hub import ENCODER_DECODERS, backbone_type, weight_files, weights_checksum
 from tabenc.core.table import Example
 from tabenc.data.datasets import download as downloads
 from tabenc.data.examples import read_examples
 from tabenc.data.prepare import prepare
 from tabenc.data.synthetic import Generator
+from tabenc.encoding.grid import Encoding
 from tabenc.encoding.layouts import LAYOUTS
 from tabenc.pipeline.identity.checksums import of_archive, of_examples, of_model
 from tabenc.pipeline.identity.examples import of_file, of_stream
@@ -25,8 +28,11 @@ from tabenc.pipeline.storage.steps import pin, pinned
 from tabenc.scoring.leaks import identities, met_before
 from tabenc.tokens.reader import Reader
 from tabenc.tokens.tokenizer import WORDS_IN_A_FORMAT
+from tabenc.training.examples import learn_tokenizer
+from tabenc.training.supervision import check_supervision
 
-NOT_READ = {"scratch", "dropout", "bias_per_head", "lora"}  # settings that change no token
+# The settings that change no token.
+NOT_READ = {"scratch", "dropout", "bias_per_head", "bias_scale", "lora"}
 logger = logging.getLogger(__name__)
 
 
@@ -82,17 +88,24 @@ def check(plan: Plan, name: str) -> None:
     data, models = experiment.data, [experiment.at(one).model for one in experiment.variants]
     with plan.step("check", name).stamping() as record:
         encodings = experiment.encodings.select()
+        reading = {model.model_dump_json(exclude=NOT_READ): model for model in models}.values()
+        learnt = [(model, _learnt_tokenizer(plan, name, model)) for model in reading]
+
+        def readers_for(chosen: Iterable[Encoding]) -> list[Reader]:
+            return [
+                Reader.load(encoding, model, learnt=backend)
+                for encoding, (model, backend) in product(chosen, learnt)
+            ]
+
+        readers = readers_for({encoding.T: encoding for encoding in encodings}.values())
         pretrained = [model for model in models if not model.scratch]
         for model in pretrained:
-            if backbone_type(model.backbone) in DECODERS or model.lora:
+            if backbone_type(model.backbone) not in ENCODER_DECODERS or model.lora:
                 from tabenc.models.pretrained import try_out
 
                 try_out(model)  # before the download of its weights
         for backbone in {model.backbone for model in pretrained}:
             backbone_checksum(plan.folder, backbone, plan.checksums.get(backbone))
-        markers = {encoding.T: encoding for encoding in encodings}
-        reading = {model.model_dump_json(exclude=NOT_READ): model for model in models}
-        readers = [Reader.load(*pair) for pair in product(markers.values(), reading.values())]
         for warning in dict.fromkeys(_doubts(experiment, readers)):
             logger.warning("experiments.%s: %s", name, warning)
         # A user's positions and embeddings may fail on a table that is unlike those of their trial.
@@ -101,7 +114,7 @@ def check(plan: Plan, name: str) -> None:
             for one in encodings
             if {f"positions {one.PE}", f"embeddings {one.E}"} & plan.defined.keys()
         }
-        others = [Reader.load(*pair) for pair in product(own.values(), reading.values())]
+        others = readers_for(own.values())
         streams = plan.streams(name).values()
         record["streams"] = {digest(plan.source(one)): of_stream(one)._asdict() for one in streams}
         record["splits"] = {}
@@ -110,12 +123,9 @@ def check(plan: Plan, name: str) -> None:
             if source is None:
                 continue
             where = f"experiments.{name}.data.{split.replace('/', '.')}"
-            if split in data.splits:
-                examples = read_examples(plan.folder.examples(name, split))
-            else:
-                assert not isinstance(source, File | Dataset)
-                stream = Generator(source)
-                examples = [stream[index] for index in range(500)]
+            examples = _examples(plan, name, split, source)
+            for supervision in experiment.supervisions if split == "train" else ():
+                check_supervision(examples, supervision, where)
             record["splits"][split] = _survey(readers, examples, where)
             for reader in others:
                 reader.survey(examples)
@@ -126,6 +136,28 @@ def check(plan: Plan, name: str) -> None:
                 _warn_of_leaks(where, leaked, len(found), into)
             if not is_test:
                 met.update(found)
+
+
+def _examples(plan: Plan, name: str, split: str, source: Source) -> list[Example]:
+    """The examples of a split's file, or the first of an endless stream."""
+    if split in plan.study.experiments[name].data.splits:
+        return read_examples(plan.folder.examples(name, split))
+    assert not isinstance(source, File | Dataset)
+    stream = Generator(source)
+    return [stream[index] for index in range(500)]
+
+
+def _learnt_tokenizer(plan: Plan, name: str, model: Model) -> tokenizers.Tokenizer | None:
+    """The tokenizer that the experiment's runs will learn, or take from those they start from."""
+    if model.tokenizer not in LEARNT:
+        return None
+    while parent := plan.study.experiments[name].init_from:
+        name = parent
+    data = plan.study.experiments[name].data
+    streams = list(plan.streams(name).values())
+    if "train" not in data.splits:
+        return learn_tokenizer(model, streams)
+    return learn_tokenizer(model, [read_examples(plan.folder.examples(name, "train")), *streams])
 
 
 def _warn_of_leaks(where: str, leaked: int, count: int, into: str) -> None:

@@ -93,7 +93,7 @@ def run_spec(state: State, run: RunId) -> RunSpec:
 def _what_it_is_made_from(state: State, run: RunId) -> Record:
     """All that determines the result, and so its key."""
     plan, examples = state.plan, {}
-    for name, checksums in state.data.of_training(run.experiment).items():
+    for name, checksums in state.data.of_training(run).items():
         if name in plan.study.experiments[run.experiment].data.splits:
             plan.step("generate", run.experiment, name).require_current()
         if not checksums:

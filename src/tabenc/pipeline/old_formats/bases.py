@@ -80,11 +80,11 @@ class Translator:
             name: self._of_stream(record, run, name, streams[name])
             if name in streams
             else self._of_file(record, run.experiment, name)
-            for name in self.data.of_training(run.experiment)
+            for name in self.data.of_training(run)
         }
 
     def _of_stream(self, record: Record, run: RunId, name: str, stream: Synthetic) -> str:
-        now = self.data.of_training(run.experiment)[name]
+        now = self.data.of_training(run)[name]
         if not now:
             return OTHER
         used, code = _checksum_used(record, name), record["basis"]["code"]

@@ -1,0 +1,1 @@
+"""Answering by selecting cells: what a selection answers, and which selections give an answer."""
