@@ -1,4 +1,4 @@
-"""Add a level of any factor, a SQL template or a metric, in a file that `extensions` names."""
+"""Add a level, a SQL template, a metric or a reading rule, in a file that `extensions` names."""
 
 import re
 from collections.abc import Callable, Iterable
@@ -19,12 +19,14 @@ from tabenc.encoding.masks import (
 )
 from tabenc.plugins.registry import declare
 from tabenc.scoring.metrics import Metric
+from tabenc.tokens.free_text import Reading, Reply
 
 __all__ = [
     "Array",
     "Coordinates",
     "Example",
     "Query",
+    "Reply",
     "Role",
     "Span",
     "Table",
@@ -36,6 +38,7 @@ __all__ = [
     "mask",
     "metric",
     "positions",
+    "reading",
     "relations",
     "same_cell",
     "same_column",
@@ -45,6 +48,7 @@ __all__ = [
 
 _Template = TypeVar("_Template", bound=Template)
 _Metric = TypeVar("_Metric", bound=Metric)
+_Reading = TypeVar("_Reading", bound=Reading)
 MOST_RELATIONS = 64  # dense attention holds a plane of pairs for each
 
 
@@ -113,6 +117,12 @@ def template(function: _Template) -> _Template:
 def metric(function: _Metric) -> _Metric:
     """Decorate a function that takes an `Example` and a prediction, and returns True or False."""
     declare("metric", _name(function, "metric"), (function,))
+    return function
+
+
+def reading(function: _Reading) -> _Reading:
+    """Decorate a function that takes a `Reply`, and returns its answer's values, or None."""
+    declare("reading", _name(function, "reading"), (function,))
     return function
 
 

@@ -83,13 +83,14 @@ def plan(folder, settings):
 
 def prepare(plan):
     """The jobs that come before any training."""
-    from tabenc.pipeline.jobs import data
+    from tabenc.pipeline.jobs.check import check
+    from tabenc.pipeline.jobs.data import generate
 
     select(plan)
     for step in plan.steps():
         stage, *names = step.name
         if stage in ("generate", "check") and step.stale_reason():
-            getattr(data, stage)(plan, *names)
+            (check if stage == "check" else generate)(plan, *names)
     plan.folder.ready.touch()
 
 

@@ -54,10 +54,9 @@ def test_a_stopped_run_with_adapters_ends_in_the_same_bits(llama, tmp_path, monk
 @pytest.fixture(scope="module")
 def study(llama, tmp_path_factory):
     """Formats on a model as it is, with no training data; and with adapters, one mask more."""
-    settings = config(llama, {"prefix": "causal"}, encodings=FORMATS, recipe={"steps": 0})
+    settings = config(llama, encodings={"T": FORMATS["T"]}, recipe={"steps": 0})
     untrained = settings["experiments"]["a"]
-    del untrained["data"]["train"]
-    untrained["decoding"] = {"beams": 1}
+    del untrained["data"]["train"], untrained["data"]["validation"]
     more = FORMATS | {"M": ["M0", "M1"], "PE": ["TPE", "RPE"]}
     adapted = config(llama, {"lora": {}}, encodings=more, recipe={"steps": 2})
     settings["experiments"]["b"] = adapted["experiments"]["a"]
@@ -84,7 +83,7 @@ def test_a_model_zero_shot_writes_what_the_stock_model_does(study, tmp_path):
         ids = torch.from_numpy(reader.input(example).tokens[:1])
         written = stock.generate(ids, max_new_tokens=8)[0, ids.shape[1] :]
         text = decoders.tokenizer().decode(written, skip_special_tokens=True)
-        assert text.strip().split("\n")[0].strip() == found["text"].strip().split("\n")[0].strip()
+        assert text == found["text"]
     assert (study.folder.run(run) / "model/model.safetensors").stat().st_size < 1000
     assert "finished runs" in describe(study)
 
@@ -134,20 +133,6 @@ def test_the_commands(study, tabenc, tmp_path):
         == shown[1]["allowed"]
         != shown[0]["allowed"]
     )
-
-
-def test_free_text_ends_with_its_first_line(llama):
-    model = decoders.model(llama, "TMD-M0-TPE-B0-E0", zero_shot=True, max_answer_tokens=20)
-    script, calls = decoders.tokenizer().encode("\n\n 7 | 3\nQuestion")[1:], []
-
-    def dictate(_, __, logits):
-        logits[..., script[len(calls)]] += 100
-        calls.append(1)
-
-    model.backbone.lm_head.register_forward_hook(dictate)
-    with torch.no_grad():
-        (ids,) = model.generate(tiny.batch(model, decoders.EXAMPLES[0])[0], 3)
-    assert model.reader.tokenizer.text(ids) == "\n\n 7 | 3\n"
 
 
 def test_an_unread_answer_is_wrong_even_where_the_right_one_is_empty(tabenc, tmp_path):
@@ -236,6 +221,9 @@ def test_the_check_refuses_a_wrong_layer_and_doubts_an_untrained_bidirectional_i
     with pytest.raises(TabencError, match="has no 'query'"):
         tiny.plan(tmp_path / "a", config(llama, {"lora": {"layers": "query"}}))
     tiny.plan(tmp_path / "b", config(llama, encodings=FORMATS, recipe={"steps": 0}))
+    assert "has never seen" not in caplog.text
+    unseen = config(llama, {"prefix": "bidirectional"}, encodings=FORMATS, recipe={"steps": 0})
+    tiny.plan(tmp_path / "c", unseen)
     assert "has never seen a bidirectional input" in caplog.text
 
 

@@ -4,11 +4,13 @@ import copy
 import csv
 import io
 import json
+import re
 from html.parser import HTMLParser
 
 import decoders
 import pytest
 import tokenizers
+import yaml
 from decoders import TABLE
 from hypothesis import example, given
 from hypothesis import strategies as st
@@ -20,13 +22,18 @@ from tabenc.core.files import read_json, write_json
 from tabenc.core.table import Example, Table
 from tabenc.encoding.coordinates import Role
 from tabenc.encoding.grid import Encoding
+from tabenc.encoding.layouts import LAYOUTS
 from tabenc.tokens.chat import split_chat_template
 from tabenc.tokens.reader import Reader
 from tabenc.tokens.sequence import Around, lay_out
 from tabenc.tokens.tokenizer import Tokenizer, load_backend
 
 BITS = [
-    *"aZ1 \t\n\r|\\\"',<>&*_`~[](){}#-:!é東",
+    *"aZ1 \t\n\r|\\\"',<>&*_`~[](){}#-:!é東%$^?",
+    "no",
+    "1.5",
+    ": ",
+    " & ",
     "&amp;",
     "</td>",
     "<br>",
@@ -59,15 +66,40 @@ def from_html(text):
     return rows
 
 
-def from_json(text):
-    objects = json.loads(text)
+def from_objects(objects):
     return [list(objects[0]), *(list(one.values()) for one in objects)]
+
+
+def from_key_values(text):
+    def plain(written):
+        return re.sub(r"\\(.)", lambda x: {"n": "\n", "r": "\r"}.get(x[1], x[1]), written)
+
+    line = re.compile(r"((?:[^\\:]|\\.)*): (.*)")
+    blocks = [block.split("\n") for block in text.removesuffix("\n\n").split("\n\n")]
+    pairs = [[line.fullmatch(one).groups() for one in block] for block in blocks]
+    return [[plain(key) for key, _ in pairs[0]], *([plain(x) for _, x in row] for row in pairs)]
+
+
+def from_latex(text):
+    commands = {"textbackslash{}": "\\", "textasciitilde{}": "~", "textasciicircum{}": "^"}
+    commands |= {"newline{}": "\n", "symbol{13}": "\r"} | {one: one for one in "&%$#_{}"}
+    command = re.compile(rf"\\({'|'.join(map(re.escape, commands))})")
+    begin, header, rule, *rows, end, _ = text.split("\n")
+    assert re.fullmatch(r"\\begin\{tabular\}\{l+\}", begin)
+    assert (rule, end) == (r"\hline", r"\end{tabular}")
+    assert not any(row.lstrip().startswith(("[", "*")) for row in rows)
+    lines = [row.removeprefix("{}").removesuffix(r" \\").split(" & ") for row in [header, *rows]]
+    assert not any(set(command.sub("", x)) & set("\\&%$#_{}~^") for row in lines for x in row)
+    return [[command.sub(lambda x: commands[x[1]], cell) for cell in row] for row in lines]
 
 
 PARSERS = {
     "TMD": lambda text: from_html(MarkdownIt().enable(["table", "strikethrough"]).render(text)),
     "THTML": from_html,
-    "TJSON": from_json,
+    "TJSON": lambda text: from_objects(json.loads(text)),
+    "TYAML": lambda text: from_objects(yaml.safe_load(text)),
+    "TKV": from_key_values,
+    "TLATEX": from_latex,
     "TCSV": lambda text: list(csv.reader(io.StringIO(text, newline=""))),
 }
 
@@ -86,23 +118,33 @@ def table_text(reader, read):
 @pytest.mark.parametrize("lowercase", [False, True])
 @pytest.mark.parametrize("layout", PARSERS)
 def test_a_format_parses_back_to_its_table(llama, layout, lowercase, tokenizer):
-    own = reader(llama, f"{layout}-M0-TPE-B0-E0", lowercase=lowercase, tokenizer=tokenizer)
+    own = reader(
+        llama, f"{layout}-M0-TPE-B0-E0", lowercase=lowercase, tokenizer=tokenizer, max_tokens=9999
+    )
 
     @given(TABLES)
     @example([["a", "A", "a", "a (2)"], ["", " ", "x\\|y\\", "__b__ c_d"]])
     @example([[""], [""], [" "]])
+    @example([["k" * 1100, "Null"], ["[1]", "~"], ["* x", "2024-01-31"]])
     def check(lines):
         read = own.input(Example("x", Table(lines[0], lines[1:]), decoders.END, []))
         header, *rows = ([cell.lower() if lowercase else cell for cell in row] for row in lines)
         found, *found_rows = PARSERS[layout](table_text(own, read))
         assert found_rows == rows
-        if layout == "TJSON" and len(set(header)) < len(header):
+        if layout in ("TJSON", "TYAML") and len(set(header)) < len(header):
             assert all(key.startswith(name) for key, name in zip(found, header, strict=True))
         else:
             assert found == header
         assert not set(read.tokens[0, 1:].tolist()) & set(own.tokenizer.special)
 
     check()
+
+
+@pytest.mark.parametrize("layout", ["TKV", "TYAML", "TLATEX"])
+@given(st.lists(st.text(max_size=6), min_size=2, max_size=2))
+def test_any_character_survives(layout, texts):
+    text = "".join(span[0] for span in LAYOUTS[layout].spans(Table(texts[:1], [texts[1:]])))
+    assert PARSERS[layout](text) == [texts[:1], texts[1:]]
 
 
 @pytest.mark.parametrize("layout", PARSERS)
@@ -163,7 +205,7 @@ def test_a_tokenizer_that_loses_newlines_cannot_write_a_format():
 
 @pytest.mark.parametrize("chat", [False, True])
 def test_the_prompt_has_the_tokens_that_the_stock_tokenizer_gives_its_text(llama, chat):
-    prompt = {"text": "Use {it}.\n{table}Q: {question}\nA:", "chat": chat}
+    prompt = {"text": "Use {{it}}.\n{table}Q: {question}\nA:", "chat": chat}
     own = reader(llama, "TCSV-M0-TPE-B0-E0", prompt=prompt, lowercase=False)
     read = own.input(Example("x", Table(["a", "B"], [["1", "2"]]), "Is {table} here?", []))
     text, stock = "Use {it}.\na,B\n1,2\nQ: Is {table} here?\nA:", decoders.tokenizer()

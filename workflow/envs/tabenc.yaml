@@ -8,6 +8,7 @@ dependencies:
   - markdown-it-py >=3.0
   - matplotlib-base >=3.10.1
   - numpy >=2.4.5
+  - openai >=2.0
   - openpyxl >=3.1.3
   - pandas >=2.3.3
   - pingouin >=0.7

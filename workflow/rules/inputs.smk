@@ -25,7 +25,8 @@ def when_due(stage, *after):
         is_of_a_run = stage in ("train", "evaluate")
         job = (stage, run_of(wildcards)) if is_of_a_run else (stage, *wildcards)
         if job in schedule().due:
-            return [SELECTED, *after, *(self_test() if stage == "train" else [])]
+            trains = stage == "train" and not study.is_served(job[1])
+            return [SELECTED, *after, *(self_test() if trains else [])]
         if is_of_a_run and schedule().is_only_copied(*job):  # and yet the user asks for it
             return [SELECTED]
         return [ancient(path) for path in (SELECTED, *after) if is_there(path)]

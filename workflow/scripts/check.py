@@ -1,5 +1,5 @@
-from tabenc.pipeline.jobs import data
+from tabenc.pipeline.jobs.check import check
 from tabenc.pipeline.jobs.script import job
 
 with job() as (plan, arguments):
-    data.check(plan, *arguments)
+    check(plan, *arguments)

@@ -37,17 +37,15 @@ def with_all(scored: ScoredStudy) -> pd.DataFrame:
 
 
 def accuracies(
-    scores: pd.DataFrame,
-    parts: Sequence[str],
-    factors: Sequence[str],
-    untrained: Collection[str] = (),
+    scores: pd.DataFrame, parts: Sequence[str], factors: Sequence[str], compared: Comparisons
 ) -> pd.DataFrame:
     """Each model's accuracy with its interval, and the figures that are needed to judge it.
 
     Those are the columns of BESIDE, such as the shortcut and the accuracy on hard examples.
     """
-    found = estimates(scores, parts, factors, "accuracy", untrained)
-    scores = scores[scores["test_set"].isin(parts)]
+    models = compared.runs.table[[*MODEL, *factors]].drop_duplicates("label")
+    found = _best_first(models.assign(seeds=compared.runs.seeds, **of_compared(compared)))
+    found["n"], scores = sum(compared.sizes), scores[scores["test_set"].isin(parts)]
     sets, labels = scores.groupby("test_set"), found["label"]
     shortened = scores.groupby(["label", "test_set"])["shortened"].max().groupby(level=0).sum()
     hard = scores.groupby(["label", "test_set"])["hard_accuracy"].mean().unstack()
@@ -87,16 +85,29 @@ def estimates(
         {"label": runs.labels, "seeds": runs.seeds}
         | of_labels(runs, table[sizes.index].to_numpy(float), sizes.tolist())
     )
-    found = levels.merge(found.assign(n=sizes.sum()), on="label")
-    return found.sort_values(["value", "label"], ascending=[False, True], ignore_index=True)
+    return _best_first(levels.merge(found.assign(n=sizes.sum()), on="label"))
+
+
+def _best_first(models: pd.DataFrame) -> pd.DataFrame:
+    return models.sort_values(["value", "label"], ascending=[False, True], ignore_index=True)
+
+
+def of_compared(compared: Comparisons, alpha: float = ALPHA) -> dict[str, np.ndarray]:
+    """INTERVAL for each label, with its examples clustered by table."""
+    return of_labels(compared.runs, compared.by_set, compared.sizes, alpha, compared.design_effects)
 
 
 def of_labels(
-    runs: luck.Runs, percent: np.ndarray, sizes: Sequence[int], alpha: float = ALPHA
+    runs: luck.Runs,
+    percent: np.ndarray,
+    sizes: Sequence[int],
+    alpha: float = ALPHA,
+    design_effects: Sequence[np.ndarray] | None = None,
 ) -> dict[str, np.ndarray]:
     """INTERVAL for each label of the runs. `percent` is runs by test sets of these sizes."""
     means = (runs.means @ percent).clip(0, 100)
-    sets = [intervals.of_accuracies(own, n, alpha) for own, n in zip(means.T, sizes, strict=True)]
+    worth = np.divide(np.reshape(sizes, (-1, 1)), design_effects or 1)  # as independent examples
+    sets = [intervals.of_accuracies(own, n, alpha) for own, n in zip(means.T, worth, strict=True)]
     reach = runs.luck(percent.mean(axis=1)).of_means(runs.means, alpha)
     reach, over = reach.plus(intervals.mean_of_sets(sets)), runs.resampled(runs.means)
     units = np.where(over == luck.EXAMPLES, sum(sizes), runs.seeds)
@@ -139,9 +150,7 @@ def by_size(compared: Comparisons, label: str) -> pd.DataFrame:
 
 def _on_some(compared: Comparisons, members: np.ndarray, label: str) -> dict[str, Any]:
     """INTERVAL for one label, on some of a test set's examples."""
-    correct = compared.sets[0]["correct"][:, members]
-    percent = 100 * correct.mean(axis=1, keepdims=True)
-    found = of_labels(compared.runs, percent, [correct.shape[1]])
+    found = of_compared(compared.on(members))
     return {name: column[compared.runs.labels.index(label)] for name, column in found.items()}
 
 

@@ -9,6 +9,7 @@ from tabenc.analysis import (
     accuracy,
     agreement,
     anova,
+    baselines,
     comparisons,
     contrasts,
     diagnostics,
@@ -37,6 +38,7 @@ COLUMNS = {
     "residuals": [*PLACE, "metric", "label", "M", "seed", "fitted", "residual", "normal_quantile"],
     "accuracies": [*PLACE, *accuracy.ESTIMATE, *accuracy.BESIDE, *comparisons.LEAD],
     "comparisons": [*PLACE, *comparisons.COLUMNS],
+    "baselines": [*PLACE, *baselines.COLUMNS],
     "leaders": [*PLACE, *leader.COLUMNS],
     "shuffles": [*PLACE, "original", *accuracy.ESTIMATE],
     "breakdown": [*PLACE, *accuracy.BREAKDOWN],
@@ -52,6 +54,7 @@ COLUMNS = {
     "speed_contrasts": [*PLACE, *speed.OF_A_CONTRAST],
     "effect_kinds": [*PLACE, *effect_kinds.COLUMNS],
 }
+LOST_ROWS = "tables lost rows here, so T is tested only on the examples that were read whole"
 Tables = Iterator[tuple[str, pd.DataFrame]]
 
 
@@ -64,7 +67,7 @@ def analyse(study: Study, folder: Folder) -> None:
         for name, frame in tables:
             frames[name].append(frame.assign(experiment=experiment, test_set=test_set))
 
-    for name, experiment in study.experiments.items():
+    for name, experiment in scored.study.experiments.items():
         if len(own := where(scores, experiment=name)):
             budget, untrained = _budget(study, name), comparisons.untrained(scored, name)
             for test_set in roles.names(experiment):
@@ -99,18 +102,22 @@ def _test_set(
     untrained: list[str],
 ) -> Tables:
     settings, factors = scored.study.experiments[experiment], scored.factors(experiment)
+    parts_of_it = roles.parts(settings, test_set)
+    lost_rows = not scored.read_whole(experiment).keys().isdisjoint(parts_of_it)
     for metric, runs in where(scores, test_set=test_set).groupby("metric", sort=False):
-        yield from _variance(scored, runs, experiment, str(metric), untrained)
+        yield from _variance(scored, runs, experiment, str(metric), untrained, lost_rows)
 
     scores = where(scores, metric=scored.metric(experiment))
     own = where(scores, test_set=test_set)
     compared = comparisons.Comparisons.of(scored, experiment, test_set)
-    ranking = accuracy.accuracies(scores, roles.parts(settings, test_set), factors, untrained)
+    ranking = accuracy.accuracies(scores, parts_of_it, factors, compared)
     yield "accuracies", ranking.join(compared.leads(), on="label")
     yield "comparisons", compared.pairs()
     diverged = set(where(scored.runs, experiment=experiment, status=DIVERGED)["label"])
     yield "leaders", leader.leader(compared, ranking, scored.study.analysis.margin, diverged)
     family = contrasts.Family(compared.runs, scored.levels(experiment), budget)
+    if lost_rows:
+        family.leave_out("T")
     yield "contrasts", family.tests(compared)
     yield "pairs", family.pairs(compared)
     yield "m1", models.gains(compared)
@@ -119,6 +126,7 @@ def _test_set(
 
     (outcomes,) = compared.sets
     yield "breakdown", accuracy.breakdown(compared, ranking)
+    yield "baselines", baselines.baselines(compared)
     yield "slices", slices.slices(scored, experiment, test_set, compared)
     yield "answer_labels", parts.answer_labels(compared)
     yield "answer_lengths", parts.answer_lengths(compared)
@@ -147,10 +155,18 @@ def _budget(study: Study, experiment: str) -> contrasts.Budget | None:
 
 
 def _variance(
-    scored: ScoredStudy, runs: pd.DataFrame, experiment: str, metric: str, untrained: list[str]
+    scored: ScoredStudy,
+    runs: pd.DataFrame,
+    experiment: str,
+    metric: str,
+    untrained: list[str],
+    lost_rows: bool,
 ) -> Tables:
     factors, terms = scored.factors(experiment), scored.study.terms(experiment)
     table = anova.anova(runs, "accuracy", terms, factors, untrained)
+    if lost_rows:
+        with_t = table["term"].str.split(":").map(lambda term: "T" in term)
+        table.loc[with_t, ["p", "note"]] = float("nan"), LOST_ROWS
     yield "anova", table.assign(metric=metric, p_holm=holm(table["p"].to_numpy()))
     if found := diagnostics.diagnose(runs, "accuracy", terms, factors):
         yield "diagnostics", pd.DataFrame([found[0]]).assign(metric=metric)

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import pandas as pd
 
 from tabenc.analysis import easy_sets, roles
+from tabenc.analysis.models import NAMES
 from tabenc.config.sources import has_generated_lookups
 from tabenc.scoring.scored_study import FINISHED, RUN, ScoredStudy, read_frame, where
 
@@ -32,6 +33,7 @@ class AnalysedStudy(ScoredStudy):
                 "others",
                 "note",
                 "next_best",
+                "baseline",
             ]
             self._read[name] = read_frame(self.folder.statistics / f"{name}.csv", text)
         return self._read[name]
@@ -100,6 +102,14 @@ class AnalysedStudy(ScoredStudy):
         found = {name: roles.find(settings[name], wanted) for name in ordered}
         return [(name, test_set) for name, test_set in found.items() if test_set]
 
+    def published_name(self, experiment: str, encoding: str) -> str | None:
+        """The name of the model that has this encoding. Those are all trained, as BART or BERT."""
+        runs = where(self.runs, experiment=experiment, encoding=encoding)
+        is_like_it = not self.study.experiments[experiment].trains_nothing
+        return (
+            NAMES.get(encoding) if is_like_it and not runs["decoder_only"].eq(True).any() else None
+        )
+
     def label(self, place: Place) -> str:
         experiment, test_set = place
         alone = len(self.study.experiments) == 1 or experiment == test_set
@@ -127,6 +137,8 @@ class AnalysedStudy(ScoredStudy):
 
     def nothing_learnt(self, experiment: str) -> str:
         """What can be said of an experiment in which no encoding counts as having learnt."""
+        if self.study.experiments[experiment].trains_nothing:
+            return "No encoding is shown to beat a simple rule"
         if where(self["accuracies"], experiment=experiment)["lead_high"].max() < 0:
             return "No encoding has learnt the task"
         if self.learnt_on(experiment)[1] in easy_sets.too_easy(self, experiment):

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from tabenc.analysis import intervals, luck, roles
+from tabenc.analysis.clusters import DesignEffects
 from tabenc.analysis.intervals import ALPHA, LADDER, Alpha, Estimate, Reach
 from tabenc.scoring.scored_study import FINISHED, ScoredStudy, where
 
@@ -51,7 +52,8 @@ class Scores:
 class Comparisons(Scores):
     """The verdicts of some runs on a test set, or on each part of ALL, paired by example.
 
-    Each of `sets` has `correct`, with a row for each of the runs, and `shortcut`.
+    Each of `sets` has `correct`, with a row for each of the runs, and `shortcut`. It may have
+    `table`, by which the examples are clustered.
     """
 
     def __init__(self, runs: luck.Runs, sets: Sequence[Outcomes]) -> None:
@@ -68,6 +70,26 @@ class Comparisons(Scores):
         return cls(
             luck.Runs(table, scored.factors(experiment), untrained(scored, experiment)), sets
         )
+
+    def on(self, members: np.ndarray) -> "Comparisons":
+        """The same runs on some of the examples of the only set."""
+        (whole,) = self.sets
+        keys = whole.keys() & {"correct", "shortcut", "table"}
+        return Comparisons(self.runs, [{key: whole[key][..., members] for key in keys}])
+
+    def beside(self, verdicts: np.ndarray) -> "Comparisons":
+        """The same, with these verdicts on the only set in the place of the shortcut's."""
+        (whole,) = self.sets
+        return Comparisons(self.runs, [whole | {"shortcut": verdicts}])
+
+    @property
+    def sizes(self) -> list[int]:
+        return [one["correct"].shape[1] for one in self.sets]
+
+    @property
+    def design_effects(self) -> list[np.ndarray]:
+        """For each set, that of each label's accuracy."""
+        return [effects.of_means()[:-1] for *_, effects in self._moments]
 
     def pairs(self) -> pd.DataFrame:
         """COLUMNS for each pair of labels, once."""
@@ -126,8 +148,13 @@ class Comparisons(Scores):
 
     def examples_of(self, weights: np.ndarray) -> Reach:
         used = np.flatnonzero(weights)
-        apart = [weights[used] @ one["correct"][used] for one in self.sets]
-        sets = [intervals.of_differences(d.sum(), d @ d, len(d), LADDER) for d in apart]
+        sets = []
+        for one in self.sets:
+            apart = weights[used] @ one["correct"][used]
+            reach = intervals.of_differences(apart.sum(), apart @ apart, len(apart), LADDER)
+            sets.append(
+                reach.times(np.sqrt(DesignEffects(apart[None], one.get("table")).of_means()))
+            )
         return intervals.mean_of_sets(sets)
 
     def over_examples(self, first: np.ndarray, second: np.ndarray, alpha: Alpha = ALPHA) -> Reach:
@@ -142,13 +169,17 @@ class Comparisons(Scores):
                     products[first, first] + products[second, second] - 2 * products[first, second],
                     examples,
                     alpha,
-                )
-                for totals, products, examples in self._moments
+                ).times(np.sqrt(effects.of_differences(first, second)))
+                for totals, products, examples, effects in self._moments
             ]
         )
 
     @cached_property
-    def _moments(self) -> list[tuple[np.ndarray, np.ndarray, int]]:
-        """For each set: the sum of each label's mean verdicts, their products, and their number."""
-        verdicts = (np.vstack([self.runs.means @ s["correct"], s["shortcut"]]) for s in self.sets)
-        return [(rows.sum(axis=1), rows @ rows.T, rows.shape[1]) for rows in verdicts]
+    def _moments(self) -> list[tuple[np.ndarray, np.ndarray, int, DesignEffects]]:
+        """For each set: the sums of the labels' verdicts, their products, number and effects."""
+        found = []
+        for one in self.sets:
+            rows = np.vstack([self.runs.means @ one["correct"], one["shortcut"]])
+            effects = DesignEffects(rows, one.get("table"))
+            found.append((rows.sum(axis=1), rows @ rows.T, rows.shape[1], effects))
+        return found

@@ -44,16 +44,17 @@ E_BY_PE = "(E1 − E0) under CPE − under TPE"
 B_BY_M = "(B1 − B0) under M0 − under masks"
 
 
-def planned(grid: pd.DataFrame, order: Levels) -> Iterator[Contrast]:
+def planned(grid: pd.DataFrame, order: Levels, every_pair: bool = False) -> Iterator[Contrast]:
     """The contrasts to test.
 
     A factor with up to three levels gets every pair of them. With more, each level is compared with
-    the first.
+    the first, unless `every_pair` is asked for.
     """
     for factor in grid.index.names:
         levels = sorted(grid.index.unique(factor), key=list(order[factor]).index)
         for second, first in combinations(levels, 2):
-            if len(levels) <= 3 or second == levels[0] or (first, second) == ("M3", "M1"):
+            is_usual = len(levels) <= 3 or second == levels[0] or (first, second) == ("M3", "M1")
+            if every_pair or is_usual:
                 yield Contrast(factor, first, second)
 
 
@@ -133,7 +134,8 @@ class Family:
         fits.append(_Fit(encodings, [(factor,) for factor in order], every))
         family: list[tuple[dict[str, str], Pairing]] = [
             (one._asdict() | {"contrast": str(one)}, partial(differences, contrast=one))
-            for one in planned(grid, order)
+            # Among the formats of a model that is not trained, none is the usual one.
+            for one in planned(grid, order, every_pair=not runs.trained.any())
         ]
         family.append(({"factor": "PE:E", "contrast": E_BY_PE}, _embeddings_by_positions))
         family.append(({"factor": "M:B", "contrast": B_BY_M}, _bias_by_mask))
@@ -147,6 +149,10 @@ class Family:
             fit = next(((fit, found) for fit, found in tried if found is not None), None)
             others = ["-".join(levels) for levels in table.index[kept]]
             self._planned.append(_Planned(names, others, pairs[kept], fit))
+
+    def leave_out(self, factor: str) -> None:
+        """Test none of that factor's contrasts."""
+        self._planned = [one for one in self._planned if one.names["factor"] != factor]
 
     def tests(self, compared: Scores) -> pd.DataFrame:
         """COLUMNS for each contrast, with Holm's correction over all of them."""

@@ -55,7 +55,7 @@ def z_of(alpha: Alpha) -> np.ndarray:
     return -special.ndtri(alpha / 2)
 
 
-def of_accuracies(percent: np.ndarray, examples: int, alpha: Alpha = ALPHA) -> Reach:
+def of_accuracies(percent: np.ndarray, examples: float | np.ndarray, alpha: Alpha = ALPHA) -> Reach:
     """The reach of accuracies over the choice of examples: Agresti and Coull's."""
     low, high = proportion_confint(percent / 100 * examples, examples, alpha, "agresti_coull")
     return Reach(percent - 100 * low, 100 * high - percent)

@@ -31,8 +31,7 @@ def leader(
     runs = compared.runs
     places = pd.Index(runs.labels).get_indexer(ranking["label"])
     best, jointly = places[0], ALPHA / len(places)
-    sizes = [one["correct"].shape[1] for one in compared.sets]
-    own = accuracy.of_labels(runs, compared.by_set, sizes, jointly)
+    own = accuracy.of_compared(compared, jointly)
     row: dict[str, Any] = {name: column[best] for name, column in own.items()}
     row |= {"label": runs.labels[best], "seeds": runs.seeds[best], "sure": False, "alike": False}
     lead = compared.over_shortcut(jointly).around(compared.lead, -100, 100)

@@ -17,6 +17,7 @@ NEW = {
     "The paper's, with M0": Encoding.parse("T2-M0-TPE-B1-E1"),
     "The paper's, with M3": Encoding.parse("T2-M3-TPE-B1-E1"),
 }
+NAMES = {str(e): "the paper's" for e in NEW.values()} | {str(e): n for n, e in PUBLISHED.items()}
 # All are given without a mask. TableFormer has TPE in the paper's Table 7, and CPE in its Table 6.
 UNMASKED = {
     "TAPAS": PUBLISHED["TAPAS"],

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from tabenc.analysis.accuracy import ESTIMATE, of_labels
+from tabenc.analysis.accuracy import ESTIMATE, of_compared
 from tabenc.analysis.comparisons import Comparisons
 from tabenc.scoring.scored_study import MODEL, stack
 
@@ -15,10 +15,9 @@ NO_LONGER, LONGER = "no longer", "longer"  # than any answer in training
 
 def on_part(compared: Comparisons, members: np.ndarray) -> pd.DataFrame:
     """ESTIMATE for each encoding, on these examples of a test set."""
-    (outcomes,), runs, n = compared.sets, compared.runs, int(members.sum())
-    percent = 100 * outcomes["correct"][:, members].mean(axis=1, keepdims=True)
+    runs, n = compared.runs, int(members.sum())
     models = runs.table[MODEL].drop_duplicates("label", ignore_index=True)
-    return models.assign(seeds=runs.seeds, **of_labels(runs, percent, [n]), n=n)
+    return models.assign(seeds=runs.seeds, **of_compared(compared.on(members)), n=n)
 
 
 def answer_labels(compared: Comparisons) -> pd.DataFrame:
@@ -43,8 +42,7 @@ def answer_lengths(compared: Comparisons) -> pd.DataFrame:
         if not members.any():
             continue
         shortcut = outcomes["part_shortcut"][members]
-        verdicts = {"correct": outcomes["correct"][:, members], "shortcut": shortcut}
-        leads = Comparisons(compared.runs, [verdicts]).leads()
+        leads = compared.on(members).beside(shortcut).leads()
         found = on_part(compared, members).assign(
             part=part,
             longest_in_training=int(outcomes["longest_in_training"]),

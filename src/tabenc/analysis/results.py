@@ -12,7 +12,7 @@ import pandas as pd
 from tabenc.core.errors import TabencError
 from tabenc.core.files import sha256
 from tabenc.encoding.grid import FACTORS, PUBLISHED
-from tabenc.scoring.scored_study import METADATA_KEY, read_frame
+from tabenc.scoring.scored_study import METADATA_KEY, WHOLE, read_frame
 
 OF_A_RUN = ["experiment", "encoding", *FACTORS, "seed", "variant"]
 
@@ -46,6 +46,11 @@ class StudyResults:
     def contrasts(self) -> pd.DataFrame:
         """The paired difference between two levels of a factor, on each test set."""
         return self._table("statistics/contrasts.csv")
+
+    @cached_property
+    def baselines(self) -> pd.DataFrame:
+        """Each other system's accuracy, and each encoding's paired lead over it."""
+        return self._table("statistics/baselines.csv").rename(columns={"value": "accuracy"})
 
     @cached_property
     def speed(self) -> pd.DataFrame:
@@ -123,20 +128,24 @@ class StudyResults:
         asked = pd.DataFrame(examples, columns=[key for key in examples[0] if key != METADATA_KEY])
         metadata = pd.DataFrame([example[METADATA_KEY] for example in examples])
         scored = list(zip(outcomes["label"].tolist(), outcomes["seed"].tolist(), strict=True))
+        file = self.folder / f"scoring/{experiment}/readings/{test_set}.jsonl"
+        readings = {one["label"]: one["values"] for one in (_lines(file) if file.is_file() else ())}
         frames = []
         for run in runs.to_dict("records"):
             label = run.pop("label")
             index = scored.index((label, run["seed"]))
             path = (
-                self.home
-                / f"runs/{experiment}/{label}/seed{run['seed']}/predictions/{test_set}.jsonl"
-            )
+                self.home / f"runs/{experiment}/{label}/seed{run['seed']}/predictions"
+            ) / f"{test_set.removesuffix(WHOLE)}.jsonl"
             checksums = outcomes.get("sha256")
             if not path.is_file() or (checksums is not None and sha256(path) != checksums[index]):
                 raise TabencError(f"{path} is not what was scored; run the study again to its end")
             given = (
                 pd.DataFrame(_lines(path)).set_index("id").loc[asked["id"]].reset_index(drop=True)
             )
+            if values := readings.get(label):  # as the study's rule read the replies
+                given["prediction"] = [one or [] for one in values]
+                given["unread"] = [one is None for one in values]
             verdicts = {
                 "prediction": given.pop("prediction"),
                 "correct": outcomes["correct"][index],
@@ -174,7 +183,7 @@ class StudyResults:
         return path
 
     def _table(self, name: str) -> pd.DataFrame:
-        return read_frame(self._file(name), ("slice", "group", "answer"))
+        return read_frame(self._file(name), ("slice", "group", "answer", "baseline"))
 
 
 def _labels(runs: pd.DataFrame) -> pd.Series:

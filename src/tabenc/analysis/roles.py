@@ -7,6 +7,7 @@ from collections.abc import Sequence
 
 from tabenc.config.experiment import Experiment
 from tabenc.config.sources import Dataset, Source, Synthetic, has_generated_lookups
+from tabenc.scoring.scored_study import WHOLE
 
 ALL = "ALL (mean)"  # no test set can have this name
 GENERALISATION = ("structure", "consistency", "compositional")
@@ -20,7 +21,7 @@ def role(name: str, source: Source) -> str | None:
     if isinstance(source, Synthetic):
         only_lookups = source.decoys and not source.templates
         return None if only_lookups and source.synthetic == "compositional" else source.synthetic
-    return source.dataset if isinstance(source, Dataset) else name
+    return source.dataset if isinstance(source, Dataset) else name.removesuffix(WHOLE)
 
 
 def parts_of_all(experiment: Experiment) -> list[str]:

@@ -8,7 +8,7 @@ import pandas as pd
 from tabenc.analysis.accuracy import INTERVAL
 from tabenc.analysis.comparisons import Comparisons
 from tabenc.analysis.parts import on_part
-from tabenc.data.examples import metadata_value
+from tabenc.core.table import metadata_value
 from tabenc.scoring.scored_study import METADATA_KEY, ScoredStudy, stack
 
 COLUMNS = ["slice", "group", "label", "seeds", "n", *INTERVAL, "shortcut"]

@@ -94,6 +94,10 @@ def score(
     predictions: Annotated[Path, Argument(help="A PREDICTIONS file, one line for each example.")],
     metric: Annotated[str, Option(help="multiset, set, wtq, f1, or an extension's.")] = "multiset",
     as_json: Annotated[bool, Option("--json", help="Print one JSON object.")] = False,
+    reading: Annotated[
+        str | None,
+        Option(help="Read each line's `text` anew, by the rule built_in or an extension's."),
+    ] = None,
     validation: Annotated[
         Path | None,
         Option(help="Examples like training's, to tell whether ignoring LIMIT is a shortcut."),
@@ -104,19 +108,29 @@ def score(
 
     Example: tabenc score test.jsonl predictions.jsonl --metric set
     """
+    import numpy as np
+
+    from tabenc.analysis.baselines import of_one_system
     from tabenc.data.examples import read_examples
     from tabenc.data.predictions import read_predictions
     from tabenc.data.synthetic import limit_baseline
     from tabenc.data.synthetic.baseline import limits_after_where
     from tabenc.scoring.constant import answer_labels
+    from tabenc.scoring.leaks import table_numbers
     from tabenc.scoring.metrics import METRICS, pair
+    from tabenc.scoring.replies import read_again
     from tabenc.scoring.shortcuts import Shortcuts, guesses
+    from tabenc.tokens.free_text import READINGS
 
     load_extensions(extensions)
     if metric not in METRICS:
         raise TabencError(f"--metric: unknown metric {metric!r}; choose from {', '.join(METRICS)}")
+    if reading and reading not in READINGS:
+        raise TabencError(f"--reading: unknown rule {reading!r}; choose from {', '.join(READINGS)}")
     gold = read_examples(examples)
     pairs = pair(gold, read_predictions(predictions), predictions)
+    if reading:
+        pairs = [(one, read_again(one, found, READINGS[reading])) for one, found in pairs]
     verdicts = [not found.unread and METRICS[metric](one, found.prediction) for one, found in pairs]
     seen = read_examples(validation) if validation else []
     shortcuts = Shortcuts.of(gold, guesses(gold, lambda: limits_after_where(seen)), METRICS[metric])
@@ -131,9 +145,12 @@ def score(
     shortened = sum(found.dropped_rows > 0 for _, found in pairs)
     unread = sum(found.unread for _, found in pairs)
     accuracy, baseline = 100 * correct / len(gold), limit_baseline(gold, METRICS[metric])
+    _, low, high = of_one_system(verdicts, np.array(table_numbers(gold))).values()
     if as_json:
         result: dict[str, object] = {
             "accuracy": accuracy,
+            "low": low,
+            "high": high,
             "n": len(gold),
             "correct": correct,
             "metric": metric,
@@ -142,6 +159,7 @@ def score(
         print(json.dumps(result | beside | {"unread": unread, "labels": labels}))
         return
     print(f"accuracy: {accuracy:.2f}% ({round(correct, 1)} of {len(gold)}, {metric})")
+    print(f"95% interval, over examples: {low:.2f} to {high:.2f}")
     print(f"shortcut: {beside['shortcut']:.2f}% ({shortcuts.best})")
     for label, own in labels.items():
         print(f"on the {own['n']} examples whose answer is {label!r}: {own['accuracy']:.2f}%")

@@ -26,11 +26,23 @@ OnDevice = Annotated[Literal["auto", "cpu", "gpu"], Option(help="auto: a GPU if 
 Kernel = Annotated[
     Literal["auto", "dense", "sparse"], Option(help="sparse needs the least memory on long inputs.")
 ]
-Beams = Annotated[int, Option(min=1, max=64, help="The width of the beam search.")]
+Beams = Annotated[
+    int | None, Option(min=1, max=64, help="Of the beam search. Unset: 5, or 1 with no training.")
+]
+Columns = Annotated[
+    list[str] | None,
+    Option("--column", metavar="NAME=TEXT", help="Fill a slot of the prompt, such as caption."),
+]
 MaxTokens = Annotated[int | None, Option(min=8, help="The longest input. Unset: as in training.")]
 Backbone = Annotated[
     str | None, Option(help="Where the backbone of a model with adapters is, if it has moved.")
 ]
+
+
+def _named(columns: list[str] | None) -> dict[str, str]:
+    if unnamed := [one for one in columns or () if "=" not in one]:
+        raise TabencError(f"--column {unnamed[0]!r}: write it as in caption=Harbours")
+    return dict(one.split("=", 1) for one in columns or ())
 
 
 @app.command()
@@ -48,8 +60,10 @@ def encode(
     ] = "facebook/bart-base",
     settings: Annotated[
         list[str] | None,
-        Option("--set", metavar="KEY=VALUE", help="As in model.prefix=causal; repeatable."),
+        Option("--set", metavar="KEY=VALUE", help="As in recipe.steps=0; repeatable."),
     ] = None,
+    columns: Columns = None,
+    text: Annotated[bool, Option("--text", help="Print the prompt as the model gets it.")] = False,
     as_json: Annotated[
         bool, Option("--json", help="Print JSON, with every pair of tokens.")
     ] = False,
@@ -59,14 +73,20 @@ def encode(
 
     Example: tabenc encode T2-M3-TPE-B1-E1 table.csv "who won?" --tokenizer words
     """
+    from tabenc.core.table import Example
     from tabenc.data.tables import read_table
     from tabenc.encoding.grid import Encoding
-    from tabenc.inference.show import as_text, given
+    from tabenc.inference.show import as_text, given, prompt
 
+    if text and as_json:
+        raise TabencError("choose --text or --json")
     load_extensions(extensions)
-    shown = given(
-        Encoding.parse(encoding), read_table(table, sheet), question, tokenizer, settings or ()
-    )
+    parsed = Encoding.parse(encoding)
+    example = Example("shown", read_table(table, sheet), question, [], None, _named(columns))
+    if text:
+        print(prompt(parsed, example, tokenizer, settings or ()))
+        return
+    shown = given(parsed, example, tokenizer, settings or ())
     print(json.dumps(shown, ensure_ascii=False) if as_json else as_text(shown))
 
 
@@ -117,7 +137,7 @@ def evaluate(
     model: ModelFolder,
     examples: Annotated[Path, Argument(help="An EXAMPLES file.")],
     out: Annotated[Path, Option(help="The PREDICTIONS file to write.")],
-    beams: Beams = 5,
+    beams: Beams = None,
     max_tokens: MaxTokens = None,
     overflow: Annotated[
         Overflow | None, Option(help="For a longer input. Unset: as in training.")
@@ -146,7 +166,7 @@ def evaluate(
     given = {"max_tokens": max_tokens, "overflow": overflow, "backbone": backbone}
     loaded = model_io.load(model, **{key: value for key, value in given.items() if value})
     loaded.run_as(Execution(attention=attention))
-    evaluate(loaded.to(open_device(device)), read, out, beams)
+    evaluate(loaded.to(open_device(device)), read, out, beams or loaded.usual_beams)
 
 
 @app.command()
@@ -155,7 +175,8 @@ def ask(
     table: TableFile,
     question: str,
     sheet: Sheet = None,
-    beams: Beams = 5,
+    columns: Columns = None,
+    beams: Beams = None,
     max_tokens: MaxTokens = None,
     overflow: Annotated[Overflow, Option(help="For a longer input.")] = "error",
     device: OnDevice = "auto",
@@ -190,7 +211,8 @@ def ask(
         backbone=backbone,
     )
     selected = loaded.select(read, question) if show or loaded.selects else None
-    answers = selected["answers"] if selected else loaded.ask(read, question, beams=beams)
+    options: dict[str, Any] = {"beams": beams, "columns": _named(columns)}
+    answers = selected["answers"] if selected else loaded.ask(read, question, **options)
     if selected and show:
         print(marked_table(read, selected))
     for line in [json.dumps(selected or answers, ensure_ascii=False)] if as_json else answers:

@@ -2,23 +2,27 @@
 
 import json
 import re
+from collections.abc import Callable
 from functools import cached_property
 from itertools import product
+from pathlib import Path
 from typing import Annotated, Any, NamedTuple, Self
 
 from pydantic import Field, NonNegativeInt, PositiveInt, model_validator
 
+from tabenc.config import zero_shot
 from tabenc.config.grid import Encodings, Grid
 from tabenc.config.load import merge, nested
 from tabenc.config.run import FREQUENT_WORDS, SUBWORDS, Decoding, Model, Recipe
 from tabenc.config.section import Section
-from tabenc.config.sources import Source, Synthetic
+from tabenc.config.sources import Dataset, Source, Synthetic
 from tabenc.config.spec import Lesson
 from tabenc.core.errors import TabencError
 from tabenc.core.files import digest
 from tabenc.encoding.grid import FACTORS, Encoding
 
 NAME = r"[A-Za-z0-9_][A-Za-z0-9_.-]*"
+BUILT_IN_READING = "built_in"
 LONGEST_FOLDER_NAME = 255
 LONGEST_LEVEL = 40  # a level is cut to this many characters if a folder's name would be too long
 Name = Annotated[str, Field(pattern=f"^{NAME}$")]
@@ -47,7 +51,7 @@ class RunId(NamedTuple):
 
 class Data(Section):
     train: Source | None = Field(None, description="Needed unless recipe.steps is 0.")
-    validation: Source
+    validation: Source | None = Field(None, description="Needed unless recipe.steps is 0.")
     test: dict[Name, Source] = Field(min_length=1)
     curriculum: tuple[Lesson, ...] = Field(
         (), description="Data for the first steps, used in order before `train`."
@@ -59,7 +63,8 @@ class Data(Section):
         endless = isinstance(self.train, Synthetic) and self.train.n is None
         learnt = {} if endless or self.train is None else {"train": self.train}
         tests = {f"test/{name}": source for name, source in self.test.items()}
-        return {**learnt, "validation": self.validation, **tests}
+        validated = {"validation": self.validation} if self.validation else {}
+        return {**learnt, **validated, **tests}
 
     @model_validator(mode="after")
     def _splits_are_kept_apart(self) -> Self:
@@ -99,6 +104,28 @@ class Experiment(Section):
     recipe: Recipe = Recipe()
     decoding: Decoding = Decoding()
     metrics: tuple[str, ...] = Field(("multiset",), min_length=1)
+    reading: str = Field(
+        BUILT_IN_READING,
+        description="The rule that reads an answer from an untrained model's reply.",
+    )
+    baselines: dict[Name, dict[Name, Path]] = Field(
+        {}, description="Other systems' PREDICTIONS files, by their names and then by test set."
+    )
+
+    @model_validator(mode="wrap")
+    @classmethod
+    def _with_defaults_that_suit_it(cls, given: Any, build: Callable[[Any], Self]) -> Self:
+        """The experiment, with the defaults that depend on its other settings."""
+        if not isinstance(given, dict):
+            return build(given)
+        return build(_with_stock_defaults(given))._with_its_metrics()
+
+    def _with_its_metrics(self) -> Self:
+        tests = self.data.test.values()
+        of_wtq = [isinstance(one, Dataset) and one.dataset == "wtq" for one in tests]
+        if "metrics" in self.model_fields_set or not any(of_wtq):
+            return self
+        return self.model_copy(update={"metrics": ("wtq",) if all(of_wtq) else ("multiset", "wtq")})
 
     @property
     def factors(self) -> tuple[str, ...]:
@@ -129,6 +156,17 @@ class Experiment(Section):
         return not self.recipe.steps and not self.init_from
 
     @property
+    def trains_nothing(self) -> bool:
+        """Whether every variant is zero-shot."""
+        return all(self.at(variant).zero_shot for variant in self.variants)
+
+    @property
+    def prompt_columns(self) -> list[str]:
+        """The further columns of the examples that any of its prompts names."""
+        prompts = (self.at(variant).model.prompt for variant in self.variants)
+        return sorted({column for prompt in prompts for column in prompt.columns})
+
+    @property
     def told_cells(self) -> bool:
         """Whether the model learns from more than the answers."""
         return self.model.selects and self.recipe.supervision == "cells"
@@ -146,15 +184,20 @@ class Experiment(Section):
 
     def at(self, variant: str) -> "Experiment":
         """This experiment with the variant's settings applied."""
-        return self._by_variant[variant] if variant else self
+        return self._by_variant[variant] if variant or self.zero_shot else self
 
     @cached_property
     def _by_variant(self) -> dict[str, "Experiment"]:
         found = {}
         for variant, settings in self.variants.items():
-            given = self.model_dump(include={"model", "recipe"})
+            given = self.model_dump(include={"model", "recipe"}, exclude_unset=True)
             for key, level in settings.items():
                 given = merge(given, nested(key, level))
+            given = {"model": {}, "recipe": {}} | given
+            if isinstance(text := given["model"].get("prompt"), str):
+                given["model"]["prompt"] = {"text": text}
+            if not Recipe.check(given["recipe"], "recipe").steps and not self.init_from:
+                given = merge({"model": zero_shot.MODEL, "recipe": zero_shot.RECIPE}, given)
             model = Model.check(given["model"], "model")
             recipe = Recipe.check(given["recipe"], "recipe")
             found[variant] = self.model_copy(update={"model": model, "recipe": recipe})
@@ -170,6 +213,8 @@ class Experiment(Section):
                 )
             if len(set(levels)) < len(levels) or len({_slug(key, x) for x in levels}) < len(levels):
                 raise ValueError(f"sweep: {key} has a level twice")
+        if not self.model.server and any(key.startswith("model.server") for key in self.sweep):
+            raise ValueError("sweep: name the server under model.server too")
         if self.model.scratch and "model.backbone" in self.sweep:
             raise ValueError("sweep: a model from scratch has no backbone; remove model.scratch")
         try:
@@ -198,10 +243,47 @@ class Experiment(Section):
         return self
 
     @model_validator(mode="after")
+    def _has_the_data_that_it_names(self) -> Self:
+        variants = [self.at(variant) for variant in self.variants]
+        for split in ("train", "validation"):
+            if getattr(self.data, split) is None and any(one.recipe.steps for one in variants):
+                raise ValueError(f"data.{split} is missing; give it, or set recipe.steps to 0")
+        if self.data.train is None and any(one.model.prompt.shots for one in variants):
+            raise ValueError("model.prompt.shots are drawn from data.train, which is missing")
+        for name, files in self.baselines.items():
+            if strangers := [test_set for test_set in files if test_set not in self.data.test]:
+                raise ValueError(
+                    f"baselines.{name}: {strangers[0]} is not one of the test sets, which are "
+                    + ", ".join(self.data.test)
+                )
+        return self
+
+    @model_validator(mode="after")
+    def _asks_only_what_the_model_can_do(self) -> Self:
+        variants = [self.at(variant) for variant in self.variants]
+        if any(one.model.prompt.reasoning and not one.zero_shot for one in variants):
+            raise ValueError(
+                "model.prompt.reasoning: training teaches the answer alone; set recipe.steps to 0"
+            )
+        if not self.model.server:
+            return self
+        if not self.trains_nothing or not all(one.model.server for one in variants):
+            raise ValueError("a served model cannot be trained; remove recipe.steps and init_from")
+        for encoding in self.encodings.select():
+            if not zero_shot.LEVELS.items() <= encoding.levels.items():
+                raise ValueError(
+                    f"encodings: a server is given only text, so it cannot run {encoding}. "
+                    "Vary T alone, as in `encodings: {T: [TMD, TCSV]}`"
+                )
+        if any(one.model.prompt.chat is False for one in variants) or self.decoding.beams > 1:
+            raise ValueError(
+                "a server chats, and searches no beams; remove model.prompt.chat and decoding"
+            )
+        return self
+
+    @model_validator(mode="after")
     def _untrained_runs_differ(self) -> Self:
         variants = [self.at(variant) for variant in self.variants]
-        if self.data.train is None and any(one.recipe.steps for one in variants):
-            raise ValueError("data.train is missing; give it, or set recipe.steps to 0")
         if not (untrained := [one for one in variants if one.zero_shot]):
             return self
         if self.model.scratch:
@@ -221,6 +303,29 @@ class Experiment(Section):
                 "`encodings: {B: B0, E: E0}` and `seeds: [0]`" + apart
             )
         return self
+
+
+def _with_stock_defaults(given: dict[str, Any]) -> dict[str, Any]:
+    """An experiment as it was written, with the defaults that it takes if it has no steps.
+
+    Those of the model and the recipe are each variant's own. A section of the wrong kind is left
+    for validation to name.
+    """
+    model, recipe, sweep = (given.get(key, {}) for key in ("model", "recipe", "sweep"))
+    if given.get("init_from") or not all(isinstance(x, dict) for x in (model, recipe, sweep)):
+        return given
+    if model.get("server"):
+        given = merge({"recipe": {"steps": 0}}, given)
+    levels = sweep.get("recipe.steps", [given.get("recipe", {}).get("steps")])
+    # Snakemake's --config leaves a number as text.
+    untrained = [str(steps) == "0" for steps in levels] if isinstance(levels, list | tuple) else []
+    if not any(untrained):
+        return given
+    given = merge({"decoding": zero_shot.DECODING}, given)
+    grid = given.get("encodings", {"T": zero_shot.FORMATS})
+    if all(untrained) and isinstance(grid, dict) and not (grid.get("names") or grid.get("include")):
+        given["encodings"] = zero_shot.LEVELS | grid
+    return given
 
 
 def _require_equal_words(encodings: list[Encoding]) -> None:

@@ -1,24 +1,18 @@
 """The settings of one run. The defaults are the paper's recipe for synthetic data."""
 
-import re
 from typing import Annotated, Literal, Self
 
-from pydantic import (
-    BeforeValidator,
-    Field,
-    NonNegativeInt,
-    PositiveFloat,
-    PositiveInt,
-    model_validator,
-)
+from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt, model_validator
 
+from tabenc.config.prompt import Prompt, PromptOrText
 from tabenc.config.section import Section, one_or_more
+from tabenc.config.server import Server
 
 Fraction = Annotated[float, Field(ge=0, lt=1)]
 WORDS = "words"  # the built-in tokenizer, which needs no download
 SUBWORDS, FREQUENT_WORDS = LEARNT = "subwords", "frequent-words"  # from the training data
 MOST_TOKENS = {"generate": 2**15, "select": 2**17}  # in an input, by the way of answering
-SLOTS = re.compile(r"(\{question\}|\{table\})")  # of a prompt
+LONGEST_ANSWER = 1023  # of a model with an encoder: BART's decoder has no more positions
 
 
 class Size(Section):
@@ -50,32 +44,6 @@ class Lora(Section):
     )
 
 
-class Prompt(Section):
-    """The text that a decoder-only model reads."""
-
-    text: str | None = Field(None, description="Any text, with {question} and {table} once each.")
-    chat: bool = Field(False, description="Give the text as the user's turn of the chat template.")
-
-    @model_validator(mode="after")
-    def _has_its_slots(self) -> Self:
-        if self.text is None:
-            return self
-        if sorted(SLOTS.findall(self.text)) != ["{question}", "{table}"]:
-            raise ValueError("text must hold {question} once and {table} once")
-        if self.text.endswith("{table}") and not self.chat:
-            raise ValueError("text must go on after {table} with a cue, such as Answer:")
-        return self
-
-
-PromptOrText = Annotated[
-    Prompt,
-    BeforeValidator(
-        lambda given: {"text": given} if isinstance(given, str) else given,
-        json_schema_input_type=str | Prompt,
-    ),
-]
-
-
 class Model(Section):
     backbone: str = Field("facebook/bart-base", description="A hub name or a folder.")
     answer: Literal["generate", "select"] = Field(
@@ -100,12 +68,20 @@ class Model(Section):
     lowercase: bool = True
     max_tokens: Annotated[int, Field(ge=8)] = 512
     overflow: Literal["drop_rows", "error"] = "drop_rows"
-    max_answer_tokens: Annotated[int, Field(ge=3, le=1023)] = 128
+    max_answer_tokens: Annotated[int, Field(ge=3, le=2**17)] = 128
     lora: Lora | None = Field(None, description="Train adapters, and leave the backbone as it is.")
     prefix: Literal["bidirectional", "causal"] = Field(
         "bidirectional", description="causal: a decoder-only model's input sees no later token."
     )
     prompt: PromptOrText = Prompt()
+    server: Server | None = Field(None, description="Ask this server, in the place of a backbone.")
+
+    @model_validator(mode="after")
+    def _a_served_model_is_not_built_here(self) -> Self:
+        for key in ("backbone", "answer", "scratch", "tokenizer", "lora") if self.server else ():
+            if getattr(self, key) != type(self).model_fields[key].default:
+                raise ValueError(f"{key} is for a model that runs here; remove it, or the server")
+        return self
 
     @model_validator(mode="after")
     def _adapters_have_a_backbone(self) -> Self:
@@ -134,8 +110,13 @@ class Model(Section):
         return self.answer == "select"
 
     @property
+    def name(self) -> str:
+        """That of the pretrained model, here or at its server."""
+        return self.server.name if self.server else self.backbone
+
+    @property
     def tokenizer_name(self) -> str:
-        return self.tokenizer or (WORDS if self.scratch else self.backbone)
+        return self.tokenizer or (WORDS if self.scratch else self.name)
 
 
 class Recipe(Section):

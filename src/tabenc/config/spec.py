@@ -24,7 +24,7 @@ class RunSpec(Section):
     # An endless stream, an EXAMPLES file, or None if the run has no steps.
     train: Synthetic | Path | None
     curriculum: tuple[Lesson, ...] = ()
-    validation: Path
+    validation: Path | None  # None if the run has no steps, and no such examples
     init_from: Path | None = None
 
     @property

@@ -65,6 +65,9 @@ class Study(Extended):
         parent = self.parent(run)
         return self.settings(run).told_cells or (parent is not None and self.told_cells(parent))
 
+    def is_served(self, run: RunId) -> bool:
+        return self.experiments[run.experiment].model.server is not None
+
     @cached_property
     def _runs(self) -> dict[str, list[RunId]]:
         return {

@@ -1,5 +1,6 @@
 """Find a pretrained model's files: in a folder, in the Hugging Face cache, or by download."""
 
+from contextlib import suppress
 from pathlib import Path
 
 from tabenc.core.errors import TabencError
@@ -9,6 +10,8 @@ TOKENIZER = "tokenizer.json"
 TOKENIZER_CONFIG = "tokenizer_config.json"
 CHAT_TEMPLATE = "chat_template.jinja"
 CONFIG = "config.json"
+GENERATION_CONFIG = "generation_config.json"
+ADAPTER_CONFIG = "adapter_config.json"
 WEIGHTS = "model.safetensors"
 SHARDS = "model.safetensors.index.json"
 
@@ -81,6 +84,15 @@ def weights_checksum(files: list[Path]) -> str:
 
 
 def backbone_type(model: str) -> str:
+    """The model's `model_type`. Raises unless tabenc can run it as it is."""
+    if not cached(model, CONFIG):  # the Hub is asked once, with the first download
+        with suppress(TabencError):
+            locate(model, ADAPTER_CONFIG)
+    if cached(model, ADAPTER_CONFIG):
+        raise TabencError(
+            f"{model} holds a peft adapter, which tabenc would not apply. Merge it with peft's "
+            "merge_and_unload, save that model and its tokenizer in another folder, and name that"
+        )
     kind = read_json(locate(model, CONFIG)).get("model_type")
     if kind not in (supported := (*ENCODER_DECODERS, *DECODERS, *ENCODERS)):
         raise TabencError(

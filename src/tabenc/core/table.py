@@ -1,5 +1,6 @@
 """A table, and a question about one."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -32,3 +33,9 @@ class Example:
     canon: list[str] | None = None  # WikiTableQuestions' canonical form of each answer
     metadata: dict[str, str] | None = None  # the user's own columns
     selection: Selection | None = None  # where the answer comes from, if that is known
+
+
+def metadata_value(metadata: Mapping[str, str], column: str) -> str | None:
+    """An example's value in a metadata column, whose name may be in any letter case."""
+    names = column.strip().casefold(), column.strip().casefold() + "_"
+    return next((value.strip() for key, value in metadata.items() if key.casefold() in names), None)

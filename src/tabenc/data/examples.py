@@ -1,7 +1,7 @@
 """EXAMPLES files: a question, its table and its answers on each line or row."""
 
 import json
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -82,12 +82,6 @@ def _metadata(record: dict[str, Any]) -> dict[str, str]:
         (key, "" if value is None else value) for key, value in record.items() if key not in known
     )
     return {k: v if isinstance(v, str) else json.dumps(v, ensure_ascii=False) for k, v in own}
-
-
-def metadata_value(metadata: Mapping[str, str], column: str) -> str | None:
-    """An example's value in a metadata column, whose name may be in any letter case."""
-    names = column.strip().casefold(), column.strip().casefold() + "_"
-    return next((value.strip() for key, value in metadata.items() if key.casefold() in names), None)
 
 
 def metadata_columns(path: Path) -> list[dict[str, str]]:

@@ -13,6 +13,8 @@ class Prediction(NamedTuple):
     dropped_rows: int = 0
     cut: bool = False  # decoding stopped at max_answer_tokens
     unread: bool = False  # the model's free text held no answer, which is wrong by any metric
+    text: str | None = None  # all that an untrained model wrote
+    output_tokens: int | None = None
 
 
 def read_predictions(path: Path) -> dict[str, Prediction]:
@@ -24,6 +26,8 @@ def read_predictions(path: Path) -> dict[str, Prediction]:
             _count(record, "dropped_rows", place) or 0,
             record.get("cut") is True,
             record.get("unread") is True,
+            text if isinstance(text := record.get("text"), str) else None,
+            _count(record, "output_tokens", place),
         )
         for place, record in jsonl.records(Path(path), ("id", "prediction"))
     }

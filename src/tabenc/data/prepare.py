@@ -13,7 +13,7 @@ from tabenc.data.datasets.download import verify
 from tabenc.data.draws import Draws
 from tabenc.data.examples import iter_examples, write_examples
 from tabenc.data.lookups import generate_lookups
-from tabenc.data.shuffle import moved, shuffled
+from tabenc.data.shuffle import may_depend_on_order, moved, shuffled
 from tabenc.data.synthetic import Generator
 from tabenc.data.synthetic.sql import run_untrusted
 from tabenc.data.tables.sharing import with_shared_tables
@@ -55,6 +55,8 @@ def _sample(examples: list[Example], n: int, seed: int) -> list[Example]:
 
 
 def _shuffle(example: Example, axis: str, seed: int) -> Example:
+    if may_depend_on_order(example, axis):
+        return example
     key = f"{seed}/{example.id}"
     table = shuffled(example.table, axis, key)
     # The answer to a query with LIMIT depends on the order of the rows. If SQLite reproduces the

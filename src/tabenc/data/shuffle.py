@@ -1,7 +1,30 @@
 """The same table with its rows or columns in another order."""
 
-from tabenc.core.table import Selection, Table
+import re
+
+from tabenc.core.table import Example, Selection, Table
 from tabenc.data.draws import Draws
+
+# English words with which a question may point at a place in the table.
+_OF_ORDER = {
+    "rows": re.compile(
+        r"\b(?:first|second|third|fourth|fifth|[1-9](?:st|nd|rd|th)|last|next|previous\w*|prior"
+        r"|preced\w+|follow\w*|succe\w+|before|after|above|below|under|beneath|between|top|bottom"
+        r"|consecutive\w*|streak|rows?)\b(?! \d)"
+    ),
+    "columns": re.compile(r"\b(?:columns?|left(?:most)?|right(?:most)?)\b"),
+}
+
+
+def may_depend_on_order(example: Example, axis: str) -> bool:
+    """Whether a shuffle might change the answer to a question in words, as to "who is last?".
+
+    A word of the header, as in "first elected", does not count, nor does "after 1990".
+    """
+    if example.selection or example.question.lstrip().casefold().startswith("select "):
+        return False  # it is a filter, or SQLite gives the new answer
+    header = " ".join(example.table.header).casefold().split()
+    return any(x not in header for x in _OF_ORDER[axis].findall(example.question.casefold()))
 
 
 def shuffled(table: Table, axis: str, key: str) -> Table:

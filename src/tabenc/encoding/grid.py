@@ -23,7 +23,7 @@ FACTORS = tuple(LEVELS)
 # What a level of each factor is called, which is also the function that defines a user's.
 KINDS = {"T": "layout", "M": "mask", "PE": "positions", "B": "relations", "E": "embeddings"}
 # Built in, but not in the paper's grid.
-BY_NAME = ("TMD", "THTML", "TJSON", "TCSV", "RPE", *MATCHING)
+BY_NAME = ("TMD", "THTML", "TJSON", "TCSV", "TKV", "TYAML", "TLATEX", "RPE", *MATCHING)
 
 
 @dataclass(frozen=True, order=True)

@@ -17,6 +17,19 @@ class Layout(NamedTuple):
     # Cells are written unchanged, and the markers depend only on the table's shape.
     by_shape: bool = False
 
+    def as_text(self, table: Table, lowercase: bool) -> list[Span]:
+        """The spans whose texts, joined as they are, write the table."""
+        if lowercase:  # before the layout escapes cells and tells headers apart
+            header, *rows = ([cell.lower() for cell in row] for row in [table.header, *table.rows])
+            table = Table(header, rows)
+        if self.lines:
+            return list(self.spans(table))
+        filled = (span for span in self.spans(table) if span[0].strip())
+        return [
+            (" " * bool(number) + text.strip(), role, row, col)
+            for number, (text, role, row, col) in enumerate(filled)
+        ]
+
 
 def cells_alone(table: Table) -> Iterator[Span]:
     """`a b 1 2`"""
@@ -55,4 +68,7 @@ LAYOUTS = {
     "THTML": Layout(formats.html, lines=True),
     "TJSON": Layout(formats.json, lines=True),
     "TCSV": Layout(formats.csv, lines=True),
+    "TKV": Layout(formats.key_values, lines=True),
+    "TYAML": Layout(formats.yaml, lines=True),
+    "TLATEX": Layout(formats.latex, lines=True),
 }

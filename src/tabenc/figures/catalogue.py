@@ -68,6 +68,10 @@ ITEMS = [
          "Accuracy in percent, also on the examples that every shortcut gets wrong, and the lead "
          "over the best one with its 95% interval. A lead is bold if that encoding has learnt, "
          "which allows for the number of encodings. The CSV has every test set."),
+    Item(RANKING, "table", "baselines", "Other systems",
+         "Accuracy in percent, and each encoding's paired difference from the other system, with "
+         "95% intervals. A difference is bold if its interval leaves out zero, with no correction "
+         "for their number. A system's file counts as it is, with no luck of its own training."),
     Item(RANKING, "figure", "table3_grid", "The grid of encodings",
          "Accuracy in percent, averaged over seeds. A dot marks an encoding that was not run, a "
          "cross one whose runs all diverged, and a blank one that is impossible.", "Table 3"),
@@ -169,8 +173,9 @@ ITEMS = [
          "line joins the runs that no cheaper run beats, and the best of them are named."),
     Item(INPUTS, "table", "token_cost", "Tokens beside accuracy",
          "For each way of writing the table: the mean length of an input before any shortening, "
-         "and the mean accuracy in percent. Only settings and seeds that were run at every level "
-         "of T count, so that the rows compare like with like."),
+         "and the mean accuracy in percent, with its 95% interval where a level has one model. "
+         "Only settings and seeds that were run at every level of T count, so that the rows "
+         "compare like with like."),
     Item(INPUTS, "figure", "figure3_lengths_speedup", "Input lengths and attention speed-up",
          "The share of test inputs up to each length, before any shortening; and the speed-up of "
          "attention over dense SDPA, where it was benchmarked.", "Figure 3"),

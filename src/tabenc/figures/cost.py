@@ -18,16 +18,17 @@ from tabenc.figures.drawn import (
     Drawn,
     LacksDataError,
     by_place,
+    estimate,
     number,
     spaced,
     with_shortcut,
 )
 from tabenc.figures.learning import TRAINING
-from tabenc.scoring.scored_study import RUN, stack, where
+from tabenc.scoring.scored_study import RUN, WHOLE, stack, where
 from tabenc.tokens.tokenizer import WORDS_IN_A_FORMAT
 
 HEADER = ["T", "Runs", "Tokens", "Against the fewest", "Accuracy", "Worst run", "Best run"]
-SHARES = {"shortened": "Lost rows (%)", "unread_answers": "Unread (%)"}
+SHARES = {"shortened": "Lost rows (%)", "unread_answers": "Unread (%)", "cut_answers": "Cut (%)"}
 NAMED = 6  # the most points that are labelled in a panel
 OF_MODEL_SIZE = ("model.backbone", "model.scratch", "model.lora")
 
@@ -44,10 +45,12 @@ def token_cost(results: AnalysedStudy) -> Drawn:
         means = runs.groupby(["experiment", "test_set", "T"]).agg(
             runs=("accuracy", "size"),
             mean_tokens=("mean_tokens", "mean"),
+            mean_reply_tokens=("mean_reply_tokens", "mean"),
             accuracy=("accuracy", "mean"),
             worst=("accuracy", "min"),
             best=("accuracy", "max"),
             unread_answers=("unread_answers", "sum"),
+            cut_answers=("cut_answers", "sum"),
             shortened=("shortened", "sum"),
             answers=("n", "sum"),
         )
@@ -56,26 +59,35 @@ def token_cost(results: AnalysedStudy) -> Drawn:
     if (data := stack(frames)).empty:
         raise LacksDataError("runs that differ in T alone, at every level of T in their experiment")
     shares = {column: title for column, title in SHARES.items() if data[column].any()}
+    replies = ["Reply's tokens"] * bool(data["mean_reply_tokens"].notna().any())
     blocks = []
     for place, own in by_place(data):
+        models = results.at("accuracies", place).drop_duplicates("T", keep=False)
+        alone = {row.T: estimate(row) for row in models.itertuples()}
         rows = [
             [
                 row["T"],
                 str(row["runs"]),
                 number(row["mean_tokens"], ",.0f"),
                 number(row["mean_tokens"] / own["mean_tokens"].min(), ".2f") + "×",
-                *(number(row[column]) for column in ("accuracy", "worst", "best")),
+                alone.get(row["T"]) or number(row["accuracy"]),
+                *(number(row[column]) for column in ("worst", "best")),
+                *(number(row["mean_reply_tokens"], ",.0f") for _ in replies),
                 *(number(100 * row[column] / row["answers"]) for column in shares),
             ]
             for _, row in own.iterrows()
         ]
-        blocks.append(Block(with_shortcut(results, place), [*HEADER, *shares.values()], rows))
+        header = [*HEADER, *replies, *shares.values()]
+        blocks.append(Block(with_shortcut(results, place), header, rows))
     return Drawn(data, blocks=blocks, warning=" ".join(_warnings(results, data)))
 
 
 def _warnings(results: AnalysedStudy, data: pd.DataFrame) -> Iterator[str]:
     if data["shortened"].any():
-        yield "Where tables lost rows to fit max_tokens, a gap may come from that and not from T."
+        yield (
+            "Where tables lost rows to fit max_tokens, a gap may come from that and not from T. "
+            f"A set marked{WHOLE} has only the examples that lost none."
+        )
     for name, own in data.groupby("experiment"):
         in_words = results.study.experiments[str(name)].model.tokenizer_name == WORDS
         if in_words and any(LAYOUTS[layout].lines for layout in own["T"]):

@@ -112,9 +112,12 @@ def _first(results: AnalysedStudy, experiment: str) -> str:
 
 
 def _given(error: dict[str, Any]) -> str:
+    given, text = _listed(error["prediction"]), json.dumps(error["text"], ensure_ascii=False)
     if error["text"] is None:
-        return f"Given: {_listed(error['prediction'])}"
-    return f"No answer could be read from: {_clip(json.dumps(error['text'], ensure_ascii=False))}"
+        return f"Given: {given}"
+    if error["prediction"]:
+        return f"Given: {given}, as read from {_clip(text)}"
+    return f"No answer could be read from: {_clip(text)}"
 
 
 def _listed(values: list[str]) -> str:
@@ -133,8 +136,9 @@ def shortened(results: AnalysedStudy) -> Drawn:
     for (name, variant), runs in where(results.runs, status=FINISHED).groupby(
         ["experiment", "variant"], sort=False
     ):
-        model = results.study.experiments[name].at(variant).model
-        shared = {"experiment": name, "variant": variant, "max_tokens": model.max_tokens}
+        model = results.model(name, variant)
+        longest = float("nan") if model.server else model.max_tokens
+        shared = {"experiment": name, "variant": variant, "max_tokens": longest}
         if len(trained := runs["train_shortened"].dropna()):
             counts = {"fewest": trained.min(), "most": trained.max()}
             records.append(shared | counts | {"test_set": "(training)"})
@@ -153,7 +157,7 @@ def shortened(results: AnalysedStudy) -> Drawn:
         [
             in_variant(results.label((row.experiment, row.test_set)), row.variant),
             number(row.examples, ",.0f"),
-            f"{row.max_tokens:,}",
+            number(row.max_tokens, ",.0f"),
             _range(row.fewest, row.most),
             number(100 * row.most / row.examples),
             number(row.max_answer_tokens, ",.0f"),

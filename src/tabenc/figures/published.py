@@ -33,7 +33,8 @@ ACROSS = 3
 
 
 def table6_models(results: AnalysedStudy) -> Drawn:
-    finished = where(results.runs, status=FINISHED)["encoding"].value_counts()
+    runs = where(results.runs, status=FINISHED)
+    finished = runs.loc[runs["steps_taken"] > 0, "encoding"].value_counts()
     data = pd.DataFrame(
         {"model": model, **encoding.levels, "finished_runs": finished.get(str(encoding), 0)}
         for model, encoding in MODELS.items()
@@ -46,7 +47,7 @@ def table4_models(results: AnalysedStudy) -> Drawn:
     names = {str(encoding): model for model, encoding in MODELS.items()}
     needs = f"a run of one of these: {', '.join(f'{e} ({m})' for e, m in names.items())}"
     data = gather(results, "accuracies", list(map(results.headline, results.sizes())), needs)
-    data = data.assign(model=data["encoding"].map(names)).dropna(subset="model")
+    data = _of_published_models(results, data.assign(model=data["encoding"].map(names)))
     if data.empty:
         raise LacksDataError(needs)
     groups, blocks = by_place(data), []
@@ -67,10 +68,19 @@ def table4_models(results: AnalysedStudy) -> Drawn:
     return Drawn(data, blocks=blocks, note=over(results, data))
 
 
+def _of_published_models(results: AnalysedStudy, rows: pd.DataFrame) -> pd.DataFrame:
+    names = map(results.published_name, rows["experiment"], rows["encoding"])
+    return rows[list(map(bool, names))]
+
+
 def table7_m1(results: AnalysedStudy) -> Drawn:
     needs = "a published model with and without M1, such as T0-M0-TPE-B0-E1 and T0-M1-TPE-B0-E1"
     places = results.places(list(results.sizes()))
     data = gather(results, "m1", [place for place in places if place[1] != roles.ALL], needs)
+    if (
+        data := data[[not results.study.experiments[x].trains_nothing for x in data["experiment"]]]
+    ).empty:
+        raise LacksDataError(needs)
     header = ["Test set", "Over", "Without M1", "With M1", "Gain", "Interval", "Holm p"]
     blocks = []
     for (model, encoding), own in data.groupby(["model", "encoding"], sort=False):

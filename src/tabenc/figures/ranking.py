@@ -8,8 +8,7 @@ import numpy as np
 import pandas as pd
 
 from tabenc.analysis.analysed_study import AnalysedStudy, Place
-from tabenc.analysis.models import NEW
-from tabenc.encoding.grid import FACTORS, PUBLISHED, possible
+from tabenc.encoding.grid import FACTORS, possible
 from tabenc.figures import style
 from tabenc.figures.drawn import (
     A_RUN,
@@ -29,7 +28,6 @@ from tabenc.scoring.scored_study import DIVERGED, where
 
 SHOWN = 20
 ACROSS = 3  # test sets in one block of a table
-NAMES = {str(e): "the paper's" for e in NEW.values()} | {str(e): n for n, e in PUBLISHED.items()}
 
 
 def leading_places(results: AnalysedStudy) -> list[Place]:
@@ -50,14 +48,17 @@ def ranking(results: AnalysedStudy) -> Drawn:
     across = 1 if data["variant"].any() else 2
     figure, panels = style.panels(len(groups), across, heights, sharex=True)
     masks: set[str] = set()
-    names = NAMES | dict.fromkeys(results.study.analysis.labels_by_code, "")  # a label is enough
+    labelled = results.study.analysis.labels_by_code  # a label is enough
     for axes, (place, every) in zip(panels, groups, strict=True):
         rows = every.head(SHOWN)
         at, shades = np.arange(len(rows)), [colours[mask] for mask in rows["M"]]
         masks |= set(rows["M"])
         style.whiskers(axes, rows, at, shades)
         style.points(axes, rows, "value", at, colours, s=18)
-        labels = [f"{names.get(r.encoding, '')}  {marked(r)}".strip() for r in rows.itertuples()]
+        names = {
+            x: results.published_name(place[0], x) for x in rows["encoding"] if x not in labelled
+        }
+        labels = [f"{names.get(r.encoding) or ''}  {marked(r)}".strip() for r in rows.itertuples()]
         axes.axvline(results.shortcut(place), **style.SHORTCUT)
         axes.set_yticks(at, labels)
         axes.set_ylim(len(rows) - 0.4, -0.6)

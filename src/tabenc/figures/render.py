@@ -13,6 +13,7 @@ from tabenc.config.folder import Folder
 from tabenc.config.study import Study
 from tabenc.core.files import atomic, write_json, write_text
 from tabenc.figures import (
+    baselines,
     catalogue,
     cost,
     effects,
@@ -44,7 +45,7 @@ DRAWERS: dict[str, Callable[[AnalysedStudy], Drawn]] = {
     function.__name__: function
     for function in (
         *(ranking.ranking, ranking.table3_grid, ranking.table3_values, ranking.accuracies),
-        *(shortcuts.shortcuts, shortcuts.hard_examples),
+        *(shortcuts.shortcuts, shortcuts.hard_examples, baselines.baselines),
         *(mistakes.mistakes, mistakes.mistake_counts, slices.answer_labels, slices.answer_lengths),
         *(variance.table2_anova, variance.effect_sizes),
         *(variance.variance_shares, variance.residuals, variance.diagnostics),

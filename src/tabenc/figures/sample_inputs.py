@@ -6,7 +6,6 @@ from typing import NamedTuple
 import numpy as np
 
 from tabenc.analysis.analysed_study import AnalysedStudy
-from tabenc.config.experiment import RunId
 from tabenc.config.run import LEARNT, WORDS, Model
 from tabenc.core.hub import CONFIG, TOKENIZER, TOKENIZER_CONFIG, cached
 from tabenc.core.table import Example, Table
@@ -14,7 +13,7 @@ from tabenc.encoding.coordinates import Coordinates
 from tabenc.encoding.grid import Encoding
 from tabenc.figures.drawn import A_RUN, LacksDataError
 from tabenc.scoring.scored_study import MISSING
-from tabenc.tokens.prompt import IN_CHAT
+from tabenc.tokens.prompt_text import text_of
 from tabenc.tokens.reader import Reader
 
 QUESTION = "SELECT C1 FROM w"
@@ -42,7 +41,7 @@ def models_run(results: AnalysedStudy) -> list[Trained]:
     return [
         Trained(
             Encoding.parse(run.encoding),
-            results.study.settings(RunId(run.experiment, run.encoding, 0, run.variant)).model,
+            results.model(run.experiment, run.variant),
             bool(run.decoder_only),
         )
         for run in runs.itertuples()
@@ -58,7 +57,8 @@ def read(models: Sequence[Trained], table: Table) -> Iterator[Sample]:
             readers[key] = Reader.load(model.encoding, _offline(model), model.decoder_only)
         loaded = readers[key]
         reader = Reader(loaded.tokenizer, model.encoding, loaded.settings, loaded.frame)
-        given = reader.input(Example("sample", table, QUESTION, []))
+        columns = {name: f"{{{name}}}" for name in model.settings.prompt.columns}
+        given = reader.input(Example("sample", table, QUESTION, [], None, columns))
         tokens = [_spelling(reader, token) for token in given.tokens[0].tolist()]
         yield Sample(np.array(tokens), given.coordinates)
 
@@ -76,6 +76,8 @@ def tokens_in_words(drawn: Sequence[Trained], every: Sequence[Trained]) -> str:
             f"The tokenizer of {', '.join(lacking)} was not on this machine, so the built-in one "
             "stands in for it, and splits the text differently."
         )
+    if any(one.settings.prompt.shots for one in drawn):
+        sentences.append("The solved examples, which are global, are left out.")
     if any(one.settings.prompt.chat for one in drawn):
         sentences.append("The chat template's own tokens, which are global, are left out.")
     if len({(one.settings.tokenizer_name, one.settings.prompt) for one in every}) > 1:
@@ -92,14 +94,14 @@ def _is_at_hand(model: Trained) -> bool:
     files = [(name, TOKENIZER)]
     if model.decoder_only:
         files += [(name, TOKENIZER_CONFIG), (model.settings.backbone, CONFIG)]
-    return name == WORDS or all(cached(*file) for file in files)
+    return name == WORDS or (not model.settings.server and all(cached(*file) for file in files))
 
 
 def _offline(model: Trained) -> Model:
     """The model's settings, changed so that reading needs no network and no Transformers."""
     prompt = model.settings.prompt
     if prompt.chat:
-        prompt = prompt.model_copy(update={"text": prompt.text or IN_CHAT, "chat": False})
+        prompt = prompt.model_copy(update={"text": text_of(prompt), "chat": False})
     tokenizer = model.settings.tokenizer_name if _is_at_hand(model) else WORDS
     changes = {"tokenizer": tokenizer, "prompt": prompt, "max_tokens": NO_LIMIT}
     return model.settings.model_copy(update=changes)

@@ -25,9 +25,14 @@ def facts(results: AnalysedStudy, name: str) -> list[str]:
     found = [model_in_words(variants)]
     if any(one.model.selects for one in variants):
         found.append(_answering_in_words(results.study, name))
-    if runs["decoder_only"].eq(True).any():
-        found.append(f"{either(one.model.prefix for one in variants)} input")
-        found += ["chat template"] * all(one.model.prompt.chat for one in variants)
+    models = [results.model(name, variant) for variant in experiment.variants]
+    if experiment.model.server:
+        found.append("behind a server")
+    elif runs["decoder_only"].eq(True).any():
+        found.append(f"{either(one.prefix for one in models)} input")
+        found += ["chat template"] * all(one.prompt.chat for one in models)
+    if any(one.prompt.shots for one in models):
+        found.append(f"{either(one.prompt.shots for one in models)}-shot")
     if len(millions := runs["parameters"].dropna() / 1e6):
         form = ",.0f" if millions.min() >= 10 else ".2f"
         found.append(f"{_span(millions, form)}M parameters")
@@ -35,7 +40,7 @@ def facts(results: AnalysedStudy, name: str) -> list[str]:
     steps = taken if len(taken) else pd.Series([one.recipe.steps for one in variants])
     sizes = either(one.recipe.batch_size for one in variants)
     found.append(f"{_span(steps)} steps of {sizes}" if steps.any() else "no training")
-    found.append(count(runs["seed"].nunique(), "seed"))
+    found += [count(runs["seed"].nunique(), "seed")] * (not experiment.trains_nothing)
     for factor, levels in list(results.levels(name).items())[len(FACTORS) :]:
         found.append(f"swept {factor} ({', '.join(levels)})")
     grid = len(experiment.encodings.select()) * len(variants)
@@ -48,7 +53,7 @@ def model_in_words(variants: list[Experiment]) -> str:
     if parent := variants[0].init_from:
         return f"the models of {parent}"
     if not (sizes := [one.model.scratch for one in variants if one.model.scratch]):
-        text = either(one.model.backbone for one in variants)
+        text = either(one.model.name for one in variants)
         if ranks := [
             one.model.lora.rank for one in variants if one.model.lora and one.recipe.steps
         ]:

@@ -1,7 +1,7 @@
 """Questions about a table of your own."""
 
 import logging
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any, overload
 
@@ -30,26 +30,30 @@ class Model:
         self.selects = self._model.reader.settings.selects  # whether it answers by selecting cells
 
     @overload
-    def ask(
-        self, table: Any, question: str, *, beams: int = 5, sheet: str | None = None
-    ) -> list[str]: ...  # type: ignore[overload-overlap]
+    def ask(self, table: Any, question: str, **options: Any) -> list[str]: ...  # type: ignore[overload-overlap]
 
     @overload
-    def ask(
-        self, table: Any, question: Iterable[str], *, beams: int = 5, sheet: str | None = None
-    ) -> list[list[str]]: ...
+    def ask(self, table: Any, question: Iterable[str], **options: Any) -> list[list[str]]: ...
 
-    def ask(
-        self, table: Any, question: str | Iterable[str], *, beams: int = 5, sheet: str | None = None
+    def ask(  # type: ignore[misc]
+        self,
+        table: Any,
+        question: str | Iterable[str],
+        *,
+        beams: int | None = None,
+        sheet: str | None = None,
+        columns: Mapping[str, str] | None = None,
     ) -> Any:
         """The answers to a question, or to each of several.
 
         `table` is a file's path, a pandas or Polars DataFrame, a NumPy array, a dict of columns,
-        or a dict with `header` and `rows`. `sheet` names it in a workbook.
+        or a dict with `header` and `rows`. `sheet` names it in a workbook. `beams` is by default 5,
+        or 1 if the model was not trained. `columns` fills the prompt's slots, such as `caption`.
         """
         questions = [question] if isinstance(question, str) else list(question)
         table = as_table(table, sheet)
-        given = self._predictions(table, questions, beams)
+        beams = self._model.usual_beams if beams is None else beams
+        given = self._predictions(table, questions, beams, dict(columns or {}))
         writes_lower_case = self._model.reader.settings.lowercase and not self.selects
         spelling = _spellings(table) if writes_lower_case else {}
         answers = [[spelling.get(one, one) for one in found.values] for found in given]
@@ -62,16 +66,20 @@ class Model:
         """
         if not self.selects:
             raise TabencError("this model generates its answers, and so selects no cells")
-        (found,) = self._predictions(as_table(table, sheet), [question], beams=1)
+        (found,) = self._predictions(as_table(table, sheet), [question], 1, {})
         return {"answers": found.values, **found.details}
 
-    def _predictions(self, table: Table, questions: list[str], beams: int) -> list[Prediction]:
+    def _predictions(
+        self, table: Table, questions: list[str], beams: int, columns: dict[str, str]
+    ) -> list[Prediction]:
         if not all(isinstance(one, str) and one.strip() for one in questions):
             raise TabencError("a question must be text, and not empty")
         if beams < 1:
             raise TabencError(f"beams must be 1 or more, not {beams}")
         reader = self._model.reader
-        inputs = [reader.input(Example(one[:40], table, one, [])) for one in questions]
+        inputs = [
+            reader.input(Example(one[:40], table, one, [], None, columns)) for one in questions
+        ]
         reader.warn_of_unknown([Example("", table, one, []) for one in questions], "the table")
         if dropped := max((one.dropped_rows for one in inputs), default=0):
             logger.warning(

@@ -13,7 +13,8 @@ from tabenc.core.table import Example
 from tabenc.models.model import Prediction, TableModel, Target
 from tabenc.models.search import DecodeState, beam_search
 from tabenc.tokens.answers import from_text
-from tabenc.tokens.free_text import has_whole_line, read_free_text
+from tabenc.tokens.free_text import Reply, read_reply
+from tabenc.tokens.prompt_text import start_of_an_example
 from tabenc.tokens.reader import IGNORED, Input, Reader
 
 
@@ -65,15 +66,22 @@ class GeneratingModel(TableModel):
         return [self.cross_entropy]
 
     def generate(self, tokens: Tensor, beams: int) -> list[list[int]]:
-        """The ids of each input's answer. A zero-shot answer ends with its first line of text."""
-        state = self.start_decoding(tokens)
-        return beam_search(state, self.reader, tokens, beams, one_line=self.zero_shot)
+        """The ids of each input's answer."""
+        return beam_search(self.start_decoding(tokens), self.reader, tokens, beams, self._stop)
+
+    @property
+    def _stop(self) -> str:
+        """The text, if any, at which an untrained model goes on to an example of its own."""
+        goes_on = self.zero_shot and self.reader.decoder_only
+        return start_of_an_example(self.reader.settings.prompt) if goes_on else ""
 
     def _read(self, ids: list[int], given: Input) -> Prediction:
         text = self.reader.tokenizer.text(ids)
         cut = len(ids) == self.reader.settings.max_answer_tokens
         if not self.zero_shot:
             return Prediction(from_text(text), cut, {})
-        values = read_free_text(text, given.table, self.reader.encoding.T)
-        details = {"text": text, "unread": values is None}
-        return Prediction(values or [], cut and not has_whole_line(text), details)
+        if self._stop and self._stop in text:
+            text, cut = text.partition(self._stop)[0], False
+        values = read_reply(Reply(text, cut, given.question, given.table))
+        details = {"text": text, "unread": values is None, "output_tokens": len(ids)}
+        return Prediction(values or [], cut, details)

@@ -12,8 +12,9 @@ from torch.nn.attention import sdpa_kernel
 from tabenc.attention.choose import Attention, Kernel, attention_for, can_capture
 from tabenc.attention.cpu.dropout import FasterDropout
 from tabenc.attention.dense import BACKENDS
+from tabenc.config import zero_shot
 from tabenc.config.execution import BATCH_TOKENS, Execution, Precision
-from tabenc.config.run import Model
+from tabenc.config.run import Decoding, Model
 from tabenc.core.table import Example
 from tabenc.encoding.coordinates import Coordinates, Tokens
 from tabenc.models.adapters import cast_frozen_layers_to_bf16
@@ -122,6 +123,10 @@ class TableModel(nn.Module, ABC):
     @property
     def device(self) -> torch.device:
         return self.structure.segment.device
+
+    @property
+    def usual_beams(self) -> int:
+        return zero_shot.DECODING["beams"] if self.zero_shot else Decoding().beams
 
     @property
     def causal(self) -> bool:

@@ -1,6 +1,7 @@
 """Make, save and load models. No file is ever unpickled or run."""
 
 import shutil
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import asdict
 from pathlib import Path
@@ -16,6 +17,7 @@ from tabenc.config.run import Model
 from tabenc.core.errors import TabencError
 from tabenc.core.files import atomic, read_record, write_json
 from tabenc.core.hub import CONFIG, WEIGHTS, weight_files
+from tabenc.core.table import Example
 from tabenc.encoding.grid import Encoding
 from tabenc.models import definitions, pretrained
 from tabenc.models.adapters import add_adapters
@@ -32,13 +34,16 @@ def build(
     settings: Model,
     zero_shot: bool = False,
     learnt: tokenizers.Tokenizer | None = None,
+    shots: Sequence[Example] = (),
 ) -> TableModel:
     """An untrained model. Its random weights come from torch's generator, the backbone's first.
 
     A `zero_shot` model, which will not be trained, adds nothing to its backbone. `learnt` is the
-    tokenizer, if the settings name one that is learnt from the training data.
+    tokenizer, if the settings name one that is learnt from the training data, and `shots` are the
+    prompt's solved examples.
     """
-    reader = Reader.load(encoding, settings, learnt=learnt)
+    reader = Reader.load(encoding, settings, learnt=learnt, zero_shot=zero_shot, shots=shots)
+    settings = reader.settings
     if settings.scratch:
         new = new_encoder if settings.selects else new_bart
         backbone = new(settings.scratch, reader.tokenizer, settings.dropout or 0)
@@ -133,6 +138,8 @@ def load(folder: Path, **overrides: Any) -> TableModel:
     """
     description = _description(folder)
     settings = Model.check(description["settings"] | overrides, folder / CONFIG)
+    if settings.server:  # a file must not decide where a table is sent
+        raise TabencError(f"{folder} is of a served model, which only a study's config can ask")
     encoding = definitions.verified_encoding(description["encoding"], description, folder)
     reader = Reader.saved(folder, encoding, settings, description.get("frame"))
     saved = read_weights(folder / WEIGHTS)

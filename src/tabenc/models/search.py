@@ -12,7 +12,6 @@ import torch
 from torch import Tensor
 
 from tabenc.models.model import NotFiniteError
-from tabenc.tokens.free_text import has_whole_line
 from tabenc.tokens.reader import Reader
 
 
@@ -31,12 +30,12 @@ class DecodeState(Protocol):
 
 
 def beam_search(
-    state: DecodeState, reader: Reader, tokens: Tensor, beams: int, one_line: bool
+    state: DecodeState, reader: Reader, tokens: Tensor, beams: int, stop: str = ""
 ) -> list[list[int]]:
     """For each example, the answer with the best mean log-probability per token.
 
     An example is finished when its best answer is at least as good as every open beam so far.
-    With `one_line`, an answer also ends with its first line that is not blank.
+    An answer also ends once it holds the text `stop`.
     """
     count, device, limit = tokens.shape[1], tokens.device, reader.settings.max_answer_tokens
     ends = torch.tensor(reader.ends, device=device)
@@ -58,9 +57,11 @@ def beam_search(
         ids = torch.cat([ids[example, parent], token[..., None]], dim=-1)
 
         ended = torch.isin(token, ends) | (length == limit)
-        if one_line:
-            texts = map(reader.tokenizer.text, ids.flatten(0, 1).tolist())
-            ended |= ended.new_tensor(list(map(has_whole_line, texts))).view_as(ended)
+        if stop:
+            last = ids[..., -len(stop.encode()) :].flatten(0, 1).tolist()
+            ended |= ended.new_tensor([stop in reader.tokenizer.text(x) for x in last]).view_as(
+                ended
+            )
         mean, which = (totals / length).masked_fill(~ended, -torch.inf)[:, :beams].max(dim=1)
         better = mean > best[live]
         best[live] = torch.where(better, mean, best[live])

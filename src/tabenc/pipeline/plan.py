@@ -13,14 +13,17 @@ from tabenc.config.analysis import APPEARANCE
 from tabenc.config.experiment import NAME, RunId
 from tabenc.config.folder import Folder
 from tabenc.config.load import DEFAULT
+from tabenc.config.server import OF_SENDING
 from tabenc.config.sources import Archive, Dataset, File, Source, Synthetic
 from tabenc.config.study import Extended, Study
 from tabenc.core.errors import TabencError
 from tabenc.core.files import digest, read_record
+from tabenc.core.hub import GENERATION_CONFIG
 from tabenc.encoding.grid import KINDS, Encoding
 from tabenc.figures import catalogue, style_file
 from tabenc.pipeline.identity.basis import (
     LATER_MODEL,
+    LATER_PROMPT,
     LATER_RECIPE,
     LATER_SOURCE,
     TOKENIZER_CONFIG,
@@ -112,7 +115,8 @@ class Plan:
     def record(self) -> dict[str, Any]:
         return {
             "format": FORMAT,
-            "study": self.study.model_dump(mode="json"),
+            # Some defaults depend on what is left unset.
+            "study": self.study.model_dump(mode="json", exclude_unset=True),
             "folder": str(self.folder.root),
             "code": self.code,
             "defined": self.defined,
@@ -220,13 +224,20 @@ class Plan:
         """The part of a run's basis that does not depend on its encoding or its seed."""
         experiment = self.study.settings(run)
         data = experiment.data
-        model = without_later(experiment.model.model_dump(mode="json"), LATER_MODEL)
+        model = experiment.model.model_dump(mode="json", exclude={"server": OF_SENDING})
+        model["prompt"] = without_later(model["prompt"], LATER_PROMPT)
+        model = without_later(model, LATER_MODEL)
         if self.tokenizer_configs.get(model["tokenizer"]) and not model["scratch"]:
             model[TOKENIZER_CONFIG] = self.tokenizer_configs[model["tokenizer"]]
         for key in ("backbone", "tokenizer"):
             model[key] = self.checksums.get(model[key], model[key])
         recipe = without_later(experiment.recipe.model_dump(mode="json"), LATER_RECIPE)
         settings, code = {"model": model, "recipe": recipe}, self.code["train"]
+        if (
+            experiment.zero_shot
+        ):  # which also tells it from a run that kept only a reply's first line
+            ending = str(Path(experiment.model.backbone, GENERATION_CONFIG))
+            settings["zero_shot"] = {GENERATION_CONFIG: self.checksums.get(ending)}
         sources = {"train": data.train, "validation": data.validation}
         for number, lesson in enumerate(data.curriculum, 1):
             sources[f"lesson {number} ({lesson.steps} steps)"] = lesson.train
@@ -240,12 +251,17 @@ class Plan:
         if stage == "download":
             return {"settings": self.archive(*names).model_dump(), "code": {}}
         if stage == "generate":
-            return self.source(self.study.experiments[names[0]].data.splits[names[1]])
+            experiment = self.study.experiments[names[0]]
+            basis = self.source(experiment.data.splits[names[1]])
+            if columns := experiment.prompt_columns:  # they count in the examples' checksums
+                basis["settings"]["prompt_columns"] = columns
+            return basis
         if stage == "item":
             return self.step("figures").basis
         code = dict(self.code[stage])
         if stage == "score":
             code |= self._defined("metric", self.study.experiments[names[0]].metrics)
+            code |= self._defined("reading", [self.study.experiments[names[0]].reading])
         if stage == "check":
             code |= self._levels(
                 self.study.experiments[names[0]].encodings.select(), ("T", "PE", "E")
@@ -270,13 +286,17 @@ class Plan:
             return {"figures": key("figures")}
         experiment, runs = study.experiments[name], study.runs(name)
         data = [[split, key("generate", name, split)] for split in experiment.data.splits]
+        baselines = {
+            baseline: {test_set: self.checksums[str(file)] for test_set, file in files.items()}
+            for baseline, files in experiment.baselines.items()
+        }
         if stage == "check":
             markers = sorted({encoding.T for encoding in experiment.encodings.select()})
             variants = (RunId(name, "", 0, variant) for variant in experiment.variants)
             models = [self.shared_training(one)["settings"]["model"] for one in variants]
             streams = [digest(self.source(one)) for one in self.streams(name).values()]
             read = {"data": data, "streams": streams, "models": models, "T": markers}
-            return read | {"supervisions": experiment.supervisions}
+            return read | {"supervisions": experiment.supervisions, "baselines": baselines}
         bases = digest([runs, list(map(self.training, runs)), self.decoding(name)])
         factors, metrics = list(experiment.factors), list(experiment.metrics)
         # A run knows a file by its contents, but the scores and the report also give its name.
@@ -287,6 +307,7 @@ class Plan:
             "factors": factors,
             "metrics": metrics,
             "config": config,
+            "baselines": baselines,
         }
 
     def _levels(self, encodings: list[Encoding], factors: Iterable[str]) -> Fingerprints:

@@ -4,7 +4,8 @@ A start must know them before any job has run, to tell which runs are due. If th
 are out of date, it prepares the examples in a temporary folder.
 """
 
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from functools import cache
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -13,6 +14,8 @@ from tabenc.config.experiment import RunId
 from tabenc.config.sources import Dataset, Synthetic
 from tabenc.core.errors import TabencError
 from tabenc.core.files import digest
+from tabenc.core.table import Example
+from tabenc.data.examples import read_examples
 from tabenc.data.prepare import prepare
 from tabenc.pipeline.identity import examples
 from tabenc.pipeline.identity.examples import Checksums
@@ -36,7 +39,9 @@ class StudyData:
             return self.on_disk(experiment, split)
         with suppress(TabencError, OSError):  # the job that generates it will name any mistake
             if (key := digest(step.basis)) not in self._prepared:
-                self._prepared[key] = self._prepare(experiment, split)
+                with self._prepared_file(experiment, split) as path:
+                    columns = self.plan.study.experiments[experiment].prompt_columns
+                    self._prepared[key] = examples.of_file(path, columns)
             return self._prepared[key]
         stamp = step.record()  # the best guess is what the same source last gave
         if stamp.get("basis", {}).get("settings") != step.basis["settings"]:
@@ -54,6 +59,13 @@ class StudyData:
         if not stamp or not path.is_file() or step.damaged():
             return None
         return Checksums(**stamp["checksums"]) if "checksums" in stamp else examples.of_file(path)
+
+    def examples(self, experiment: str, split: str) -> list[Example]:
+        """The examples of a split, whether or not it has been generated yet."""
+        if not self.plan.step("generate", experiment, split).stale_reason():
+            return read_examples(self.plan.folder.examples(experiment, split))
+        with self._prepared_file(experiment, split) as path:
+            return read_examples(path)
 
     def of_training(self, run: RunId) -> dict[str, Checksums | None]:
         """Those of all that the run learns from or validates on, by name."""
@@ -79,11 +91,12 @@ class StudyData:
             return self._prepared[key]
         return None
 
-    def _prepare(self, experiment: str, split: str) -> Checksums:
+    @contextmanager
+    def _prepared_file(self, experiment: str, split: str) -> Iterator[Path]:
         source = self.plan.study.experiments[experiment].data.splits[split]
         if dataset := self.plan.downloaded(source):
             self.plan.step("download", dataset).require_current()
         archive = self.plan.local_archive(source.dataset) if isinstance(source, Dataset) else None
         with TemporaryDirectory() as scratch:
             prepare(source, path := Path(scratch, "examples.jsonl.gz"), archive)
-            return examples.of_file(path)
+            yield path

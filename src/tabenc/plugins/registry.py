@@ -1,4 +1,4 @@
-"""Install users' levels, templates and metrics in the library's own dictionaries."""
+"""Install users' levels, templates, metrics and reading rules in the library's own dictionaries."""
 
 import inspect
 import traceback
@@ -17,6 +17,7 @@ from tabenc.encoding.relations import BIASES, Relations
 from tabenc.plugins import layouts, levels, trials
 from tabenc.plugins.item import Item
 from tabenc.scoring.metrics import METRICS
+from tabenc.tokens.free_text import READINGS
 
 
 class Kind(NamedTuple):
@@ -44,6 +45,7 @@ KINDS = {
     "embeddings": Kind(EMBEDDINGS, levels.embeddings, _embeddings),
     "template": Kind(TEMPLATES, trials.template, lambda item: partial(trials.query, item)),
     "metric": Kind(METRICS, trials.metric, lambda item: partial(trials.verdict, item)),
+    "reading": Kind(READINGS, trials.reading, lambda item: partial(trials.values, item)),
 }
 BUILT_IN = {name: set(kind.table) for name, kind in KINDS.items()}
 

@@ -1,4 +1,4 @@
-"""Trying a user's template or metric out, so that it fails before any job starts."""
+"""Trying a user's template, metric or reading rule out, so that it fails before any job starts."""
 
 import sqlite3
 from dataclasses import replace
@@ -12,6 +12,7 @@ from tabenc.data.draws import Draws
 from tabenc.data.synthetic import Generator, Query
 from tabenc.data.synthetic.sql import run_select
 from tabenc.plugins.item import Item
+from tabenc.tokens.free_text import Reply
 
 TABLES = 20  # the number of tables that a template is tried on
 
@@ -58,3 +59,20 @@ def verdict(item: Item, example: Example, prediction: list[str]) -> bool:
     if not isinstance(result, bool | np.bool_):
         raise item.mistake(f"a metric returns True or False, not {result!r}{case}")
     return bool(result)
+
+
+def reading(item: Item) -> None:
+    for text in ("Answer: 1 | 2", "It is 2.\nSo it is.", ""):
+        values(item, Reply(text, False, "SELECT C0 FROM w", Table(["C0"], [["1"], ["2"]])))
+
+
+def values(item: Item, reply: Reply) -> list[str] | None:
+    """What the reading rule finds in the reply."""
+    case = f" (the reply was {reply.text!r:.200})"
+    try:
+        found = item.call(item.functions[0], reply)
+    except TabencError as error:
+        raise TabencError(f"{error}{case}") from None
+    if found is not None and not (isinstance(found, list) and all(type(x) is str for x in found)):
+        raise item.mistake(f"a reading rule returns a list of texts or None, not {found!r}{case}")
+    return found

@@ -1,5 +1,6 @@
 """A paragraph of methods for each experiment, from its settings, with the works that it cites."""
 
+import json
 import re
 from collections.abc import Callable, Iterable, Iterator
 from importlib.metadata import version
@@ -8,9 +9,12 @@ from typing import NamedTuple
 
 from tabenc.analysis import luck
 from tabenc.analysis.analysed_study import AnalysedStudy
+from tabenc.analysis.clusters import is_clustered
 from tabenc.analysis.contrasts import FIT
-from tabenc.config.experiment import Experiment
-from tabenc.config.run import FREQUENT_WORDS, SUBWORDS, WORDS, Recipe
+from tabenc.analysis.roles import ALL
+from tabenc.config.experiment import BUILT_IN_READING, Experiment
+from tabenc.config.prompt import Prompt
+from tabenc.config.run import FREQUENT_WORDS, SUBWORDS, WORDS, Model, Recipe
 from tabenc.config.sources import Dataset, Source
 from tabenc.core.words import listed
 from tabenc.encoding.grid import FACTORS
@@ -20,6 +24,7 @@ from tabenc.report import terms
 from tabenc.scoring.improving import PLATEAU, RISING
 from tabenc.scoring.scale import scaled_down
 from tabenc.scoring.scored_study import DIVERGED, MISSING, where
+from tabenc.tokens.prompt_text import text_of
 
 BIBLIOGRAPHY = Path(__file__).with_name("references.bib")
 OF_BACKBONES = {
@@ -92,6 +97,7 @@ def _experiment(results: AnalysedStudy, name: str) -> Text:
     ):
         yield f"A design chose {chosen} of the {grid} combinations. "
     yield from _model(results, name, variants)
+    yield from _prompts(results, name)
     yield from _training(experiment, [one.recipe for one in variants], seeds)
     yield "The test data were "
     for number, (test_set, source) in enumerate(experiment.data.test.items()):
@@ -103,6 +109,8 @@ def _experiment(results: AnalysedStudy, name: str) -> Text:
     yield f"In scoring, {terms.metric_in_words(experiment.metrics[0])}. "
     for metric in experiment.metrics[1:]:
         yield f"We also scored by {metric}, in which {terms.metric_in_words(metric)}. "
+    if experiment.baselines:
+        yield f"The answers of {listed(list(experiment.baselines))} were scored alike. "
     yield from _reservations(results, name)
 
 
@@ -110,10 +118,15 @@ def _answering(results: AnalysedStudy, name: str, variants: list[Experiment]) ->
     generating = [one for one in variants if not one.model.selects]
     selecting = [one for one in variants if one.model.selects]
     if generating:
-        beams = generating[0].decoding.beams
+        beams, models = generating[0].decoding.beams, _models(results, name)
         yield "Generated answers" if selecting else "Answers"
         yield f" were decoded {'greedily' if beams == 1 else f'with {beams} beams'}, "
-        yield f"to at most {either(one.model.max_answer_tokens for one in generating)} tokens. "
+        yield f"to at most {either(x.max_answer_tokens for x in models if not x.selects)} tokens. "
+    if any(one.zero_shot for one in variants):
+        reading = variants[0].reading
+        yield "An untrained model's answer was read from its whole reply by "
+        yield "tabenc's rule" if reading == BUILT_IN_READING else f"our own rule {reading}"
+        yield ", and a reply that held none counted as wrong. "
     if not selecting:
         return
     yield "A selecting model answered with cells of one column, or with their count, sum, average, "
@@ -135,9 +148,47 @@ def _answering(results: AnalysedStudy, name: str, variants: list[Experiment]) ->
         yield f"Some selection could answer {listed(shares)}; the rest were scored too. "
 
 
+def _models(results: AnalysedStudy, name: str) -> list[Model]:
+    return [results.model(name, variant) for variant in results.study.experiments[name].variants]
+
+
+def _prompts(results: AnalysedStudy, name: str) -> Text:
+    """The prompts word for word, and their solved examples."""
+    experiment, runs = results.study.experiments[name], where(results.runs, experiment=name)
+    decoder_only = runs["decoder_only"].eq(True).any()
+    prompts = [x.prompt for x in _models(results, name) if decoder_only or x.prompt != Prompt()]
+    if not prompts:
+        return
+    yield f"The prompt was {either(f'“{_escaped(text_of(one))}”' for one in prompts)}, "
+    yield "where \\n is a new line and a name in braces stands for that part of the example. "
+    if experiment.data.train and any(one.shots for one in prompts):
+        yield f"Before it came {either(one.shots for one in prompts)} solved examples in the same "
+        yield "form, which were the same in every run, from "
+        yield from (terms.source_in_words(experiment.data.train), *_credit(experiment.data.train))
+        yield ". "
+
+
+def _escaped(text: str) -> str:
+    return text.replace("\n", "\\n")
+
+
+def _served(models: list[Model]) -> Text:
+    yield f"We asked {either(one.name for one in models)} through a server's chat API, "
+    yield "which was given every table whole"
+    servers = [one.server for one in models if one.server]
+    if options := either(json.dumps(one.options) for one in servers if one.options):
+        yield f", with the options {options}"
+    yield ". The questions and tables were lower-cased" * all(one.lowercase for one in models)
+    yield ". "
+
+
 def _model(results: AnalysedStudy, name: str, variants: list[Experiment]) -> Text:
-    runs, models = where(results.runs, experiment=name), [one.model for one in variants]
-    yield f"We started from {model_in_words(variants)}"
+    runs, models = where(results.runs, experiment=name), _models(results, name)
+    if models[0].server:
+        yield from _served(models)
+        return
+    yield "We used " if all(one.zero_shot for one in variants) else "We started from "
+    yield model_in_words(variants)
     if not variants[0].init_from:
         names = [one.backbone for one in models if not one.scratch]
         names += ["facebook/bart-" for one in models if one.scratch and not one.selects]
@@ -168,8 +219,6 @@ def _model(results: AnalysedStudy, name: str, variants: list[Experiment]) -> Tex
         yield f"The tokenizer was {used}. "
     if any(one.bias_scale != 1 for one in models):
         yield f"Any attention bias was scaled by {either(f'{x.bias_scale:g}' for x in models)}. "
-    if prompts := either(repr(one.prompt.text) for one in models if one.prompt.text):
-        yield f"The prompt was {prompts}. "
 
 
 def _training(experiment: Experiment, recipes: list[Recipe], seeds: int) -> Text:
@@ -211,6 +260,7 @@ def _training(experiment: Experiment, recipes: list[Recipe], seeds: int) -> Text
         yield f", and fell linearly to zero over the last {last} steps"
     yield f". We validated by exact match every {setting('validate_every')} steps, on "
     validation = experiment.data.validation
+    assert validation
     yield from (terms.source_in_words(validation, train), *_credit(validation))
     yield f", stopped after {setting('patience')} validations without a gain" * patient
     yield f", stopped once it reached {each(targets)}%" if targets else ""
@@ -225,7 +275,8 @@ def _credit(source: Source) -> Text:
 def _reservations(results: AnalysedStudy, name: str) -> Text:
     runs, experiments = where(results.runs, experiment=name), results.study.experiments
     if len(known := runs.dropna(subset="hardware")):
-        yield f"The runs were trained on {either(known['hardware'])}"
+        yield "The runs were trained on " if known["steps_taken"].any() else "The model ran on "
+        yield either(known["hardware"])
         yield f", in {used}. " if (used := either(known["precision"].dropna())) else ". "
     for rows, words in (
         (where(runs, convergence=RISING), "had not stopped improving"),
@@ -255,6 +306,14 @@ def _statistics(results: AnalysedStudy) -> Text:
         yield "An accuracy's 95% interval over examples is the adjusted Wald interval"
         yield from (Cite("agresti1998"), ", and a difference's is that for paired proportions")
         yield from (Cite("bonett2012"), ". ")
+        places = [place for place in results.places(list(results.sizes())) if place[1] != ALL]
+        if any(is_clustered(results.outcomes(*place).get("table")) for place in places):
+            yield "Where a set had ten or more tables, which its questions shared, both were "
+            yield from (
+                "widened by the design effect of clustering by table",
+                Cite("korn1998"),
+                ". ",
+            )
     if kinds & {luck.SEEDS, luck.RUNS}:
         yield "We took the variance between runs to be proportional to m(1 − m), "
         yield from ("where m is their mean accuracy", Cite("wedderburn1974"))

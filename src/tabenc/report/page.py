@@ -19,7 +19,7 @@ from tabenc.config.study import Study
 from tabenc.core.errors import TabencError
 from tabenc.core.files import read_json, write_text
 from tabenc.figures import catalogue
-from tabenc.report import side_by_side, summary, verdicts
+from tabenc.report import formats, side_by_side, summary, verdicts
 from tabenc.report.methods import methods
 from tabenc.report.runs import run_table
 from tabenc.report.terms import Glossary
@@ -62,6 +62,9 @@ def write_report(study: Study, folder: Folder) -> None:
         experiments=summary.experiments(results),
         caveats=summary.caveats(results),
         unlearnt=summary.unlearnt(results),
+        formats=formats.of_untrained_models(results),
+        lost_rows=list(formats.lost_rows(results)),
+        baselines=list(formats.beside_baselines(results)),
         too_easy=summary.too_easy(results),
         mixtures=summary.mixtures(results),
         leaders=summary.leaders(results),

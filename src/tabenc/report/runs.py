@@ -58,9 +58,10 @@ def run_table(results: AnalysedStudy) -> dict[str, Any]:
         for name, (_, form) in columns.items()
     ]
     header = [{"label": label, "numeric": bool(form)} for label, form in columns.values()]
-    names = {code: names_of(results, code) for code in table["encoding"].unique()}
-    rows = zip(table["encoding"], zip(*cells, strict=True), strict=True)
-    return {"header": header, "rows": [(code, names[code], row) for code, row in rows]}
+    models = list(zip(table["experiment"], table["encoding"], strict=True))
+    names = {model: names_of(results, *model) for model in set(models)}
+    rows = zip(models, zip(*cells, strict=True), strict=True)
+    return {"header": header, "rows": [(model[1], names[model], row) for model, row in rows]}
 
 
 def _with_all(results: AnalysedStudy) -> pd.DataFrame:

@@ -10,7 +10,6 @@ from tabenc.analysis.analysed_study import AnalysedStudy, Place
 from tabenc.analysis.claims import TOO_FEW_SEEDS
 from tabenc.encoding.grid import PUBLISHED
 from tabenc.figures.drawn import NONE, bounds, estimate, number, spaced
-from tabenc.figures.ranking import NAMES
 from tabenc.scoring.improving import RISING
 from tabenc.scoring.scored_study import DIVERGED, FINISHED, MISSING, where
 
@@ -32,9 +31,10 @@ class Model(NamedTuple):
     scored: bool
 
 
-def names_of(results: AnalysedStudy, encoding: str) -> list[str]:
+def names_of(results: AnalysedStudy, experiment: str, encoding: str) -> list[str]:
     """The encoding's names other than its code: the user's label, and the published name."""
-    names = results.study.analysis.display_name(encoding), NAMES.get(encoding, encoding)
+    published = results.published_name(experiment, encoding) or encoding
+    names = results.study.analysis.display_name(encoding), published
     return [name for name in dict.fromkeys(names) if name != encoding]
 
 
@@ -56,7 +56,7 @@ def models_of(results: AnalysedStudy, experiment: str) -> list[Model]:
                 label,
                 code=run["encoding"],
                 variant=spaced(run["variant"]),
-                names=names_of(results, run["encoding"]),
+                names=names_of(results, experiment, run["encoding"]),
                 caveat=", ".join(lost).replace("1 of 1 runs ", ""),
                 improving=bool(own[label]["convergence"].eq(RISING).any()),
                 scored=FINISHED in statuses,
@@ -78,6 +78,11 @@ def accuracy_tables(results: AnalysedStudy) -> list[dict[str, Any]]:
             (model, [column.get(model.label, NONE).partition(" ")[::2] for column in cells])
             for model in models_of(results, name)
         ]
+        for baseline in results.study.experiments[name].baselines:
+            own = (where(results.at("baselines", place), baseline=baseline) for place in places)
+            texts = (estimate(next(one.itertuples())) if len(one) else NONE for one in own)
+            other = Model(baseline, baseline, "", [], "another system", False, True)
+            rows.append((other, [text.partition(" ")[::2] for text in texts]))
         sets = [
             {"name": place[1], "shortcut": results.shortcut(place)}
             | {"baseline": results.baseline(place), "ranks": place == results.headline(name)}

@@ -10,7 +10,6 @@ from tabenc.analysis.intervals import ALPHA
 from tabenc.figures import scale
 from tabenc.figures.drawn import bounds, p_value, spaced
 from tabenc.figures.intervals import over
-from tabenc.figures.ranking import NAMES
 from tabenc.figures.variance import term_name
 from tabenc.report import terms
 from tabenc.report.finding import failures_of_the_best, finding
@@ -114,7 +113,7 @@ def leaders(results: AnalysedStudy) -> Rows:
         ranking = results.at("accuracies", place)
         rows = [
             row._asdict()
-            | {"name": NAMES.get(row.encoding), "bounds": bounds(row)}
+            | {"name": results.published_name(place[0], row.encoding), "bounds": bounds(row)}
             | {"variant": spaced(row.variant)}
             for row in ranking.head(SHOWN).itertuples()
         ]

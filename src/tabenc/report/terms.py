@@ -9,7 +9,7 @@ from tabenc.analysis.analysed_study import AnalysedStudy, Place
 from tabenc.config.sources import Dataset, File, Source, Synthetic
 from tabenc.data.synthetic.settings import resolve
 from tabenc.encoding.grid import FACTORS, PUBLISHED, Encoding
-from tabenc.scoring.scored_study import where
+from tabenc.scoring.scored_study import WHOLE, where
 
 FACTOR_NAMES = {
     "T": "special tokens or format",
@@ -26,6 +26,9 @@ LEVELS = {
     "THTML": "an HTML table",
     "TJSON": "a JSON object for each row",
     "TCSV": "a CSV table",
+    "TKV": "a block of keys and values for each row",
+    "TYAML": "a YAML list",
+    "TLATEX": "a LaTeX tabular",
     "M0": "no mask",
     "M1": "attention within a row or a column",
     "M2": "attention within a column",
@@ -159,6 +162,8 @@ def set_in_words(results: AnalysedStudy, place: Place) -> str:
         return "the mean of {}, {} and {}".format(*roles.parts_of_all(experiment))
     counts = where(results.scores, experiment=place[0], test_set=place[1])["n"]
     n = int(counts.iloc[0]) if len(counts) else None
+    if (name := place[1].removesuffix(WHOLE)) != place[1]:
+        return f"the {n:,} examples of {name} that every level of T read whole"
     return source_in_words(experiment.data.test[place[1]], experiment.data.train, n)
 
 

@@ -10,7 +10,19 @@ from tabenc.data.examples import iter_examples
 
 
 def identities(examples: Iterable[Example]) -> Iterator[str]:
-    """For each example, a checksum of its table and question.
+    """For each example, a checksum of its table and question."""
+    for example, of_table in _with_tables(examples):
+        yield digest([of_table, _plain(example.question)])
+
+
+def table_numbers(examples: Iterable[Example]) -> list[int]:
+    """For each example, a number that those about the same table share."""
+    numbers: dict[str, int] = {}
+    return [numbers.setdefault(of_table, len(numbers)) for _, of_table in _with_tables(examples)]
+
+
+def _with_tables(examples: Iterable[Example]) -> Iterator[tuple[Example, str]]:
+    """Each example with a checksum of its table.
 
     It ignores letter case, spacing and the order of rows and columns, so a shuffle hides no leak.
     """
@@ -21,7 +33,7 @@ def identities(examples: Iterable[Example]) -> Iterator[str]:
             of_table = digest(
                 sorted(sorted(zip(names, map(_plain, row), strict=True)) for row in table.rows)
             )
-        yield digest([of_table, _plain(example.question)])
+        yield example, of_table
 
 
 def met_before(study: Study, folder: Folder, experiment: str | None) -> set[str]:

@@ -6,7 +6,6 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from tabenc.config.experiment import RunId
-from tabenc.data import jsonl
 from tabenc.data.predictions import Prediction
 from tabenc.scoring.answers import TestSet
 from tabenc.scoring.mistakes import KINDS
@@ -56,14 +55,8 @@ class SampleErrors:
                 | {"dropped_rows": error.given.dropped_rows}
                 | {"table": [[_clip(cell) for cell in row] for row in corner]}
                 | {"mistake": error.mistake}
-                | {"text": self._text(error.run, example.id) if error.given.unread else None}
+                | {"text": error.given.text}
             )
-
-    def _text(self, run: RunId, example: str) -> str:
-        """What the model wrote."""
-        path = self.test_set.folder.predictions(run, self.test_set.name)
-        lines = (line for _, line in jsonl.records(path, ("id",)) if line["id"] == example)
-        return str(next(lines).get("text", ""))
 
 
 def _clip(cell: str) -> str:

@@ -2,6 +2,7 @@
 
 import json
 from collections import Counter
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -31,7 +32,7 @@ ADDED = [
     *("shortcut", "hard_accuracy", "hard_n", "shortcut_rule", "still_improving"),
     *("mean_tokens", "unread_answers", "leaked"),
 ]
-OF_SELECTING = ["reachable", "told_cells"]
+LAST = ["reachable", "told_cells", "mean_reply_tokens"]
 # Runs and scores also get a column for each swept setting, so none here has a setting's name.
 COLUMNS = {
     "runs": [
@@ -43,7 +44,7 @@ COLUMNS = {
     "scores": [
         *NAMES,
         *("test_set", "metric", "accuracy", "n", "shortened", "cut_answers", "limit_baseline"),
-        *("original", "compared", "changed", "variant", "label", *ADDED, *OF_SELECTING),
+        *("original", "compared", "changed", "variant", "label", *ADDED, *LAST),
     ],
     "shortcuts": ["experiment", "split", "test_set", "metric", "rule", "accuracy"],
     "curves": [*RUN, "step", "validation_accuracy"],
@@ -69,7 +70,7 @@ def score_experiment(
         points = _validations(folder.run(run))
         rows["curves"] += [names[run] | point for point in points]
         curve = {point["step"]: point["validation_accuracy"] for point in points}
-        validated = records[run]["data"]["validation"]["n"]
+        validated = records[run]["data"]["validation"].get("n", 0)
         names[run]["still_improving"] = still_improving(curve, validated)
         names[run]["best_validation"] = max(curve.values(), default=None)
         names[run]["validation_n"] = validated
@@ -77,60 +78,84 @@ def score_experiment(
     rows["runs"] = [names[run] | _facts(records.get(run)) for run in planned]
     if finished:
         seen = Seen(study, folder, experiment)
+    if finished and seen.validation:
         guessed = guesses(seen.validation, lambda: seen.trained_on_limits)
         on_validation = {"multiset": Shortcuts.of(seen.validation, guessed, METRICS["multiset"])}
         rows["shortcuts"] += _of_rules(on_validation, experiment=experiment, split="validation")
 
+    read_whole = {}
     with atomic(out) as scratch:
         (scratch / "outcomes").mkdir(parents=True)
+        scored = {run: names[run] for run in finished}
         for name in settings.data.test if finished else ():
-            test_set = TestSet(folder, experiment, settings, name, seen)
-            place = {"experiment": experiment, "split": "test", "test_set": name}
-            rows["shortcuts"] += _of_rules(test_set.shortcuts, **place)
-            verdicts, kinds = [], []
-            mistakes = Mistakes(test_set.examples, settings.metrics[0])
-            errors = SampleErrors(test_set)
-            lengths: dict[tuple[str, str], Counter[int | None]] = {}
-            for run in finished:
-                predictions = test_set.predictions(run)
-                scores, own = test_set.score(run, predictions)
-                verdicts.append(np.array(own))
-                kinds.append(mistakes.of_run(predictions, verdicts[-1]))
-                errors.add(run, predictions, kinds[-1])
-                rows["scores"] += [names[run] | score for score in scores]
-                # The other factors add no tokens.
-                layout = study.settings(run).model.tokenizer_name, names[run]["T"]
-                if layout not in lengths:
-                    lengths[layout] = Counter(p.input_tokens for p in predictions)
-            rows["lengths"] += [
-                dict(zip(COLUMNS["lengths"], (experiment, name, *layout, *length), strict=True))
-                for layout, counts in lengths.items()
-                for length in counts.items()
-                if length[0] is not None
-            ]
-            jsonl.write(scratch / "examples" / f"{name}.jsonl", test_set.without_tables())
-            jsonl.write(scratch / "errors" / f"{name}.jsonl", errors.records())
-            np.savez_compressed(
-                scratch / "outcomes" / f"{name}.npz",
-                correct=np.stack(verdicts),
-                mistake=np.stack(kinds),
-                kinds=KINDS,
-                label=[run.label for run in finished],
-                seed=[run.seed for run in finished],
-                sha256=[sha256(folder.predictions(run, name)) for run in finished],
-                **test_set.facets(),
-            )
+            test_set = partial(TestSet, folder, experiment, settings, name, seen)
+            whole = _score_test_set(test_set(), scored, rows, scratch)
+            if not whole.all() and len({names[run]["T"] for run in finished}) > 1:
+                read_whole[name] = int(whole.sum())
+                if whole.any():
+                    _score_test_set(test_set(whole.tolist()), scored, rows, scratch)
         for name, columns in COLUMNS.items():
             swept = settings.factors[len(FACTORS) :] if name in ("runs", "scores") else ()
             write_frame(scratch / f"{name}.csv", pd.DataFrame(rows[name], None, [*columns, *swept]))
-        write_json(scratch / "scoring.json", {"format": FORMAT, "runs": list(map(str, planned))})
+        models = {run.variant: records[run]["model"] for run in finished if "model" in records[run]}
+        manifest = {"runs": list(map(str, planned)), "read_whole": read_whole, "models": models}
+        write_json(scratch / "scoring.json", {"format": FORMAT, **manifest})
+
+
+def _score_test_set(
+    test_set: TestSet, runs: dict[RunId, dict[str, Any]], rows: dict[str, Rows], out: Path
+) -> np.ndarray:
+    """Add a test set's rows, and write its files. Returns which examples every run read whole."""
+    name, settings, experiment = test_set.name, test_set.settings, next(iter(runs)).experiment
+    place = {"experiment": experiment, "split": "test", "test_set": name}
+    rows["shortcuts"] += _of_rules(test_set.shortcuts, **place)
+    verdicts, kinds, readings = [], [], []
+    mistakes, errors = Mistakes(test_set.examples, settings.metrics[0]), SampleErrors(test_set)
+    whole = np.ones(len(test_set.examples), bool)
+    lengths: dict[tuple[str, str], Counter[int | None]] = {}
+    for run, names in runs.items():
+        predictions = test_set.predictions(run)
+        scores, own = test_set.score(run, predictions)
+        verdicts.append(np.array(own))
+        kinds.append(mistakes.of_run(predictions, verdicts[-1]))
+        errors.add(run, predictions, kinds[-1])
+        rows["scores"] += [names | score for score in scores]
+        whole &= [not one.dropped_rows for one in predictions]
+        if predictions[0].text is not None:
+            values = [None if one.unread else one.prediction for one in predictions]
+            readings.append({"label": run.label, "values": values})
+        # The other factors add no tokens.
+        layout = settings.at(run.variant).model.tokenizer_name, names["T"]
+        if layout not in lengths and name == test_set.stored_as:
+            lengths[layout] = Counter(one.input_tokens for one in predictions)
+    rows["lengths"] += [
+        dict(zip(COLUMNS["lengths"], (experiment, name, *layout, *length), strict=True))
+        for layout, counts in lengths.items()
+        for length in counts.items()
+        if length[0] is not None
+    ]
+    jsonl.write(out / "examples" / f"{name}.jsonl", test_set.without_tables())
+    jsonl.write(out / "errors" / f"{name}.jsonl", errors.records())
+    if readings:
+        jsonl.write(out / "readings" / f"{name}.jsonl", readings)
+    np.savez_compressed(
+        out / "outcomes" / f"{name}.npz",
+        correct=np.stack(verdicts),
+        mistake=np.stack(kinds),
+        kinds=KINDS,
+        label=[run.label for run in runs],
+        seed=[run.seed for run in runs],
+        sha256=[sha256(test_set.folder.predictions(run, test_set.stored_as)) for run in runs],
+        **test_set.facets(),
+    )
+    return whole
 
 
 def collect_scores(study: Study, folder: Folder) -> None:
     """Write scores.csv: a row for each finished run, test set and metric."""
     scored = ScoredStudy(study, folder)
     scores = scored.marked(scored.scores.drop(columns="label"))
-    last = [*ADDED, "convergence", *OF_SELECTING]
+    last = [*ADDED, "convergence", *LAST]
     write_frame(folder.scores, scores[[*scores.columns.drop(last), *last]])
 
 

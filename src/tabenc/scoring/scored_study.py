@@ -10,7 +10,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from tabenc.config.experiment import Experiment
 from tabenc.config.folder import Folder
+from tabenc.config.run import Model
 from tabenc.config.study import Study
 from tabenc.core.errors import TabencError
 from tabenc.core.files import atomic, read_json
@@ -27,6 +29,8 @@ NAMES = ("experiment", "test_set", "metric", "original", "tokenizer", "hardware"
 # What was trained. The label is the encoding, with the variant if settings are swept.
 MODEL = ["label", "encoding", "variant"]
 RUN = ["experiment", "label", "seed"]
+# After a test set's name: those of its examples that every level of T read whole.
+WHOLE = " (whole)"
 
 
 def as_csv(frame: pd.DataFrame, digits: int = 12) -> str:
@@ -80,14 +84,41 @@ class ScoredStudy:
     """The scored experiments of a study. Each table is read when it is first used."""
 
     def __init__(self, study: Study, folder: Folder) -> None:
-        self.study = study
         self.folder = folder
         self._roots = {name: folder.scoring(name) for name in study.experiments}
+        self._manifests = {name: read_json(x / "scoring.json") for name, x in self._roots.items()}
         for name, root in self._roots.items():
-            manifest = read_json(root / "scoring.json")
+            manifest = self._manifests[name]
             planned = [str(run) for run in study.runs(name)]
             if manifest["format"] != FORMAT or sorted(manifest["runs"]) != sorted(planned):
                 raise TabencError(f"{root} belongs to another config or version; score it again")
+        experiments = {
+            name: self._with_whole_sets(name, x) for name, x in study.experiments.items()
+        }
+        self.study = study.model_copy(update={"experiments": experiments})
+
+    def _with_whole_sets(self, name: str, experiment: Experiment) -> Experiment:
+        """The experiment, in which each WHOLE set comes first, and so takes its test set's role."""
+        tests = {}
+        for test_set, source in experiment.data.test.items():
+            if self.read_whole(name).get(test_set):
+                tests[test_set + WHOLE] = source
+            tests[test_set] = source
+        return experiment.model_copy(
+            update={"data": experiment.data.model_copy(update={"test": tests})}
+        )
+
+    def read_whole(self, experiment: str) -> dict[str, int]:
+        """How many examples all levels of T read whole, of each test set on which any lost rows."""
+        return self._manifests[experiment].get("read_whole", {})
+
+    def model(self, experiment: str, variant: str) -> Model:
+        """The settings that the variant's models had, of which their own files decide some."""
+        settings = self.study.experiments[experiment].at(variant)
+        recorded = settings.zero_shot and self._manifests[experiment].get("models", {}).get(variant)
+        if not recorded:
+            return settings.model
+        return Model.model_validate(recorded | {"backbone": settings.model.backbone})
 
     def factors(self, experiment: str | None = None) -> list[str]:
         """The factor columns of one experiment, or of all."""
@@ -176,6 +207,9 @@ class ScoredStudy:
         `correct` and `mistake` (a place in `kinds`, and 0 if right) are runs by examples. `label`
         and `seed` have an entry for each run. `template` (empty if there is none), `rows`,
         `columns` and `shortcut` (the best rule's verdict) have one for each example.
+
+        Unless the set is synthetic, `table` has a number for the table of each example. `baseline`
+        names any other systems, and `baseline_correct` has a row of verdicts for each.
 
         Where answers are a few labels, `answer` has each example's. In a test of larger tables,
         `longer` says whether its answer has more values than `longest_in_training`, `part_rule`

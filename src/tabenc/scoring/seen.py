@@ -58,7 +58,9 @@ class Seen:
         self.folder = folder
         self.experiment = experiment
         self.met = met_before(study, folder, experiment)  # identities, to find leaks by
-        self.validation = read_examples(folder.examples(experiment, "validation"))
+        validates = study.experiments[experiment].data.validation
+        path = folder.examples(experiment, "validation")
+        self.validation = read_examples(path) if validates else []
 
     @cached_property
     def trained_on_limits(self) -> bool:

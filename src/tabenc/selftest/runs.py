@@ -102,6 +102,7 @@ def learning(subject: Subject) -> Facts:
     """Check that a model learns to copy the column that a query names, and not a fixed one."""
     spec = _spec(subject, "T0-M1-TPE-B0-E1", LEARNING_STEPS, dropout=0, examples=200)
     accuracy = _train(subject, spec)[0].progress.best_accuracy or 0
+    assert spec.validation
     examples = read_examples(spec.validation)
     right = sum([row[0] for row in one.table.rows] == one.answers for one in examples)
     shortcut = 100 * right / len(examples)

@@ -15,44 +15,51 @@ TURN = "tabenc-turn"
 TODAY = date(2025, 1, 1)  # some templates write the date, and a result must not depend on it
 
 
-@cache
-def split_chat_template(name: str) -> tuple[str, str]:
-    """The text before the user's only message, and from its end to the start of the answer."""
-    template = None
-    if name != WORDS:
-        from transformers import AutoTokenizer
+def has_chat_template(name: str) -> bool:
+    if name == WORDS:
+        return False
+    # Older tokenizers keep the template in their config, and have no file for it. Once that config
+    # is cached, the Hub is not asked again for such a file.
+    known = cached(name, TOKENIZER_CONFIG)
+    in_config = read_json(locate(name, TOKENIZER_CONFIG)).get("chat_template")
+    if not (known and in_config):
+        with suppress(TabencError):
+            locate(name, CHAT_TEMPLATE)
+    return bool(in_config or cached(name, CHAT_TEMPLATE))
 
-        # Older tokenizers keep the template in their config, and have no file for it. Once that
-        # config is cached, the Hub is not asked again for such a file.
-        known = cached(name, TOKENIZER_CONFIG)
-        config = read_json(locate(name, TOKENIZER_CONFIG))
-        if not (known and config.get("chat_template")):
-            with suppress(TabencError):
-                locate(name, CHAT_TEMPLATE)
-        folder = locate(name, TOKENIZER).parent
-        tokenizer: Any = AutoTokenizer.from_pretrained(folder, trust_remote_code=False)
-        template = tokenizer.chat_template
-    if not template:
+
+@cache
+def split_chat_template(name: str, shots: int = 0, thinking: bool = False) -> list[str]:
+    """The texts before, between and after the messages, up to the start of the answer.
+
+    The user and the model have `shots` turns each before the user's last.
+    """
+    if not has_chat_template(name):
         raise TabencError(
             f"{name} has no chat template; use an instruction-tuned model, or turn "
             "model.prompt.chat off"
         )
+    from transformers import AutoTokenizer
+
+    folder = locate(name, TOKENIZER).parent
+    tokenizer: Any = AutoTokenizer.from_pretrained(folder, trust_remote_code=False)
+    roles = ["user", "assistant"] * shots + ["user"]
     try:
         text = tokenizer.apply_chat_template(
-            [{"role": "user", "content": TURN}],
+            [{"role": role, "content": TURN} for role in roles],
             chat_template=_fixed_date_function() + tokenizer.get_chat_template(),
             tokenize=False,
             add_generation_prompt=True,
-            enable_thinking=False,
+            enable_thinking=thinking,
         )
     except Exception as error:  # a template may raise anything
         raise TabencError(f"the chat template of {name} fails: {error}") from None
-    before, *after = text.split(TURN)
-    if len(after) != 1 or not after[0]:
+    pieces = text.split(TURN)
+    if len(pieces) != len(roles) + 1 or not pieces[-1]:
         raise TabencError(
             f"the chat template of {name} must write a message once, and then cue the answer"
         )
-    return before, after[0]
+    return pieces
 
 
 def _fixed_date_function() -> str:

@@ -1,51 +1,169 @@
-"""The one rule by which an answer is read from what an untrained model writes."""
+"""The rules by which an answer is read from what an untrained model writes.
+
+docs/language-models.md states the built-in one. No rule is told the right answer or the format.
+"""
 
 import re
+from collections.abc import Callable, Iterator
+from functools import cached_property
+from itertools import takewhile
+from typing import NamedTuple
 
+from tabenc.config.experiment import BUILT_IN_READING
+from tabenc.config.zero_shot import FORMATS
 from tabenc.core.table import Table
 from tabenc.encoding.coordinates import Role
 from tabenc.encoding.layouts import LAYOUTS
 
-_LEAD_IN = re.compile(r".*\banswers?(?: is| are|\W{0,2}:):?", re.IGNORECASE)
-_WRAPPING = " \t*`\"'“”[]"
+
+class Reply(NamedTuple):
+    """All that a model wrote, and what it was asked."""
+
+    text: str
+    cut: bool  # it ran out of tokens
+    question: str
+    table: Table
 
 
-def has_whole_line(text: str) -> bool:
-    """Whether a line that is not blank has ended, so that more text would not change the answer."""
-    return "\n" in text.lstrip()
+Values = list[str]
+Reading = Callable[[Reply], Values | None]  # None if the reply holds no answer
+
+_ENCLOSED = re.compile(r"\\boxed\{((?:[^{}]|\{[^{}]*\})*)\}|<answer>(.*?)</answer>", re.DOTALL)
+_ANSWER_LINE = re.compile(r"^[^\w\n]*(?:final )?answers?[^\w\n]{0,2}:\**", re.I | re.MULTILINE)
+_ANSWER_IS = re.compile(r"\banswers?(?: is\b| are\b|[^\w\n]{0,2}:):?", re.IGNORECASE)
+_OWN_QUESTION = re.compile(r"\n[^\w\n]*Question:")
+_VERB = re.compile(r".*(?:\b(?:is|are|was|were)\b:?|:) ")
+_BULLET = re.compile(r"\s*(?:[-*•]|\d{1,3}[.)])\s+")
+_NUMBER = re.compile(r"[-+−]?[$€£]?(?:\d{1,3}(?:,\d{3})+|\d+)(?:\.\d+)?%?")
+_LABEL = re.compile(r"(yes|no|true|false)(?:[,.!:;].*)?", re.IGNORECASE)
+_MATHS = re.compile(r"\\(?:text|textbf|mathrm)\{([^{}]*)\}|\{(,)\}|\\([%$])|\\[][()]|^\$(.+)\$\Z")
+_WRAPPING = " \t*`\"'“”[]{}"
+MOST_WORDS = 5  # of a value that is no cell; a longer one is taken for a sentence
 
 
-def read_free_text(text: str, table: Table, layout: str) -> list[str] | None:
-    """The values in the first line that is not blank, or None if it holds none.
+def read_reply(reply: Reply) -> Values | None:
+    """The answer's values, or None if the reply holds none that can be told from its other text."""
+    text = reply.text.rpartition("</think>")[2]
+    if "<think>" in text:
+        return None
+    text, *own_questions = _OWN_QUESTION.split(text.lstrip())
+    if cut := reply.cut and not own_questions:
+        text = text.rpartition("\n")[0]  # its last line may lack some values
+    reader = _Values(reply.table)
+    return next(filter(None, _candidates(text, cut, reader)), None)
 
-    docs/language-models.md states the rule.
-    """
-    lines = [table.header, *table.rows]
-    plain = {cell.strip().casefold() for row in lines for cell in row} - {""}
-    escaped = {
-        written.strip().casefold(): lines[row][col - 1].strip()
-        for written, role, row, col in LAYOUTS[layout].spans(table)
-        if role == Role.TEXT and written.strip()
-    }
 
-    def as_cell(value: str) -> str | None:
-        """The cell that the value spells, after removing as few surrounding marks as possible."""
-        unwrapped = value.strip(_WRAPPING)
-        for form in (value.strip(), value.strip().removesuffix("."), unwrapped, _bare(value)):
-            if found := form if form.casefold() in plain else escaped.get(form.casefold()):
+def _candidates(text: str, cut: bool, reader: "_Values") -> Iterator[Values | None]:
+    """What each way of giving an answer yields, the most explicit first."""
+    if cell := reader.cell(text):
+        yield [cell]
+    for boxed, tagged in _ENCLOSED.findall(text)[-1:]:
+        yield reader.at_the_start(boxed or tagged, loosely=True)
+    for line in list(_ANSWER_LINE.finditer(text))[-1:]:
+        yield reader.at_the_start(text[line.end() :], loosely=True)
+    yield reader.at_the_start(text, loosely=False)
+    for words in list(_ANSWER_IS.finditer(text))[-1:]:
+        yield reader.at_the_start(text[words.end() :], loosely=True)
+    if not cut:  # or its end is no conclusion
+        paragraphs = _paragraphs(text)
+        for lines in paragraphs[-1:]:
+            introduced = [n for n, line in enumerate(lines) if _introduces(line)][-1:]
+            yield reader.at_the_start("\n".join(lines[sum(introduced) :]), loosely=False)
+            yield reader.exactly(lines[-1]) or reader.in_a_sentence(lines[-1])
+        yield reader.at_the_start(text, loosely=True)
+
+
+class _Values:
+    """Finds values in text, and knows the cells of one table."""
+
+    def __init__(self, table: Table) -> None:
+        self.table, self.rows = table, [table.header, *table.rows]
+        self.plain = {cell.strip().casefold() for row in self.rows for cell in row} - {""}
+
+    @cached_property
+    def escaped(self) -> dict[str, str]:
+        """Each cell, by the way in which any format writes it."""
+        return {
+            written.strip().casefold(): self.rows[row][col - 1].strip()
+            for name in FORMATS
+            for written, role, row, col in LAYOUTS[name].spans(self.table)
+            if role == Role.TEXT and written.strip()
+        }
+
+    def cell(self, text: str) -> str | None:
+        """The cell that the text spells, after removing as few surrounding marks as possible."""
+        text = text.strip()
+        for form in (text, text.removesuffix("."), text.strip(_WRAPPING), _bare(text)):
+            if form.casefold() in self.plain:
+                return form
+            if re.search(r'[\\&]|""', form) and (found := self.escaped.get(form.casefold())):
                 return found
         return None
 
-    line = text.strip().partition("\n")[0]
-    line = line if as_cell(line) else _LEAD_IN.sub("", line, count=1)
-    if cell := as_cell(line):
-        return [cell]
-    if _bare(line).endswith(":"):  # the line only introduces an answer
-        return None
-    separator = "|" if "|" in line else "," if all(map(as_cell, line.split(","))) else ", "
-    values = (as_cell(value) or _bare(value) for value in line.split(separator))
-    return list(filter(None, values)) or None
+    def one(self, text: str) -> str | None:
+        """The cell or the number that the text is."""
+        return self.cell(text) or (bare if _NUMBER.fullmatch(bare := _bare(text)) else None)
+
+    def exactly(self, line: str) -> Values | None:
+        """The values of a line that holds only cells and numbers, or begins with yes or no."""
+        if value := self.one(line):
+            return [value]
+        for separator in (r"\|", ", ", ",", r",? and |, |; "):
+            parts = [part for part in re.split(separator, line) if part.strip(_WRAPPING)]
+            if parts and all(values := [self.one(part) or "" for part in parts]):
+                return values
+        label = _LABEL.fullmatch(_bare(line))
+        return [label[1]] if label else None
+
+    def in_a_sentence(self, line: str) -> Values | None:
+        """The values after a sentence's last "is" or colon, or else those that it has in bold."""
+        if (verb := _VERB.match(line)) and (values := self.exactly(line[verb.end() :])):
+            return values
+        bold = re.findall(r"\*\*(.+?)\*\*", line)
+        return self.exactly(bold[0]) if len(bold) == 1 else None
+
+    def loosely(self, line: str) -> Values | None:
+        """The values of a line, which need not be cells, unless it is a sentence."""
+        if values := self.exactly(line) or self.in_a_sentence(line):
+            return values
+        parts = line.split("|" if "|" in line else ", ")
+        values = list(filter(None, (self.cell(part) or _bare(part) for part in parts)))
+        most = 2 if line.rstrip().endswith((".", "!", "?")) else MOST_WORDS
+        is_a_sentence = any(len(one.split()) > most and not self.cell(one) for one in values)
+        return None if is_a_sentence or _introduces(line) else values
+
+    def at_the_start(self, text: str, loosely: bool) -> Values | None:
+        """The values of the first line, or of a list that starts there or that it introduces."""
+        paragraphs = _paragraphs(text)
+        if paragraphs and _introduces(first := paragraphs[0][0]) and not self.cell(first):
+            paragraphs = list(filter(None, [paragraphs[0][1:], *paragraphs[1:]]))
+        if not paragraphs:
+            return None
+        lines, read = paragraphs[0], self.loosely if loosely else self.exactly
+        if _BULLET.match(lines[0]) and not self.cell(lines[0]):
+            items = takewhile(_BULLET.match, (line for some in paragraphs for line in some))
+            found = [read(_BULLET.sub("", item, count=1)) for item in items]
+        elif not all(found := list(map(self.exactly, lines))):
+            found = [read(lines[0])]
+        return [value for values in found for value in values or ()] if all(found) else None
+
+
+def _paragraphs(text: str) -> list[list[str]]:
+    """The lines of each paragraph, without those that only open or close a block."""
+    blocks = (block.split("\n") for block in re.split(r"\n\s*\n", text))
+    kept = ([x for x in lines if _bare(x) and not re.fullmatch(r"```\w*", x)] for lines in blocks)
+    return list(filter(None, kept))
+
+
+def _introduces(line: str) -> bool:
+    return _bare(line).endswith(":")
 
 
 def _bare(value: str) -> str:
-    return value.strip(_WRAPPING).removesuffix(".").strip(_WRAPPING)
+    """The value without quotes, brackets, Markdown, LaTeX's wrappers and a closing mark."""
+    value = re.sub(r"[.!,]\Z", "", value.strip().strip("*"))
+    value = _MATHS.sub(lambda found: "".join(found.groups("")), value)
+    return re.sub(r"[.!]\Z", "", value.strip(_WRAPPING)).strip(_WRAPPING)
+
+
+READINGS: dict[str, Reading] = {BUILT_IN_READING: read_reply}

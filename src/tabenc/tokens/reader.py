@@ -9,7 +9,8 @@ from typing import Any
 import numpy as np
 import tokenizers
 
-from tabenc.config.run import LEARNT, Model, Prompt
+from tabenc.config.prompt import Prompt
+from tabenc.config.run import LEARNT, LONGEST_ANSWER, Model
 from tabenc.core.errors import TabencError
 from tabenc.core.hub import DECODERS, ENCODERS, backbone_type
 from tabenc.core.table import Example, Table
@@ -20,7 +21,9 @@ from tabenc.encoding.layouts import LAYOUTS
 from tabenc.encoding.positions import POSITIONS
 from tabenc.tokens.answers import target_ids
 from tabenc.tokens.prompt import Frame
+from tabenc.tokens.prompt_text import solved
 from tabenc.tokens.sequence import lay_out
+from tabenc.tokens.stock import as_stock
 from tabenc.tokens.tokenizer import Tokenizer, load_backend
 
 IGNORED = -100  # a label that the loss skips
@@ -38,6 +41,7 @@ class Input:
     dropped_rows: int
     id: str  # of the example
     table: Table
+    question: str
 
     def __len__(self) -> int:
         return self.tokens.shape[1]
@@ -55,7 +59,7 @@ class Reader:
     tokenizer: Tokenizer
     encoding: Encoding
     settings: Model
-    frame: Frame | None = None  # if the backbone is decoder-only
+    frame: Frame | None = None  # if the model reads a prompt
     _known: dict[bytes, np.ndarray] = field(
         default_factory=dict, init=False, repr=False, compare=False
     )
@@ -72,48 +76,52 @@ class Reader:
         cls,
         encoding: Encoding,
         settings: Model,
-        prompted: bool | None = None,
+        decoder_only: bool | None = None,
         learnt: tokenizers.Tokenizer | None = None,
+        zero_shot: bool = False,
+        shots: Sequence[Example] = (),
     ) -> "Reader":
         """The reader for these settings.
 
-        `prompted` says whether the backbone is decoder-only. If it is not given, it is looked up.
-        `learnt` is the tokenizer, if the settings name one that is learnt from the training data.
+        If `decoder_only` is not given, it is looked up. `learnt` is the tokenizer, if the settings
+        name one that is learnt from the training data. `shots` are the prompt's solved examples.
         """
-        if prompted is None:
-            prompted = not settings.scratch and _kind_that_can_answer(settings) in DECODERS
+        if decoder_only is None:
+            decoder_only = not settings.scratch and _kind_that_can_answer(settings) in DECODERS
         if settings.tokenizer in LEARNT and not learnt:
             raise TabencError(
                 f"the tokenizer {settings.tokenizer} is learnt in training; name the model/ folder "
                 "of a run that has it"
             )
-        if not prompted and (settings.prefix == "causal" or settings.prompt != Prompt()):
-            raise TabencError(
-                "model.prefix and model.prompt are for a decoder-only backbone, and this one has "
-                "an encoder; remove them"
-            )
-        backend = learnt or load_backend(settings.tokenizer_name)
-        frame = Frame.of(settings, backend) if prompted else None
-        tokenizer = Tokenizer(backend, settings.lowercase, frame.ends[0] if frame else None)
-        return cls(tokenizer, encoding, settings, frame)
+        if zero_shot:
+            settings = as_stock(settings, decoder_only)
+        if not decoder_only:
+            _require_no_decoder_settings(settings)
+        backend, frame = learnt or load_backend(settings.tokenizer_name), None
+        if decoder_only or settings.prompt != Prompt():
+            written = solved(settings, encoding.T, shots)
+            frame = Frame.of(settings, backend, written, decoder_only, zero_shot)
+        return cls(_tokenizer(backend, settings, frame), encoding, settings, frame)
 
     @classmethod
     def saved(cls, folder: Path, encoding: Encoding, settings: Model, frame: Any) -> "Reader":
         """The reader of a saved model. `frame` is the entry of that name in its config.json."""
-        frame = frame and Frame(frame["before"], frame["after"], tuple(frame["ends"]))
-        backend = load_backend(str(folder.resolve()))
-        tokenizer = Tokenizer(backend, settings.lowercase, frame.ends[0] if frame else None)
-        return cls(tokenizer, encoding, settings, frame)
+        frame, backend = frame and Frame(**frame), load_backend(str(folder.resolve()))
+        return cls(_tokenizer(backend, settings, frame), encoding, settings, frame)
 
     @property
     def ends(self) -> tuple[int, ...]:
         """The tokens that end an answer."""
-        return self.frame.ends if self.frame else (self.tokenizer.eos,)
+        return tuple(self.frame.ends) if self.frame else (self.tokenizer.eos,)
+
+    @property
+    def decoder_only(self) -> bool:
+        return bool(self.frame and self.frame.decoder_only)
 
     def input(self, example: Example) -> Input:
         tokenizer, settings, question = self.tokenizer, self.settings, example.question
         frame, with_words = self.frame, self.encoding.relations.reads_text
-        around = frame and frame.around_table(tokenizer, settings.prompt, question, with_words)
+        around = frame and frame.around_table(tokenizer, settings, example, with_words)
         try:
             sequence = lay_out(
                 tokenizer,
@@ -130,7 +138,8 @@ class Reader:
         if isinstance(said := sequence.coordinates, Tokens):
             planes.append(np.array([said.word, said.number]).view(np.int64))
         tokens = np.concatenate(planes)
-        return Input(tokens, sequence.full_length, sequence.dropped_rows, example.id, example.table)
+        lengths = sequence.full_length, sequence.dropped_rows
+        return Input(tokens, *lengths, example.id, example.table, question)
 
     def _planes(self, coordinates: Coordinates) -> np.ndarray:
         """The tokens' positions and coordinates, cached as synthetic inputs have few shapes."""
@@ -185,6 +194,26 @@ class Reader:
         for number, one in enumerate(inputs):
             batch[:, number, : len(one)] = one.tokens
         return batch
+
+
+def _tokenizer(backend: tokenizers.Tokenizer, settings: Model, frame: Frame | None) -> Tokenizer:
+    end = frame.ends[0] if frame and frame.decoder_only else None
+    return Tokenizer(backend, settings.lowercase, end)
+
+
+def _require_no_decoder_settings(settings: Model) -> None:
+    """Raise if a model with an encoder is asked for what only a decoder-only one can do."""
+    if settings.prefix == "causal" or settings.prompt.chat:
+        raise TabencError(
+            "model.prefix and model.prompt.chat are for a decoder-only backbone, and this one has "
+            "an encoder; remove them"
+        )
+    if settings.selects and settings.prompt != Prompt():
+        raise TabencError("a model that selects cells reads no prompt; remove model.prompt")
+    if settings.max_answer_tokens > LONGEST_ANSWER:
+        raise TabencError(
+            f"model.max_answer_tokens may be at most {LONGEST_ANSWER:,} for a model with an encoder"
+        )
 
 
 def _kind_that_can_answer(settings: Model) -> str:

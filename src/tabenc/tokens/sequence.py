@@ -14,9 +14,17 @@ from tabenc.core.table import Table
 from tabenc.encoding.coordinates import Coordinates, Role, Span, Tokens
 from tabenc.encoding.layouts import LAYOUTS, Layout
 from tabenc.tokens.tokenizer import Tokenizer
-from tabenc.tokens.words import NO_WORD, Words
+from tabenc.tokens.words import NO_WORD, Words, words_of
 
 Piece = tuple[Sequence[int], Role, int, int]  # tokens that share a role, a row and a column
+
+
+class OneText(NamedTuple):
+    """The text before a table and after it, which is to be tokenised together with the table."""
+
+    before: str
+    after: str
+    has_special_tokens: bool  # or else the tokenizer adds them
 
 
 class Around(NamedTuple):
@@ -25,6 +33,7 @@ class Around(NamedTuple):
     before: Sequence[int]
     after: Sequence[int]
     words: tuple[Words, Words] | None = None
+    one_text: OneText | None = None  # the same, if it is to be tokenised as a stock model's is
 
 
 @dataclass(frozen=True, slots=True)
@@ -80,6 +89,10 @@ def lay_out(
 def _tokens(
     tokenizer: Tokenizer, layout: Layout, around: Around, table: Table
 ) -> tuple[np.ndarray, Coordinates]:
+    if around.one_text:
+        written_out = layout.as_text(table, tokenizer.lowercase)
+        if not tokenizer.spells_special("".join(span[0] for span in written_out)):
+            return _of_one_text(tokenizer, written_out, around.one_text, bool(around.words))
     words: Iterable[Words]  # lazy, since most encodings do not read them
     if layout.by_shape:
         markers, order, planes = _outline(layout, len(table.rows), len(table.header))
@@ -90,10 +103,7 @@ def _tokens(
         said = [*map(tokenizer.words, cells), *of_markers] if around.words else []
         words = map(said.__getitem__, order)
     elif layout.lines:
-        if tokenizer.lowercase:  # before the layout escapes cells and tells headers apart
-            header, *rows = ([cell.lower() for cell in row] for row in [table.header, *table.rows])
-            table = Table(header, rows)
-        lines = list(_lines(layout.spans(table)))
+        lines = list(_lines(layout.as_text(table, tokenizer.lowercase)))
         written = [piece for line in lines for piece in _of_line(tokenizer, line)]
         ids, planes = [tuple(piece[0]) for piece in written], _planes(written)
         words = (_words_of_line(tokenizer, line) for line in lines)
@@ -111,6 +121,33 @@ def _tokens(
     if not around.words:
         return input_ids, coordinates
     pairs = np.fromiter(chain(around.words[0], *words, around.words[1]), float)
+    return input_ids, Tokens.of(coordinates, pairs[::2], pairs[1::2])
+
+
+def _of_one_text(
+    tokenizer: Tokenizer, table: list[Span], around: OneText, with_words: bool
+) -> tuple[np.ndarray, Coordinates]:
+    """The stock tokenizer's tokens. Each has the coordinates that `_of_line` would give it."""
+    spans = [(around.before, Role.GLOBAL, 0, 0), *table, (around.after, Role.GLOBAL, 0, 0)]
+    text = "".join(span[0] for span in spans)
+    ends = np.cumsum([len(span[0]) for span in spans]).tolist()
+    found = tokenizer.as_stock(text, around.has_special_tokens)
+    places, offsets = [], []
+    for token, (start, end) in zip(found.ids, found.offsets, strict=True):
+        rest = text[start:end].lstrip()
+        start = end - len(rest) if rest else start
+        _, role, row, col = spans[min(bisect_right(ends, start), len(spans) - 1)]
+        is_own = token in tokenizer.special and token != tokenizer.unknown
+        if is_own or role == Role.GLOBAL:
+            places.append((Role.GLOBAL, 0, 0))
+        else:
+            places.append((role, row, col) if rest else (Role.ROW, row, 0))
+        offsets.append((0, 0) if is_own else (start, end))
+    input_ids, coordinates = np.array(found.ids, np.int64), Coordinates(*np.array(places).T)
+    if not with_words:
+        return input_ids, coordinates
+    worded = (x if role in (Role.TEXT, Role.GLOBAL) else " " * len(x) for x, role, _, _ in spans)
+    pairs = np.array(words_of("".join(worded), offsets))
     return input_ids, Tokens.of(coordinates, pairs[::2], pairs[1::2])
 
 

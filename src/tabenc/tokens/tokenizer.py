@@ -93,6 +93,21 @@ class Tokenizer:
             for token, start, end, rest in rests
         )
 
+    def spells_special(self, text: str) -> bool:
+        """Whether a stock tokenizer would find a special token in the text."""
+        return any(spelling in text for spelling in self.special.values())
+
+    def as_stock(self, text: str, has_special_tokens: bool) -> tokenizers.Encoding:
+        """A stock tokenizer's tokens. It adds its special ones, unless the text has them.
+
+        No user's text in it may spell a special token.
+        """
+        self.backend.encode_special_tokens = False
+        try:
+            return self.backend.encode(text, add_special_tokens=not has_special_tokens)
+        finally:
+            self.backend.encode_special_tokens = True
+
     def words_as_written(self, text: str, worded: str | None = None) -> Words:
         """The word and the number of each token of `as_written`.
 

@@ -16,6 +16,7 @@ from tabenc.config.spec import RunSpec
 from tabenc.core.files import sha256, sha256_of
 from tabenc.core.table import Example
 from tabenc.data.examples import read_examples
+from tabenc.data.shots import draw_shots
 from tabenc.data.synthetic import Generator
 from tabenc.tokens import vocabulary
 from tabenc.tokens.tokenizer import load_backend
@@ -78,15 +79,22 @@ class TrainingExamples:
             return cut(example, recipe.cut_to_rows, f"{self.spec.seed}/{index}")
         return example
 
+    def shots(self) -> list[Example]:
+        """The solved examples of the prompt."""
+        return draw_shots(self._train, self.spec.model.prompt.shots)
+
+    @property
+    def _train(self) -> list[Example] | Synthetic:
+        return self.stream.examples if isinstance(self.stream, Epochs) else self.stream.source
+
     def tokenizer(self) -> tokenizers.Tokenizer | None:
         """The one that is learnt from the examples, or that the starting weights were given."""
-        spec, stream = self.spec, self.stream
+        spec = self.spec
         if spec.model.tokenizer not in LEARNT:
             return None
         if spec.init_from:
             return load_backend(str(spec.init_from.resolve()))
-        train = stream.examples if isinstance(stream, Epochs) else stream.source
-        return learn_tokenizer(spec.model, [train, *(one.train for one in spec.curriculum)])
+        return learn_tokenizer(spec.model, [self._train, *(one.train for one in spec.curriculum)])
 
 
 def learn_tokenizer(

@@ -66,7 +66,9 @@ class Trainer:
 
         examples, encoding = TrainingExamples(spec), Encoding.parse(spec.encoding)
         torch.manual_seed(spec.seed)
-        self.model = model_io.build(encoding, spec.model, spec.zero_shot, examples.tokenizer())
+        self.model = model_io.build(
+            encoding, spec.model, spec.zero_shot, examples.tokenizer(), examples.shots()
+        )
         if spec.init_from:
             model_io.start_from(self.model, spec.init_from)
         self.model.run_as(execution)
@@ -77,7 +79,7 @@ class Trainer:
         self.batches = Batches(spec, self.model, self.on_gpu, execution.batch_tokens, examples)
         self.validation = Validation(self.model, spec.validation, self.recipe.validation_beams)
         self.progress = Progress(torch.get_num_threads())
-        if not self.recipe.steps:  # its only validation is that of step 0
+        if not self.recipe.steps and spec.validation:  # its only validation is that of step 0
             self.progress.validated_step = -1
         self.best: dict[str, Tensor] = {}
         if saved := checkpoints.load(work):
@@ -99,7 +101,8 @@ class Trainer:
         except NotFiniteError:
             logger.warning("the loss was no longer finite by step %d", self.progress.step)
             return self._outcome("diverged", "nan")
-        model_io.restore(self.model, self.best, self.folder)
+        if self.spec.validation:
+            model_io.restore(self.model, self.best, self.folder)
         model_io.save(self.model, self.folder / "model")
         return self._outcome("finished", stopped)
 
@@ -232,7 +235,8 @@ class Trainer:
             "most_tokens_a_pass": self.step.most_tokens,
             "parameters": sum(parameter.numel() for parameter in self.model.parameters()),
             "trained_parameters": sum(map(torch.numel, self.step.parameters)),
-            "decoder_only": bool(self.model.reader.frame),
+            "decoder_only": self.model.reader.decoder_only,
+            "model": self.model.reader.settings.model_dump(mode="json"),
             "data": {
                 "train": self.batches.examples.origin | seen,
                 "validation": self.validation.origin,

@@ -16,14 +16,15 @@ from tabenc.selection.operations import plain_value
 
 
 class Validation:
-    def __init__(self, model: TableModel, path: Path, beams: int) -> None:
-        examples = read_examples(path)
+    def __init__(self, model: TableModel, path: Path | None, beams: int) -> None:
+        examples = read_examples(path) if path else []
         self.model = model
         self.beams = beams
         self.inputs = [model.reader.input(example) for example in examples]
         self.expected = [self._plain(example.answers) for example in examples]
         shortened = sum(one.dropped_rows > 0 for one in self.inputs)
-        self.origin = {"sha256": sha256(path), "n": len(examples), "shortened": shortened}
+        checksum = path and sha256(path)
+        self.origin = {"sha256": checksum, "n": len(examples), "shortened": shortened}
 
     def accuracy(self, on_batch: Callable[[int], object]) -> float:
         found = predict_all(self.model, self.inputs, self.beams, on_batch)

@@ -7,6 +7,8 @@ from typing import Any
 
 from tabenc.config.experiment import RunId
 from tabenc.config.load import read_yaml
+from tabenc.core.errors import TabencError
+from tabenc.pipeline import served
 from tabenc.pipeline.estimates.costs import cost
 from tabenc.pipeline.estimates.pace import WITH_BF16, WITHOUT_BF16, Pace, pace_of
 from tabenc.pipeline.jobs.weights import unkept
@@ -53,7 +55,7 @@ def describe(plan: Plan, jobs: int | None = None) -> str:
         f"The checkpoints are those of {runs(len(running))} at one time (--jobs).",
         *_of_experiments(state),
     ]
-    if pace_of(plan) == WITH_BF16 and len(to_train) == total:
+    if pace_of(plan) == WITH_BF16 and len(to_train) == total and totals[3]:
         notes.append(
             f"A GPU with no bf16, such as a V100, would need about "
             f"{_hours(state, study.runs(), WITHOUT_BF16):,.1f} hours. After `tabenc selftest` on "
@@ -70,6 +72,7 @@ def _hours(state: State, runs: list[RunId], pace: Pace | None = None) -> float:
         cost(state, run, pace).train_seconds * bool(state.training_reason(run))
         + cost(state, run, pace).evaluate_seconds * bool(state.evaluation_reason(run))
         for run in runs
+        if not state.plan.study.is_served(run)
     )
     return seconds / 3600
 
@@ -83,9 +86,36 @@ def _usual_jobs(plan: Plan) -> int:
     return jobs if isinstance(jobs, int) else len(plan.study.runs())  # as in `unlimited`
 
 
+def _requests(state: State, name: str) -> str:
+    """The sentences that say how much an experiment has yet to ask of its server."""
+    study, count, read, written = state.plan.study, 0, 0, 0
+    try:
+        sets = [
+            state.data.examples(name, f"test/{one}") for one in study.experiments[name].data.test
+        ]
+        for run in filter(state.evaluation_reason, study.runs(name)):
+            asking = served.requests_of(state, run), served.replies_of(state, run)
+            due = served.unanswered(*asking, (one for own in sets for one in own))
+            count += len(due)
+            read += sum(map(served.estimated_tokens, due.values()))
+            written += len(due) * study.settings(run).model.max_answer_tokens
+    except TabencError as error:
+        return (
+            f"its requests cannot be counted yet: {error}. `snakemake --until ready` prepares the "
+            "examples, and asks the server nothing."
+        )
+    return (
+        f"{count:,} requests are still to be sent, with about {read:,} tokens. "
+        f"Their replies may have up to {written:,}."
+    )
+
+
 def _of_experiments(state: State) -> list[str]:
     notes = []
     for name, experiment in state.plan.study.experiments.items():
+        if experiment.model.server:
+            notes.append(f"{name}: {_requests(state, name)}")
+            continue
         for variant in experiment.variants:
             like = (run for run in state.plan.study.runs(name) if run.variant == variant)
             if costs := [cost(state, run) for run in like]:

@@ -12,6 +12,7 @@ from tabenc.config.study import Study
 from tabenc.core.errors import TabencError
 from tabenc.encoding.grid import Encoding
 from tabenc.pipeline.jobs import data
+from tabenc.pipeline.jobs.check import check
 from tabenc.pipeline.jobs.select import migrated, put_in_place
 from tabenc.pipeline.jobs.train import train as train_run
 from tabenc.pipeline.plan import Plan, open_study
@@ -60,7 +61,7 @@ def one_run(
     run = RunId(NAME, str(Encoding.parse(encoding)), seed)
     chosen |= {"encodings": run.encoding, "seeds": [seed], "sweep": {}, "budget": None}
     chosen = override(chosen, [one for one in settings if one not in own])
-    chosen["data"] = chosen["data"] | {"test": PAPER["data"]["test"]}
+    chosen |= {"data": chosen["data"] | {"test": PAPER["data"]["test"]}, "baselines": {}}
     config |= {"experiments": {NAME: chosen}, "analysis": {}, "device": device}
     return Plan.make(config, Path("train"), _OneRun(out)), run
 
@@ -86,7 +87,7 @@ def train(plan: Plan, run: RunId, replace: bool) -> Record:
     jobs: dict[str, Callable[..., None]] = {
         "download": data.download,
         "generate": data.generate,
-        "check": data.check,
+        "check": check,
     }
     for step in plan.steps():
         stage, *names = step.name

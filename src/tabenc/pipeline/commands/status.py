@@ -35,7 +35,8 @@ def _status(state: State, run: RunId) -> tuple[str, str]:
     # While the folder shows another result, its job and its failures are not this one's.
     displaces = state.shown(run) not in (None, found)
     reached = records.read_if_whole(found.result.checkpoints / PROGRESS) if found else {}
-    step = f"step {reached['step']:,} of {reached['steps']:,}" if reached else ""
+    unit = "reply" if state.plan.study.is_served(run) else "step"
+    step = f"{unit} {reached['step']:,} of {reached['steps']:,}" if reached else ""
     if is_being_written(folder):
         if displaces:
             return "running", "from an earlier config or code"
@@ -54,7 +55,7 @@ def _status(state: State, run: RunId) -> tuple[str, str]:
     if not displaces and (last_job_failed(folder) or _never_began(state, run, log)):
         return "failed", f"{step}; see {log}" if step else f"see {log}"
     if not training:
-        return "waiting", "to be evaluated" + (f": {reason}" if reason != NEW else "")
+        return "waiting", step or "to be evaluated" + (f": {reason}" if reason != NEW else "")
     return "waiting", step or (f"to be trained again: {training}" if training != NEW else "")
 
 

@@ -24,6 +24,8 @@ A_CELL = {"T0": 1.4, "T2": 2.6, "THTML": 7, "TJSON": 8}  # tokens, until the che
 # An example that is answered costs about as much as this many that are learnt.
 ANSWERING = {"generate": 3, "select": 0.4}
 TOKEN_MB = 1.4  # that a CPU holds for each token of bart-base's training pass
+REPLY_SECONDS = 5  # that a server is assumed to take
+LONGEST_GUESS = 2048  # tokens of an input, however many max_tokens allows
 START_MINUTES = 10  # to import, load, compile and save
 
 
@@ -89,9 +91,13 @@ def _cost(state: State, name: str, variant: str, markers: str, biased: bool, pac
     counts = {split: _count(plan, name, split) for split in experiment.data.splits}
     tested = sum(count for split, count in counts.items() if split.startswith("test/"))
 
+    if server := experiment.model.server:
+        asking = len(study.runs(name)) * tested * REPLY_SECONDS / server.concurrency  # in turn
+        return Cost(0, asking, 2000, 0, tested / 1e3, "")
+
     step = _step_seconds(state, name, variant, markers, biased, pace)
     answering = ANSWERING[experiment.model.answer]
-    validated = counts["validation"] * max(1, -(-recipe.steps // recipe.validate_every))
+    validated = counts.get("validation", 0) * max(1, -(-recipe.steps // recipe.validate_every))
     seconds = step * (recipe.steps + answering * validated / recipe.batch_size)
     rests_on = f"all {recipe.steps:,} steps, {parameters / 1e6:,.1f}M parameters and {pace.source}"
     if finished := _finished(state, name, variant):
@@ -100,14 +106,17 @@ def _cost(state: State, name: str, variant: str, markers: str, biased: bool, pac
         records = list(finished.values())
         seconds = mean(record["seconds"]["total"] for record in records) * step / theirs
         validating = answering * validated / recipe.batch_size
-        step = seconds / (mean(record["steps"] for record in records) or validating)
+        if work := mean(record["steps"] for record in records) or validating:
+            step = seconds / work
         parameters = records[0]["parameters"]
         trained = records[0].get("trained_parameters") or parameters
         rests_on = f"{len(records)} finished runs on {records[0]['hardware']['name']}"
 
     weights_mb, frozen_mb = 4 * trained / 1e6, 4 * (parameters - trained) / 1e6
     # The host holds the best weights and a checkpoint; on a CPU, gradients and activations too.
-    pass_tokens = min(study.execution.batch_tokens, recipe.batch_size * experiment.model.max_tokens)
+    longest = min(experiment.model.max_tokens, LONGEST_GUESS)
+    batch = recipe.batch_size if recipe.steps else 1
+    pass_tokens = min(study.execution.batch_tokens, batch * max(longest, tokens))
     activations_mb = 0 if on_gpu else pass_tokens * size.work * TOKEN_MB
     examples_mb = counts.get("train", 0) * tokens * 50 / 1e6
     memory = (6000 if on_gpu else 1500) + 10 * weights_mb + 2 * frozen_mb
@@ -133,13 +142,16 @@ def _surveys(plan: Plan, name: str, split: str) -> dict[str, dict[str, int]]:
 
 def _tokens(plan: Plan, name: str, markers: str) -> int:
     experiment = plan.study.experiments[name]
-    data = experiment.data
-    if survey := _surveys(plan, name, "train" if data.train else "validation").get(markers):
+    test_set, source = next(iter(experiment.data.test.items()))
+    split = f"test/{test_set}"
+    if experiment.data.train and not experiment.trains_nothing:
+        split, source = "train", experiment.data.train
+    if survey := _surveys(plan, name, split).get(markers):
         return survey["mean_tokens"]
-    if isinstance(source := data.train or data.validation, Synthetic):
+    if isinstance(source, Synthetic):
         cells = (mean(source.rows or [7]) + 1) * mean(source.columns or [7])
         return round(20 + A_CELL.get(markers, A_CELL["T2"]) * cells)
-    return experiment.model.max_tokens // (4 if markers == "T0" else 3)
+    return min(experiment.model.max_tokens, LONGEST_GUESS) // (4 if markers == "T0" else 3)
 
 
 def _count(plan: Plan, name: str, split: str) -> int:

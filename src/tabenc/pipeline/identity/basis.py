@@ -10,9 +10,10 @@ LATER_RECIPE = {
     **{"decay_steps": None, "adam_beta2": 0.999, "stop_at": None},
     **{"supervision": "answers", "cut_to_rows": None},
 }
+LATER_PROMPT = {"shots": 0, "reasoning": False}
 LATER_MODEL = {
     **{"lora": None, "prefix": "bidirectional", "prompt": {"text": None, "chat": False}},
-    **{"answer": "generate", "vocabulary_size": 4000, "bias_scale": 1},
+    **{"answer": "generate", "vocabulary_size": 4000, "bias_scale": 1, "server": None},
 }
 TOKENIZER_CONFIG = "tokenizer_config"  # among a model's settings: the checksum of its chat template
 

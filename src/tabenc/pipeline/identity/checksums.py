@@ -8,11 +8,21 @@ from tabenc.config.sources import Archive, Dataset, File, Source
 from tabenc.config.study import Study
 from tabenc.core.errors import TabencError
 from tabenc.core.files import read_json, sha256, sha256_of, visible_files
-from tabenc.core.hub import CHAT_TEMPLATE, CONFIG, DECODERS, TOKENIZER, TOKENIZER_CONFIG, WEIGHTS
+from tabenc.core.hub import (
+    CHAT_TEMPLATE,
+    CONFIG,
+    DECODERS,
+    GENERATION_CONFIG,
+    TOKENIZER,
+    TOKENIZER_CONFIG,
+    WEIGHTS,
+)
+from tabenc.core.table import metadata_value
 from tabenc.data import synthetic
 from tabenc.data.datasets.download import verify
-from tabenc.data.examples import metadata_columns, metadata_value, referenced_files
+from tabenc.data.examples import metadata_columns, referenced_files
 from tabenc.scoring.metrics import METRICS
+from tabenc.tokens.free_text import READINGS
 
 MOST_VALUES = 50
 PROMPT_FILES = (TOKENIZER_CONFIG, CHAT_TEMPLATE)  # which make the prompt of a decoder-only model
@@ -27,10 +37,22 @@ def checksums(study: Study) -> dict[str, str]:
         for split, source in {"train": data.train, **data.splits, **lessons}.items():
             with _under(f"experiments.{name}.data.{split.replace('/', '.')}"):
                 _add_source(found, study, source)
-        names = {name for model in models for name in (model.backbone, model.tokenizer_name)}
+        local = [model for model in models if not model.server]
+        names = {name for model in local for name in (model.backbone, model.tokenizer_name)}
         for folder in sorted(names.difference(found)):
             if Path(folder).is_dir():
                 found[folder] = of_model(Path(folder))
+        for one in map(experiment.at, experiment.variants):
+            if one.zero_shot and (path := Path(one.model.backbone, GENERATION_CONFIG)).is_file():
+                found[str(path)] = sha256(path)
+        for baseline, files in experiment.baselines.items():
+            with _under(f"experiments.{name}.baselines.{baseline}"):
+                found |= {str(file): sha256(_existing(file)) for file in files.values()}
+        if experiment.reading not in READINGS:
+            raise TabencError(
+                f"experiments.{name}.reading: {experiment.reading!r} is not one of "
+                + ", ".join(READINGS)
+            )
         for metric in experiment.metrics:
             if metric not in METRICS:
                 raise TabencError(
@@ -75,10 +97,14 @@ def _add_source(found: dict[str, str], study: Study, source: Source | None) -> N
 
 def of_examples(path: Path) -> str:
     """The checksum of an EXAMPLES file and of every table file that it names."""
+    tables = referenced_files(_existing(path))
+    return _of_files([path, *tables]) if tables else sha256(path)
+
+
+def _existing(path: Path) -> Path:
     if not path.is_file():
         raise TabencError(f"{path}: no such file; paths start at the folder you run in")
-    tables = referenced_files(path)
-    return _of_files([path, *tables]) if tables else sha256(path)
+    return path
 
 
 def of_model(folder: Path) -> str:

@@ -26,10 +26,14 @@ _PAGE = (
     *("report.html", "first_screen.html", "compare.html"),
     *("report.css", "report.js", "compare.js", "references.bib"),
 )
+# A run's data counts by the checksum of its examples, and not by the code that made them. An
+# untrained model's replies are kept whole, and scoring reads them again.
+_ELSEWHERE = ("data/", "tokens/free_text.py")
 STAGES = {
-    # A run's data counts by the checksum of its examples, and not by the code that made them.
-    "train": Stage(("training/loop.py",), ("data/", "training/curves.py", "training/watch.py"), 1),
-    "evaluate": Stage(("inference/evaluate.py",), ("data/",), 1),
+    "train": Stage(
+        ("training/loop.py",), (*_ELSEWHERE, "training/curves.py", "training/watch.py"), 1
+    ),
+    "evaluate": Stage(("inference/evaluate.py",), _ELSEWHERE, 1),
     # These are cheap and have no version, so an upgrade that touches their code runs them again.
     "generate": Stage(("data/prepare.py", "core/table.py", "pipeline/identity/examples.py")),
     "check": Stage(("tokens/reader.py",)),

@@ -2,13 +2,13 @@
 
 import hashlib
 import json
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 from tabenc.config.sources import Synthetic
 from tabenc.core.files import sha256
-from tabenc.core.table import Example
+from tabenc.core.table import Example, metadata_value
 from tabenc.data.examples import iter_examples
 from tabenc.data.synthetic import Generator
 
@@ -25,9 +25,9 @@ class Checksums(NamedTuple):
         return (self.examples, self.questions) == (other.examples, other.questions)
 
 
-def of_file(path: Path) -> Checksums:
-    """Those of a prepared EXAMPLES file."""
-    return _of_examples(iter_examples(path))._replace(file=sha256(path))
+def of_file(path: Path, columns: Sequence[str] = ()) -> Checksums:
+    """Those of a prepared EXAMPLES file, of whose further columns a model reads these."""
+    return _of_examples(iter_examples(path), columns)._replace(file=sha256(path))
 
 
 def of_stream(source: Synthetic) -> Checksums:
@@ -36,10 +36,11 @@ def of_stream(source: Synthetic) -> Checksums:
     return _of_examples(stream[index] for stream in streams for index in range(STREAM_EXAMPLES))
 
 
-def _of_examples(examples: Iterable[Example]) -> Checksums:
+def _of_examples(examples: Iterable[Example], columns: Sequence[str] = ()) -> Checksums:
     learnt, asked, told = (hashlib.sha256() for _ in range(3))
     for one in examples:
-        given = json.dumps([one.question, one.table.header, one.table.rows]).encode()
+        further = (metadata_value(one.metadata or {}, column) for column in columns)
+        given = json.dumps([one.question, one.table.header, one.table.rows, *further]).encode()
         learnt.update(given + json.dumps(one.answers).encode())
         asked.update(given + json.dumps(one.id).encode())
         told.update(json.dumps(one.selection).encode())

@@ -9,7 +9,7 @@ from tabenc.core.errors import TabencError
 from tabenc.core.files import remove
 from tabenc.data.examples import read_examples
 from tabenc.pipeline.history import require_still_wanted
-from tabenc.pipeline.jobs import gpus
+from tabenc.pipeline.jobs import gpus, served
 from tabenc.pipeline.jobs.select import put_in_place
 from tabenc.pipeline.jobs.weights import drop_weights_of, unkept
 from tabenc.pipeline.plan import Plan
@@ -41,7 +41,7 @@ def evaluate_ahead(plan: Plan, run: RunId) -> None:
     """
     state = State(plan)
     with suppress(Exception):
-        if state.trained(run)["seconds"]["total"] < BRIEF_SECONDS:
+        if state.trained(run)["seconds"]["total"] < BRIEF_SECONDS and not plan.study.is_served(run):
             _require_trained(state, run)
             with sole_writer(state.folder(run)) as watch:
                 _decode_what_is_missing(state.reread(), run, watch, while_waiting=_give_up)
@@ -67,11 +67,14 @@ def _decode_what_is_missing(
         for name, found in predictions.find(test_sets).items()
         if not found or (forced and found[0].get("planned") != plan.time)
     }
-    if missing:
+    due = [one for one in test_sets if one.name in missing]
+    if due and plan.study.is_served(run):
+        served.ask(state, run, due, watch)
+    elif due:
         require_model(state.folder(run), predictions.result, state.trained(run))
         study = plan.study
         with gpus.claim(study.device, study.execution.runs_per_gpu, while_waiting) as device:
-            _decode(state, run, [one for one in test_sets if one.name in missing], watch, device)
+            _decode(state, run, due, watch, device)
 
 
 def _decode(
@@ -103,20 +106,10 @@ def _decode(
     for test_set in test_sets:
         generating = plan.step("generate", run.experiment, f"test/{test_set.name}")
         generating.require_current()
-        assert test_set.checksums
         out, began = scratch / f"{test_set.name}.jsonl", time.monotonic()
         examples = read_examples(*generating.outputs)
         evaluate(model, examples, out, settings.decoding.beams, watch.check)
-        entry = {
-            "basis": test_set.decoding,
-            "weights_sha256": record["weights_sha256"],
-            "examples_sha256": test_set.checksums.file,
-            "questions_sha256": test_set.checksums.questions,
-            "planned": plan.time,
-            "seconds": round(time.monotonic() - began, 2),
-            "hardware": hardware(device),
-            "precision": precision,
-        }
-        predictions.keep(entry, out)
+        entry = test_set.entry(record["weights_sha256"], plan.time, time.monotonic() - began)
+        predictions.keep(entry | {"hardware": hardware(device), "precision": precision}, out)
         remove(scratch)
         watch.advanced = True

@@ -22,7 +22,7 @@ from tabenc.core.errors import TabencError
 from tabenc.core.files import digest, remove, sha256, write_json
 from tabenc.core.hub import WEIGHTS
 from tabenc.pipeline.history import require_still_wanted
-from tabenc.pipeline.jobs import gpus
+from tabenc.pipeline.jobs import gpus, served
 from tabenc.pipeline.jobs.data import backbone_checksum
 from tabenc.pipeline.jobs.precision import precision_of
 from tabenc.pipeline.jobs.select import put_in_place
@@ -37,9 +37,7 @@ from tabenc.training.watch import Watch
 if TYPE_CHECKING:
     import torch
 
-NEVER_STARTED = {
-    "status": "diverged",
-    "stopped": "init_from",
+NO_TRAINING = {
     "steps": 0,
     "data": {"train": {}, "validation": {}},
     "seconds": {"training": 0, "validation": 0, "total": 0},
@@ -85,7 +83,8 @@ def run_spec(state: State, run: RunId) -> RunSpec:
         recipe=experiment.recipe,
         train=plan.folder.examples(run.experiment, "train") if from_a_file else stream,
         curriculum=experiment.data.curriculum,
-        validation=plan.folder.examples(run.experiment, "validation"),
+        validation=experiment.data.validation
+        and plan.folder.examples(run.experiment, "validation"),
         init_from=state.result(parent).model if parent else None,
     )
 
@@ -115,7 +114,7 @@ def _starting_weights(state: State, run: RunId) -> str | None:
             return None
         require_model(state.folder(parent), state.result(parent), record)
         return record["weights_sha256"]
-    if model.scratch:
+    if model.scratch or model.server:
         return None
     return backbone_checksum(plan.folder, model.backbone, plan.checksums.get(model.backbone))
 
@@ -129,7 +128,9 @@ def _train(
     out.mkdir(parents=True, exist_ok=True)
     if spec.init_from and not record["start_sha256"]:
         (out / METRICS).write_text("")
-        return record | described | NEVER_STARTED
+        return record | described | NO_TRAINING | {"status": "diverged", "stopped": "init_from"}
+    if spec.model.server:
+        return record | described | NO_TRAINING | served.describe(state, run, out)
 
     # One cache for all runs, so that only the first to need a program compiles it.
     os.environ.setdefault("TORCHINDUCTOR_CACHE_DIR", str(Path.home() / ".cache/tabenc/compiled"))

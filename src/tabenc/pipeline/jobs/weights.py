@@ -18,7 +18,7 @@ def unkept(study: Study) -> set[RunId]:
     if wanted == Grid() or keep_weights_mistake(study):
         return set()
     kept = set(map(str, wanted.select(also=BY_NAME))) if wanted else set()
-    needed = set(map(study.parent, study.runs()))
+    needed = {*map(study.parent, study.runs()), *filter(study.is_served, study.runs())}
     return {run for run in study.runs() if run.encoding not in kept and run not in needed}
 
 

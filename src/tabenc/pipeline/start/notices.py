@@ -52,7 +52,7 @@ def _of_run(state: State, run: RunId) -> str | None:
         return None if reason == NEW else f"will be trained again: {reason}"
     if (reason := state.evaluation_reason(run)) in (None, NEW):
         return None if state.shown(run) == state.wanted(run) else "will be put back in place"
-    if has_weights(state, run):
+    if has_weights(state, run) or state.plan.study.is_served(run):
         return f"will be evaluated again: {reason}"
     return f"kept no weights, and {reason}; delete a run's folder to train it again"
 

@@ -29,8 +29,9 @@ class Schedule:
 
     @property
     def needs_a_device(self) -> bool:
-        """Whether any run must be trained or evaluated."""
-        return any(stage in ("train", "evaluate") for stage, *_ in self.due)
+        """Whether any run must be trained or evaluated here, and not by a server."""
+        runs = (job[1] for job in self.due if job[0] in ("train", "evaluate"))
+        return not all(map(self.state.plan.study.is_served, runs))
 
     def is_only_copied(self, stage: str, run: RunId) -> bool:
         """Whether the output of that job needs no computing, but only copying from its result.

@@ -32,7 +32,7 @@ def model_damage(folder: RunFolder, result: Result) -> str | None:
 def curves_damage(folder: RunFolder, result: Result, record: Record) -> str | None:
     """What is wrong with metrics.jsonl, and the remedy. It ends with the last validation."""
     path = result.path / METRICS
-    if record["status"] != "finished":
+    if record["status"] != "finished" or not record["data"]["validation"].get("n"):
         return None
     text = path.read_bytes() if path.exists() else b""
     last_line = f'{{"step": {record["steps"]}, "validation_accuracy"'.encode()

@@ -24,6 +24,18 @@ class TestSet(NamedTuple):
     decoding: Basis
     checksums: Checksums | None  # None while its examples cannot be read
 
+    def entry(self, weights: str, planned: float, seconds: float) -> Record:
+        """The entry of predictions on this set by those weights."""
+        assert self.checksums
+        return {
+            "basis": self.decoding,
+            "weights_sha256": weights,
+            "examples_sha256": self.checksums.file,
+            "questions_sha256": self.checksums.questions,
+            "planned": planned,
+            "seconds": round(seconds, 2),
+        }
+
     def stale_reason(self, entry: Record | None, weights: str) -> str | None:
         """Why the predictions of `entry` are not these, or None if they are.
 
