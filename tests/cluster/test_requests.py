@@ -173,3 +173,18 @@ def test_renamed_rules_ask_for_one_gpu_and_an_outer_workflows_own_are_left(tmp_p
         "tabenc_bench": ("--gres=gpu:1", True),
         "mine": ("--gres=gpu:1 --gpus=2", False),
     }
+
+
+@pytest.mark.workflow
+def test_a_served_model_asks_for_no_gpu_and_no_self_test(tmp_path, monkeypatch):
+    mock_cluster(tmp_path, monkeypatch, sbatch="exit 1")
+    experiment = {
+        "encodings": {"T": "TMD"},
+        "data": {"test": {"a": {"synthetic": "decoys", "n": 2}}},
+    }
+    experiment["model"] = {"server": {"url": "http://127.0.0.1:1/v1", "name": "never asked"}}
+    project = Project.make(tmp_path / "study", {"experiments": {"a": experiment}})
+    project.edit(PROFILE, "# gres: gpu:1", "gres: gpu:1")
+    project.snakemake("--profile", "slurm", "--retries=0", *QUICK_POLLS, fails=True)
+    (line,) = (call.partition("--wrap=")[0] for call in calls(tmp_path, "sbatch"))
+    assert "rule_ask_server" in line and not gpu_options(line) and " -p gpu " not in line
