@@ -47,7 +47,7 @@ experiments:
       <<: *data
       validation: {dataset: wikisql, split: dev, n: 300}
       test:
-        wikisql: {dataset: wikisql, split: test, n: 2000}
+        wikisql: {dataset: wikisql, split: test, n: 1500}
     model: *model
     recipe: {<<: *recipe, supervision: answers, steps: 1800, decay_steps: 700, validate_every: 600}
 
@@ -57,7 +57,7 @@ experiments:
     seeds: *seeds
     data: *sampled
     model: *model
-    recipe: {<<: *recipe, steps: 800, decay_steps: 400, validate_every: 400}
+    recipe: {<<: *recipe, steps: 700, decay_steps: 300, validate_every: 350}
 
   # A pretrained encoder, with and without BMATCH, told the cells.
   minilm:
@@ -78,12 +78,12 @@ experiments:
     recipe:
       <<: *recipe
       cut_to_rows: [2, 3, 4]
-      steps: 400
+      steps: 320
       batch_size: 8
       learning_rate: 3.0e-4
       warmup_steps: 25
-      decay_steps: 200
-      validate_every: 200
+      decay_steps: 140
+      validate_every: 160
 
   # One of the runs of `answers` goes on with WikiTableQuestions, whose tables must not be cut.
   wtq:
@@ -99,10 +99,10 @@ experiments:
       <<: *recipe
       supervision: answers
       cut_to_rows: null
-      steps: 900
+      steps: 750
       batch_size: 16
       learning_rate: 2.0e-3
       warmup_steps: 30
-      decay_steps: 600
-      validate_every: 300
+      decay_steps: 500
+      validate_every: 250
     metrics: [wtq, multiset]
