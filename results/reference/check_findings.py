@@ -5,9 +5,11 @@ which stops if a run's accuracy, or a shortcut, differs from the one in its stud
 """
 
 import argparse
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from authors_sets import sets_of
 from simple_rules import same, word_overlap
 from statsmodels.formula.api import ols
 from statsmodels.stats.anova import anova_lm
@@ -157,31 +159,50 @@ def rules_alone(preset: str, names: list[str]) -> None:
     show(f"The rules on the {preset} study's generated tables", pd.DataFrame(scores))
 
 
-def selecting_on_wikisql(study: Study, archive: str) -> None:
-    examples = examples_of("wikisql", "cells", "wikisql", archive)
-    given = study.predictions("wikisql")
-    questions = pd.DataFrame(
-        {
-            "the model": np.mean([100 * same(answer, e.answers) for answer in given[e.id]]),
-            "word overlap": 100 * same(word_overlap(e.table, e.question), e.answers),
-            "has an aggregate": e.selection.operation != "none",
-            "has over 20 rows": len(e.table.rows) > 20,
-        }
-        for e in examples
-    )
-    scores = questions[["the model", "word overlap"]]
-    show(f"All {len(scores)} questions", scores.mean())
-    for part in ("has an aggregate", "has over 20 rows"):
-        groups = scores.groupby(questions[part])
-        show("In parts", groups.mean().assign(questions=groups.size()))
+def relations(authors: Path | None) -> None:
+    ours = ["in_domain", "structure", "consistency", "compositional", "decoys"]
+    ours += [f"rows_{rows}" for rows in (16, 32, 64, 128)]
+    sets = {name: examples_of("relations", "biases", name) for name in ours}
+    sets |= {f"authors_{name}": own for name, own in sets_of(authors).items()} if authors else {}
+    for experiment in ("longer", "few_values", "biases", "generating"):
+        study = Study("relations", experiment)
+        runs = pd.DataFrame({name: study.verdicts(name, sets[name]).mean(axis=1) for name in sets})
+        by_bias = runs.groupby(lambda run: run[0].split("-")[3])
+        show(f"{experiment}: the mean of the seeds", by_bias.mean().T)
+        show("The worst seed", by_bias.min().T)
+    show("tabenc's shortcut", pd.Series({x: study.recorded(x)["shortcut"].iloc[0] for x in sets}))
+    show("The rules on decoys", describe(sets["decoys"])[[*SQL_RULES, "beside a decoy"]].mean())
+
+
+def selecting_on_wikisql(archive: str) -> None:
+    for experiment in ("cells", "answers", "cells_briefly", "minilm"):
+        examples = examples_of("wikisql", experiment, "wikisql", archive)
+        # This script's `same` does not know every spelling of a number that tabenc's metric does.
+        scores = Study("wikisql", experiment).verdicts("wikisql", examples, points=0.3)
+        overlap = [100 * same(word_overlap(e.table, e.question), e.answers) for e in examples]
+        seeds = scores.mean(axis=1).unstack("seed")
+        show(f"{experiment}, {len(examples)} questions", seeds.assign(mean=seeds.mean(axis=1)))
+        print(f"Word overlap: {np.mean(overlap):.1f}")
+        if experiment == "cells":
+            both = pd.DataFrame({"the model": scores.mean().to_numpy(), "word overlap": overlap})
+            for part, members in {
+                "Has an aggregate": [e.selection.operation != "none" for e in examples],
+                "Has over 20 rows": [len(e.table.rows) > 20 for e in examples],
+            }.items():
+                groups = both.groupby(np.array(members))
+                show(part, groups.mean().assign(questions=groups.size()))
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--wikisql", metavar="ARCHIVE", help="also score the studies of WikiSQL")
-    wikisql = parser.parse_args().wikisql
+    parser.add_argument("--authors", metavar="FOLDER", type=Path, help="as for authors_sets.py")
+    arguments = parser.parse_args()
+    wikisql = arguments.wikisql
 
-    print("# ability")
+    print("# relations")
+    relations(arguments.authors)
+    print("\n# ability")
     ability(Study("ability", "lookups"))
     print("\n# grid")
     grid = Study("grid", "synthetic")
@@ -190,8 +211,7 @@ def main() -> None:
     grid_generalisation(grid)
     print("\n# llm")
     llm(Study("llm", "lookups"))
-    print("\n# real, and the quick study")
-    rules_alone("quick", ["in_domain", "structure", "consistency", "compositional"])
+    print("\n# real")
     rules_alone("real", ["validation", "in_domain", "structure"])
     for name in ("validation", "wikisql") if wikisql else ():
         examples = examples_of("real", "wikisql", name, wikisql)
@@ -199,7 +219,7 @@ def main() -> None:
         print(f"Word overlap on {name}, {len(right)} questions: {100 * np.mean(right):.1f}")
     if wikisql:
         print("\n# wikisql")
-        selecting_on_wikisql(Study("wikisql", "cells"), wikisql)
+        selecting_on_wikisql(wikisql)
 
 
 if __name__ == "__main__":

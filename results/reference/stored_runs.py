@@ -26,7 +26,7 @@ HERE = Path(__file__).resolve().parent
 SQL_RULES = ["seek in one column", "seek anywhere", "guess the column"]
 
 
-def examples_of(preset: str, experiment: str, name: str, wikisql: str = "") -> list[Example]:
+def examples_of(preset: str, experiment: str, name: str, archive: str = "") -> list[Example]:
     """A preset's test set of that name, or its validation set."""
     config = yaml.safe_load((HERE.parents[1] / f"presets/{preset}.yaml").read_text())
     data = config["experiments"][experiment]["data"]
@@ -34,7 +34,7 @@ def examples_of(preset: str, experiment: str, name: str, wikisql: str = "") -> l
     source = Synthetic(**source) if "synthetic" in source else Dataset(**source)
     with TemporaryDirectory() as folder:
         path = Path(folder, "examples.jsonl")
-        prepare(source, path, Archive(location=wikisql))
+        prepare(source, path, Archive(location=archive))
         return read_examples(path)
 
 
@@ -62,14 +62,15 @@ def describe(examples: list[Example]) -> pd.DataFrame:
 
 
 class Study:
-    """The stored runs of a study. Every table that it gives has a row for each run."""
+    """The stored runs of a study's experiment. Every table that it gives has a row for each run."""
 
     def __init__(self, name: str, experiment: str) -> None:
         self.name, self.experiment, self.files = name, experiment, {}
         for path in sorted(HERE.glob(f"{name}/seed*.tar.xz")):
             with tarfile.open(path) as archive:
                 for member in archive:
-                    if member.name.endswith(".jsonl") and "/records/" not in member.name:
+                    is_own = member.name.startswith(f"runs/{experiment}/")
+                    if is_own and member.name.endswith(".jsonl") and "/records/" not in member.name:
                         _, _, encoding, seed, file = member.name.split("/", 4)
                         run = encoding, int(seed.removeprefix("seed"))
                         self.files.setdefault(file, {})[run] = archive.extractfile(member).read()
@@ -94,17 +95,26 @@ class Study:
         """The answers, or another field of the predictions, with a column for each example."""
         return self.read(f"predictions/{test_set}.jsonl", "id", field)
 
-    def score(self, test_set: str) -> tuple[pd.DataFrame, pd.DataFrame]:
-        """Each run's score of 0 or 100 on each example, and the examples' description."""
-        examples = examples_of(self.name, self.experiment, test_set)
+    def recorded(self, test_set: str) -> pd.DataFrame:
+        """The rows of scores.csv for that test set, by the metric multiset."""
+        rows = pd.read_csv(HERE / self.name / "scores.csv", index_col=["encoding", "seed"])
+        wanted = {"experiment": self.experiment, "test_set": test_set, "metric": "multiset"}
+        return rows[(rows[list(wanted)] == pd.Series(wanted)).all(axis=1)].sort_index()
+
+    def verdicts(self, test_set: str, examples: list[Example], points: float = 0) -> pd.DataFrame:
+        """Each run's score of 0 or 100 on each example. Its mean is scores.csv's, within `points`."""
         given = self.predictions(test_set)
         right = {e.id: [100 * same(answer, e.answers) for answer in given[e.id]] for e in examples}
         scores = pd.DataFrame(right, given.index)
-        stored = pd.read_csv(HERE / self.name / "scores.csv", index_col=["encoding", "seed"])
-        stored = stored[stored["test_set"] == test_set].sort_index()
-        if not np.allclose(scores.mean(axis=1), stored["accuracy"]):
+        recorded = self.recorded(test_set)["accuracy"]
+        if not np.allclose(scores.mean(axis=1), recorded, atol=points + 1e-8):
             raise SystemExit(f"{self.name}, {test_set}: the accuracies differ from scores.csv")
-        queries = describe(examples)
-        if not np.allclose(queries[SQL_RULES].mean().max(), stored["shortcut"]):
+        return scores
+
+    def score(self, test_set: str) -> tuple[pd.DataFrame, pd.DataFrame]:
+        """Each run's score of 0 or 100 on each example, and the examples' description."""
+        examples = examples_of(self.name, self.experiment, test_set)
+        scores, queries = self.verdicts(test_set, examples), describe(examples)
+        if not np.allclose(queries[SQL_RULES].mean().max(), self.recorded(test_set)["shortcut"]):
             raise SystemExit(f"{self.name}, {test_set}: the shortcut differs from scores.csv")
         return scores, queries

@@ -24,9 +24,12 @@ def test_the_hard_examples_of_all_are_pooled():
         {"test_set": [*"abc"], "hard_accuracy": [100, 0, np.nan], "hard_n": [30, 10, 0]}
     ).assign(label="x", encoding="x", variant="", seed=0, accuracy=50, n=40, shortened=0)
     scores = scores.assign(shortcut=25, convergence="")
-    (row,) = accuracy.accuracies(scores, [*"abc"], []).itertuples()
+    outcomes = {"correct": np.arange(40)[None] < 20, "shortcut": np.arange(40) < 10}
+    runs = Runs(scores[["label", "encoding", "variant", "seed"]].head(1), [])
+    three, one = (Comparisons(runs, [outcomes] * count) for count in (3, 1))
+    (row,) = accuracy.accuracies(scores, [*"abc"], [], three).itertuples()
     assert (row.hard_accuracy, row.hard_n) == (75, 40)
-    (row,) = accuracy.accuracies(scores.assign(limit_baseline=0), ["c"], []).itertuples()
+    (row,) = accuracy.accuracies(scores.assign(limit_baseline=0), ["c"], [], one).itertuples()
     assert np.isnan(row.hard_accuracy) and row.hard_n == 0
 
 

@@ -6,7 +6,7 @@ from simulated_study import score, simulate, synthetic
 from tabenc.analysis.analysed_study import AnalysedStudy
 from tabenc.config.study import Study
 from tabenc.core.files import read_json, write_json
-from tabenc.core.table import Table
+from tabenc.core.table import Example, Table
 from tabenc.encoding.grid import Encoding
 from tabenc.figures.inputs import figure8_masks, figure9_tokens
 from tabenc.inference.show import given
@@ -33,7 +33,9 @@ def test_a_language_model_is_drawn_with_its_own_tokens_formats_and_kinds_of_inpu
     panels = figure8_masks(results).data.groupby(["T", "mask", "prefix"])
     assert len(panels) == 8
     for (layout, mask, prefix), pairs in panels:
-        read = given(Encoding(layout, mask, "RPE", "B0", "E0"), table, QUESTION, str(llama))
+        read = given(
+            Encoding(layout, mask, "RPE", "B0", "E0"), Example("", table, QUESTION, []), str(llama)
+        )
         tokens = list(zip(read["segment"], read["row"], strict=True))
         expected = [
             (mask == "M0" or not (inside and other_inside) or row == other_row)
@@ -47,7 +49,7 @@ def test_a_language_model_is_drawn_with_its_own_tokens_formats_and_kinds_of_inpu
     assert list(layouts["T"].unique()) == ["TMD", "TCSV"]
     assert {"TPE", "CPE"}.isdisjoint(layouts)
     table = Table(["C1", "C2"], [["17", "4"], ["52", "9"]])
-    read = given(Encoding.parse("TCSV-M0-RPE-B0-E0"), table, QUESTION, str(llama))
+    read = given(Encoding.parse("TCSV-M0-RPE-B0-E0"), Example("", table, QUESTION, []), str(llama))
     csv = layouts[layouts["T"] == "TCSV"]
     assert csv["RPE"].tolist() == read["position"]
     assert "".join(csv["token"]).replace("␣", "").endswith("↵c1,c2↵17,4↵52,9↵↵Answer:")

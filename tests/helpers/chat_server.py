@@ -8,7 +8,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 
 class ChatServer(ThreadingHTTPServer):
-    """`reply` gets a request's last message and its number. It returns a text, a status, or a body."""
+    """`reply` gets a request's last message and number, and returns a text, status or body."""
 
     request_queue_size = 128
 

@@ -5,6 +5,7 @@ import time
 import pytest
 from chat_server import completion, serving
 
+from tabenc.config.run import Model
 from tabenc.config.server import Server
 from tabenc.core.errors import TabencError
 from tabenc.inference.requests import Replies
@@ -99,10 +100,15 @@ def test_a_key_in_the_config_is_refused_and_not_repeated(settings):
 
 
 def test_a_line_that_a_kill_cut_short_loses_no_other_reply(tmp_path):
-    replies = Replies(path := tmp_path / "replies.jsonl", planned=1)
+    replies = Replies(path := tmp_path / "replies.jsonl")
     for key in "ab":
         replies.add(key, {"text": key})
     path.write_bytes(path.read_bytes()[:-5])
-    Replies(path, planned=2).add("c", {"text": "c"})
-    assert list(Replies(path, planned=2).known) == ["a", "c"]
-    assert list(Replies(path, planned=2, anew=True).known) == ["c"]
+    Replies(path).add("c", {"text": "c"})
+    assert list(Replies(path).known) == ["a", "c"]
+
+
+def test_options_from_the_command_line_are_not_sent_as_text():
+    options = {"temperature": "null", "max_tokens": "80", "more": {"on": "false"}, "user": "me"}
+    settings = Model(server={"url": "http://localhost/v1", "name": "m", "options": options})
+    assert settings.request_options == {"max_tokens": 80, "more": {"on": False}, "user": "me"}

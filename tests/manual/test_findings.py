@@ -40,15 +40,18 @@ def test_the_rules_that_the_findings_stand_beside(rule, question, answer):
 @pytest.mark.workflow
 def test_the_accuracies_in_the_studies_tables_can_be_reproduced(public_data):
     command = [sys.executable, FINDINGS, "--wikisql", public_data / "wikisql/data.tar.bz2"]
+    command += ["--authors", public_data / "synthetic"]
     printed = subprocess.check_output(command, text=True)
     sources = dict(re.findall(r"^# (\w+)(.*?)(?=^# |\Z)", printed, re.MULTILINE | re.DOTALL))
-    assert len(sources) == 5
+    assert len(sources) == 6
     for study, source in sources.items():
         recorded = pandas.read_csv(FINDINGS.parent / study / "scores.csv")
         if study in ("real", "wikisql"):  # the script's word overlap stems otherwise
             source += recorded["shortcut"].round(1).to_string() + "\n"
         if study == "real":  # it kept no predictions
             source += recorded["accuracy"].round(1).to_string()
+        if study == "wikisql":  # the script lacks WTQ's metric
+            source += recorded.query("experiment == 'wtq'")["accuracy"].round(1).to_string()
         known = set(re.findall(r"\d+\.\d+", source))
         page = (FINDINGS.parent / study / "README.md").read_text()
         tables = "".join(re.findall(r"^\|.*", page, re.MULTILINE))

@@ -124,7 +124,8 @@ def test_t5_reads_an_instruction(tmp_path):
     backbones.saved("t5", tmp_path)
     reader = untrained(tmp_path, "T1").reader
     text = (
-        "Table:\ncol : City | c1 row 1 : Oslo | 12 row 2 : Bern |\nAnswer the question from the table."
-        " Give only the answer, with | between several values.\nQuestion: Which C1?\nAnswer:"
+        "Table:\ncol : City | c1 row 1 : Oslo | 12 row 2 : Bern |\nAnswer the question from "
+        "the table. Give only the answer, with | between several values.\n"
+        "Question: Which C1?\nAnswer:"
     )
     assert reader.input(EXAMPLE).tokens[0].tolist() == reader.tokenizer.backend.encode(text).ids

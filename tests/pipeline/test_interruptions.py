@@ -276,10 +276,12 @@ def test_a_gpus_batch_makers_outlive_slurms_signal_but_not_their_job(tmp_path):
     plan = tiny.plan(tmp_path, SELDOM)
     spec = run_spec(State(plan), plan.study.runs()[0])
     batches = Batches(spec, tiny.model(spec.encoding), on_gpu=True).starting_at(0)
-    next(batches)
-    for worker in multiprocessing.active_children():
+    workers = multiprocessing.active_children()
+    for _ in workers:  # each has begun once it has made a batch
+        next(batches)
+    for worker in workers:
         subprocess.run(["sh", "-c", f"kill -TERM {worker.pid}"], check=True)
-    assert len([next(batches) for _ in range(11)]) == 11
+    assert len([next(batches) for _ in range(12 - len(workers))]) == 12 - len(workers)
     worker, *_ = multiprocessing.active_children()
     worker.terminate()  # as Python does when it exits after an error
     assert ended(worker) == 0

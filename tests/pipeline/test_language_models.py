@@ -81,7 +81,7 @@ def test_a_model_zero_shot_writes_what_the_stock_model_does(study, tmp_path):
     predictions = tiny.lines(study.folder.predictions(run, "in_domain"))
     for example, found in zip(examples, predictions, strict=True):
         ids = torch.from_numpy(reader.input(example).tokens[:1])
-        written = stock.generate(ids, max_new_tokens=8)[0, ids.shape[1] :]
+        written = stock.generate(ids, attention_mask=ids >= 0, max_new_tokens=8)[0, ids.shape[1] :]
         text = decoders.tokenizer().decode(written, skip_special_tokens=True)
         assert text == found["text"]
     assert (study.folder.run(run) / "model/model.safetensors").stat().st_size < 1000

@@ -6,7 +6,10 @@ import pytest
 import tiny
 
 import tabenc as library
+from tabenc.analysis import roles
+from tabenc.config.load import merge
 from tabenc.pipeline.jobs import results
+from tabenc.scoring.scored_study import ScoredStudy
 
 
 @pytest.fixture(scope="module")
@@ -43,6 +46,17 @@ def test_those_examples_make_a_set_of_their_own(study):
     page = plan.folder.report.read_text()
     assert f"compared on the {30 - len(lost)} of the 30 examples of in_domain" in page
     assert "No example of tall was read whole" in page
+
+
+def test_that_set_ranks_only_an_experiment_about_t(study, tmp_path):
+    plan, _ = study
+    scored = ScoredStudy(plan.study, plan.folder)
+    assert roles.headline(scored.study.experiments["a"]) == "in_domain"
+    settings = merge(plan.config, {"experiments": {"a": {"encodings": {"M": "M0"}, "seeds": [0]}}})
+    tiny.finish(plan := tiny.plan(tmp_path, settings))
+    results.score(plan, "a")
+    scored = ScoredStudy(plan.study, plan.folder)
+    assert roles.headline(scored.study.experiments["a"]) == "in_domain (whole)"
 
 
 def test_only_that_set_tests_t(study):

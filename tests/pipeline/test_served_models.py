@@ -75,8 +75,8 @@ def test_each_question_is_asked_once_greedily_in_its_own_case(study):
     plan, _, server = study
     assert len(server.requests) == 3 * QUESTIONS and server.keys == {"Bearer open-sesame"}
     prompt = (
-        "Table:\na\ncell 0\ncell 1\ncell 2\ncell 3\n\nAnswer the question from the table. Give only "
-        "the answer, with | between several values.\nQuestion: q0?\nAnswer:"
+        "Table:\na\ncell 0\ncell 1\ncell 2\ncell 3\n\nAnswer the question from the table. "
+        "Give only the answer, with | between several values.\nQuestion: q0?\nAnswer:"
     )
     messages = [{"role": "user", "content": prompt}]
     assert {"model": "mock", "messages": messages, "temperature": 0, "max_tokens": 1024} in (
@@ -150,6 +150,11 @@ def test_only_what_changes_a_request_asks_it_again(tmp_path):
         assert all(one["messages"][:-1] == shots for one in server.requests)
         experiment["model"]["server"]["concurrency"] = 2
         assert asked() == 0
+        experiment["sweep"] = {"model.prompt": [prompt["text"], "{table}{question}:"]}
+        assert asked() == QUESTIONS and len(server.requests[-1]["messages"]) == 5
+        del experiment["sweep"]
+        experiment["model"]["server"]["version"] = "since May"
+        assert asked() == QUESTIONS
         questions(tmp_path, caption="Harbours")
         assert asked() == QUESTIONS
         experiment["model"]["prompt"]["text"] = "{title}: {table}{question}"

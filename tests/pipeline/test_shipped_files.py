@@ -62,10 +62,12 @@ def test_the_schema_is_current_and_strict():
 
 
 def test_the_configuration_page_lists_every_key():
-    pages = [ROOT / "docs" / name for name in ("configuration.md", "data.md")]
-    words = set(re.findall(r"\w+", " ".join(re.findall(r"`.*?`", pages[0].read_text()))))
-    words |= set(re.findall(r"\w+", " ".join(re.findall(r"`.*?`", pages[1].read_text()))))
-    keys = {key for part in [SCHEMA, *SCHEMA["$defs"].values()] for key in part["properties"]}
+    pages = [ROOT / f"docs/{name}.md" for name in ("configuration", "data", "served-models")]
+    quoted = (text for page in pages for text in re.findall(r"`.*?`", page.read_text()))
+    words = set(re.findall(r"\w+", " ".join(quoted)))
+    keys = {
+        key for part in [SCHEMA, *SCHEMA["$defs"].values()] for key in part.get("properties", ())
+    }
     assert keys - words == set()
 
 

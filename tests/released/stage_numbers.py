@@ -50,6 +50,7 @@ CASES = [*ENCODINGS, *(f"T2-M1-RPE-B1-E1 {kind}" for kind in BACKBONES)]
 CASES += ["T1-M3-TPE-B1-E1 t5 lora", "TMD-M3-TPE-B1-E1 llama lora causal"]
 CASES += ["T0-M1-CPE-BMATCH-E0", "TMD-M3-TPE-BMATCH-E0 llama causal"]
 CASES += [f"T0-M1-CPE-{level}-E0" for level in MATCHING if level != "BMATCH"]
+CASES += ["TKV-M1-TPE-B1-E1", "TYAML-M3-CPE-B1-E1", "TLATEX-M2-TPE-B1-E1"]
 SELECTING_CASES = [f"T0-M1-CPE-BMATCH-E1 {kind} select" for kind in SELECTING]
 SIZE = {"width": 32, "heads": 2, "encoder_layers": 2, "decoder_layers": 1, "feed_forward": 32}
 SETTINGS = Model(scratch=SIZE, max_answer_tokens=6)

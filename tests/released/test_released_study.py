@@ -155,7 +155,7 @@ def surface():
         names |= {f"{path} {flag}" for parameter in command.params for flag in parameter.opts}
     schema = Study.model_json_schema()
     for part in [schema, *schema["$defs"].values()]:
-        names |= {f"{part['title']}.{key}" for key in part["properties"]}
+        names |= {f"{part['title']}.{key}" for key in part.get("properties", ())}
     for module in (tabenc, tabenc.extend):
         names |= {f"{module.__name__}.{name}" for name in module.__all__ if hasattr(module, name)}
     return names

@@ -51,7 +51,7 @@ def page(browser, report):
 
 def test_every_item_is_drawn(report):
     folder, index = report
-    assert undrawn(index) == {"shuffles", "slices", "answer_labels"}
+    assert undrawn(index) == {"shuffles", "slices", "answer_labels", "baselines"}
     assert INCOMPLETE_GRID not in folder.report.read_text()
     assert "M is confounded with T" in index["templates"]["note"]
     assert READING_LINES in index["figure7_positions_embeddings"]["note"]
@@ -72,10 +72,11 @@ def test_every_item_of_accuracy_names_its_shortcut(report):
 
 def test_the_analysis_of_table_3(report):
     folder, index = report
-    variance = pd.read_csv(folder.anova).query("experiment == 'wikisql'").set_index("term")
+    anova = pd.read_csv(folder.anova)
+    variance = anova.query("experiment == 'wikisql' and test_set == 'wikisql'").set_index("term")
     assert variance["eta2"].round(3)[["PE", "M"]].tolist() == [0.280, 0.168]
     (block,) = [b for b in index["table2_anova"]["blocks"] if b["title"] == "wikisql"]
-    assert [["PE", False], ["0.280 (<0.001)*", True]] in block["rows"]
+    assert [["PE", False], ["0.280 (<0.001)*", True]] in [row[:2] for row in block["rows"]]
 
 
 def test_the_grid_shows_the_120_values_in_the_papers_arrangement(report):

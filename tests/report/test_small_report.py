@@ -76,6 +76,7 @@ def folder(tmp_path_factory):
 def test_an_item_that_cannot_be_drawn_says_what_it_needs(folder):
     index = complete_index(folder)
     assert undrawn(index) == {
+        "baselines",
         "figure4_mixability",
         "figure6_agreement",
         "table7_m1",

@@ -40,6 +40,13 @@ def read(text, cut=False):
         ("12,7", ["12", "7"]),
         ("at&amp;t | &lt;", ["AT&T", "&lt;"]),
         (r"AT\&T | 50\% [est]", ["AT&T", "50% [est]"]),
+        ("Paris, Texas, Oslo", ["Paris, Texas", "Oslo"]),
+        ("They are:\n1. Oslo\n2. Bergen\n\nSo their number is **2**.", ["2"]),
+        ("Let me think.\n\n**Question:** where?\nRow 1 fits.\nAnswer: Oslo", ["Oslo"]),
+        ("No. 3", ["No. 3"]),
+        ("Sure!\nHe lives in Oslo, as the first row shows.", None),
+        ("Answer: Oslo. He was born there.", ["Oslo"]),
+        ("Answer: Oslo (row 1)", ["Oslo"]),
         ("1. FC Köln", ["1. FC Köln"]),
         ("New York", ["New York"]),
         ("Here are the values:\n1\n2", ["1", "2"]),
@@ -84,6 +91,12 @@ def test_the_rule_that_reads_free_text(text, values):
 )
 def test_a_reply_that_was_cut_counts_only_if_it_had_given_its_answer(text, values):
     assert read(text, cut=True) == values
+
+
+def test_a_count_is_the_one_number_that_the_question_lacks():
+    question = "How many joined in 1990?"
+    assert read_reply(Reply("There are 2 who joined in 1990.", False, question, TABLE)) == ["2"]
+    assert read_reply(Reply("Of the 5, only 2 joined then.", False, question, TABLE)) is None
 
 
 PIECES = [*"\n :|,.*$-{}", "Answer", " is ", "Oslo", "1", "\\boxed{", "</think>", "```"]

@@ -13,7 +13,7 @@ from tabenc.analysis.anova import p_of_gap
 from tabenc.analysis.contrasts import B_BY_M, E_BY_PE, FIT
 from tabenc.analysis.intervals import ALPHA
 from tabenc.encoding.grid import BY_NAME, FACTORS
-from tabenc.scoring.scored_study import where
+from tabenc.scoring.scored_study import WHOLE, where
 
 SUPPORTED, CONTRADICTED = "supported", "contradicted"
 UNDECIDED, NOT_TESTED = "undecided", "not tested"
@@ -82,7 +82,8 @@ def _contrast(
 ) -> Verdict:
     if not (places := results.in_role(*data)):
         return Verdict(NOT_TESTED, f"Needs runs tested on {_data(data)}.")
-    for place in places:
+    # Where tables lost rows, only the examples that were read whole compare levels of T.
+    for place in (one for name, own in places for one in [(name, own), (name, own + WHOLE)]):
         rows = results.at("contrasts", place).dropna(subset="value")
         rows = rows[rows["contrast"].isin(names)]
         if rows.empty:

@@ -191,11 +191,10 @@ class Experiment(Section):
         found = {}
         for variant, settings in self.variants.items():
             given = self.model_dump(include={"model", "recipe"}, exclude_unset=True)
-            for key, level in settings.items():
-                given = merge(given, nested(key, level))
             given = {"model": {}, "recipe": {}} | given
-            if isinstance(text := given["model"].get("prompt"), str):
-                given["model"]["prompt"] = {"text": text}
+            for key, level in settings.items():
+                is_a_text = key == "model.prompt"  # which leaves the prompt's other settings
+                given = merge(given, nested(key + ".text" * is_a_text, level))
             if not Recipe.check(given["recipe"], "recipe").steps and not self.init_from:
                 given = merge({"model": zero_shot.MODEL, "recipe": zero_shot.RECIPE}, given)
             model = Model.check(given["model"], "model")
@@ -269,6 +268,11 @@ class Experiment(Section):
             return self
         if not self.trains_nothing or not all(one.model.server for one in variants):
             raise ValueError("a served model cannot be trained; remove recipe.steps and init_from")
+        if unused := sorted(self.model.model_fields_set & {"max_tokens", "overflow", "prefix"}):
+            raise ValueError(
+                f"model.{unused[0]}: a server is sent every table whole, and reads it in its own "
+                "way; remove that key. model.max_answer_tokens limits a reply"
+            )
         for encoding in self.encodings.select():
             if not zero_shot.LEVELS.items() <= encoding.levels.items():
                 raise ValueError(

@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from tabenc.config.experiment import RunId
+from tabenc.core.files import digest
 
 # A run's curves. TensorBoard finds its files by how their names begin.
 METRICS, EVENTS = "metrics.jsonl", "events.out.tfevents"
@@ -36,6 +37,10 @@ class Folder:
 
     def download(self, dataset: str) -> Path:
         return self.home / "downloads" / f"{dataset}.archive"
+
+    def replies(self, url: str) -> Path:
+        """The file of all that a server has replied, which every run of the study can use."""
+        return self.home / "replies" / f"{digest(url)}.jsonl"
 
     def test_set(self, experiment: str, name: str) -> Path:
         return self.examples(experiment, f"test/{name}")

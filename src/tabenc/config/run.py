@@ -1,6 +1,6 @@
 """The settings of one run. The defaults are the paper's recipe for synthetic data."""
 
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt, model_validator
 
@@ -113,6 +113,13 @@ class Model(Section):
     def name(self) -> str:
         """That of the pretrained model, here or at its server."""
         return self.server.name if self.server else self.backbone
+
+    @property
+    def request_options(self) -> dict[str, Any]:
+        """What each request to its server holds, beside the model's name and the messages."""
+        options: dict[str, Any] = {"temperature": 0, "max_tokens": self.max_answer_tokens}
+        options |= self.server.options if self.server else {}
+        return {key: value for key, value in options.items() if value is not None}
 
     @property
     def tokenizer_name(self) -> str:

@@ -1,6 +1,8 @@
 """A model behind a chat API like OpenAI's."""
 
+import json
 import re
+from contextlib import suppress
 from typing import Annotated
 from urllib.parse import urlsplit
 
@@ -16,6 +18,9 @@ _TABENCS_OWN = ("model", "messages", "stream", "n")
 class Server(Section):
     url: str = Field(description="It ends in /v1.")
     name: str = Field(min_length=1, description="The model's name at that server.")
+    version: str | int | None = Field(
+        None, description="Any label. Change it when the model behind that name changes."
+    )
     key_from: str | None = Field(None, description="The environment variable that holds the key.")
     concurrency: Annotated[int, Field(ge=1, le=256)] = Field(
         8, description="The most requests at one time."
@@ -52,4 +57,19 @@ class Server(Section):
     def _leave_the_question_alone(cls, options: dict[str, JsonValue]) -> dict[str, JsonValue]:
         if taken := [key for key in options if key in _TABENCS_OWN]:
             raise ValueError(f"tabenc sets {taken[0]} itself; remove it")
-        return options
+        return {key: _as_meant(value) for key, value in options.items()}
+
+    @property
+    def identity(self) -> list[str | None]:
+        """All that says which model answers."""
+        return [self.url, self.name, None if self.version is None else str(self.version)]
+
+
+def _as_meant(value: JsonValue) -> JsonValue:
+    """The value, with the numbers, flags and nulls that Snakemake's --config leaves as text."""
+    if isinstance(value, dict):
+        return {key: _as_meant(one) for key, one in value.items()}
+    with suppress(ValueError):
+        if isinstance(value, str) and not isinstance(meant := json.loads(value), str):
+            return meant
+    return value

@@ -33,32 +33,26 @@ class Requests:
             {"role": "assistant" if number % 2 else "user", "content": text}
             for number, text in enumerate(texts)
         ]
-        options: Request = {"temperature": 0, "max_tokens": self.settings.max_answer_tokens}
-        options = {k: v for k, v in (options | self.server.options).items() if v is not None}
-        return {"model": self.server.name, "messages": messages, **options}
+        return {"model": self.server.name, "messages": messages, **self.settings.request_options}
 
     def key(self, request: Request) -> str:
         """The checksum by which a request's reply is found again."""
-        return sha256_of([self.server.url, request])
+        return sha256_of([self.server.identity, request])
 
 
 class Replies:
-    """A run's replies, by the keys of their requests. Any thread may add one.
+    """The replies of one server, by the keys of their requests. Any thread may add one."""
 
-    `planned` is when the workflow started. With `anew`, the replies of earlier starts are ignored.
-    """
-
-    def __init__(self, path: Path, planned: float, anew: bool = False) -> None:
-        self.path, self.planned, self._lock = path, planned, threading.Lock()
+    def __init__(self, path: Path) -> None:
+        self.path, self._lock = path, threading.Lock()
         self.known: dict[str, Answer] = {}
         for line in path.read_bytes().split(b"\n") if path.exists() else ():
             with suppress(ValueError):  # a kill may have cut the line short
                 kept = json.loads(line)
-                if kept["planned"] == planned or not anew:
-                    self.known[kept["request"]] = kept["reply"]
+                self.known[kept["request"]] = kept["reply"]
 
     def add(self, key: str, reply: Answer) -> None:
-        line = json.dumps({"request": key, "planned": self.planned, "reply": reply})
+        line = json.dumps({"request": key, "reply": reply})
         with self._lock, self.path.open("a", encoding="utf-8") as file:
             file.write(f"\n{line}")  # so that it never joins a line that was cut short
             self.known[key] = reply

@@ -10,7 +10,6 @@ from tabenc.encoding.grid import Encoding
 from tabenc.inference.requests import Replies, Request, Requests
 from tabenc.pipeline.state import State
 
-REPLIES = "replies.jsonl"
 # About one token each, to most tokenizers.
 _PIECE = re.compile(r"\d|[^\W\d]{1,8}|[^\w\s]{1,3}|\n")
 
@@ -27,13 +26,6 @@ def requests_of(state: State, run: RunId) -> Requests:
     settings = state.plan.study.settings(run).model
     shots = shots_of(state, run.experiment, settings.prompt.shots)
     return Requests(settings, Encoding.parse(run.encoding).T, shots)
-
-
-def replies_of(state: State, run: RunId) -> Replies:
-    """They lie beside the run's results, so that each of those can use them."""
-    plan = state.plan
-    anew = plan.forced.has("train", run) or plan.forced.has("evaluate", run)
-    return Replies(plan.folder.run(run) / REPLIES, plan.time, anew)
 
 
 def unanswered(

@@ -105,6 +105,8 @@ def _doubts(results: AnalysedStudy, place: Place, leader: pd.Series) -> Iterator
         yield f"The score of {name} leaves out {lost} of {len(own)} that diverged."
     if unscored := runs["label"].nunique() - len(results.at("accuracies", place)):
         yield f"The study has no score for {count(unscored, 'other encoding')}."
+    if place[1] in results.read_whole(place[0]) and two["T"].nunique() > 1:
+        yield "The first two differ in T, and tables lost rows here, which may be the reason."
     if where(results.scores, experiment=place[0])["leaked"].any():
         yield "Some test examples are leaked."
 

@@ -117,7 +117,7 @@ def _experiment(results: AnalysedStudy, name: str) -> Text:
 def _answering(results: AnalysedStudy, name: str, variants: list[Experiment]) -> Text:
     generating = [one for one in variants if not one.model.selects]
     selecting = [one for one in variants if one.model.selects]
-    if generating:
+    if generating and not generating[0].model.server:
         beams, models = generating[0].decoding.beams, _models(results, name)
         yield "Generated answers" if selecting else "Answers"
         yield f" were decoded {'greedily' if beams == 1 else f'with {beams} beams'}, "
@@ -174,10 +174,8 @@ def _escaped(text: str) -> str:
 
 def _served(models: list[Model]) -> Text:
     yield f"We asked {either(one.name for one in models)} through a server's chat API, "
-    yield "which was given every table whole"
-    servers = [one.server for one in models if one.server]
-    if options := either(json.dumps(one.options) for one in servers if one.options):
-        yield f", with the options {options}"
+    yield "which was given every table whole, with the options "
+    yield either(json.dumps(one.request_options) for one in models)
     yield ". The questions and tables were lower-cased" * all(one.lowercase for one in models)
     yield ". "
 

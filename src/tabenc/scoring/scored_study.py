@@ -98,12 +98,19 @@ class ScoredStudy:
         self.study = study.model_copy(update={"experiments": experiments})
 
     def _with_whole_sets(self, name: str, experiment: Experiment) -> Experiment:
-        """The experiment, in which each WHOLE set comes first, and so takes its test set's role."""
+        """The experiment, with each WHOLE set beside the set that it is part of.
+
+        The first of the two has that set's role, such as to rank. It is the part only if T is what
+        the experiment is about, since the part lacks the largest tables.
+        """
+        if not self.read_whole(name):
+            return experiment
+        others = {(one.M, one.PE, one.B, one.E) for one in experiment.encodings.select()}
+        is_about_t = len(others) == 1 and "model.max_tokens" not in experiment.sweep
         tests = {}
         for test_set, source in experiment.data.test.items():
-            if self.read_whole(name).get(test_set):
-                tests[test_set + WHOLE] = source
-            tests[test_set] = source
+            names = [test_set, *[test_set + WHOLE] * bool(self.read_whole(name).get(test_set))]
+            tests |= dict.fromkeys(reversed(names) if is_about_t else names, source)
         return experiment.model_copy(
             update={"data": experiment.data.model_copy(update={"test": tests})}
         )

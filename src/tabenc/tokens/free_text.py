@@ -6,7 +6,7 @@ docs/language-models.md states the built-in one. No rule is told the right answe
 import re
 from collections.abc import Callable, Iterator
 from functools import cached_property
-from itertools import takewhile
+from itertools import chain, takewhile
 from typing import NamedTuple
 
 from tabenc.config.experiment import BUILT_IN_READING
@@ -35,9 +35,10 @@ _OWN_QUESTION = re.compile(r"\n[^\w\n]*Question:")
 _VERB = re.compile(r".*(?:\b(?:is|are|was|were)\b:?|:) ")
 _BULLET = re.compile(r"\s*(?:[-*•]|\d{1,3}[.)])\s+")
 _NUMBER = re.compile(r"[-+−]?[$€£]?(?:\d{1,3}(?:,\d{3})+|\d+)(?:\.\d+)?%?")
-_LABEL = re.compile(r"(yes|no|true|false)(?:[,.!:;].*)?", re.IGNORECASE)
+_LABEL = re.compile(r"(yes|no|true|false)(?:(?:[,!:;]|\.(?! ?\d)).*)?", re.IGNORECASE)
 _MATHS = re.compile(r"\\(?:text|textbf|mathrm)\{([^{}]*)\}|\{(,)\}|\\([%$])|\\[][()]|^\$(.+)\$\Z")
 _WRAPPING = " \t*`\"'“”[]{}"
+MOST_PARTS = 4  # of a cell that holds the separator of a list, as "May 5, 1999" does
 MOST_WORDS = 5  # of a value that is no cell; a longer one is taken for a sentence
 
 
@@ -46,31 +47,42 @@ def read_reply(reply: Reply) -> Values | None:
     text = reply.text.rpartition("</think>")[2]
     if "<think>" in text:
         return None
-    text, *own_questions = _OWN_QUESTION.split(text.lstrip())
-    if cut := reply.cut and not own_questions:
-        text = text.rpartition("\n")[0]  # its last line may lack some values
-    reader = _Values(reply.table)
-    return next(filter(None, _candidates(text, cut, reader)), None)
+    reader, (before, *own_questions) = _Values(reply.table), _OWN_QUESTION.split(text.lstrip())
+    candidates = [_given_outright(before, reader)] if own_questions else []
+    if reply.cut:  # its last line may lack some values, and its end is no conclusion
+        candidates.append(_given_outright(text.rpartition("\n")[0], reader))
+    else:
+        candidates += [_given_outright(text, reader), _concluded(text, reply.question, reader)]
+    return next(filter(None, chain(*candidates)), None)
 
 
-def _candidates(text: str, cut: bool, reader: "_Values") -> Iterator[Values | None]:
-    """What each way of giving an answer yields, the most explicit first."""
+def _given_outright(text: str, reader: "_Values") -> Iterator[Values | None]:
+    """What each way of marking an answer yields, the most explicit first."""
     if cell := reader.cell(text):
         yield [cell]
     for boxed, tagged in _ENCLOSED.findall(text)[-1:]:
         yield reader.at_the_start(boxed or tagged, loosely=True)
     for line in list(_ANSWER_LINE.finditer(text))[-1:]:
         yield reader.at_the_start(text[line.end() :], loosely=True)
-    yield reader.at_the_start(text, loosely=False)
+    if not _introduces(text.strip().partition("\n")[0]):  # or the list may be its working
+        yield reader.at_the_start(text, loosely=False)
     for words in list(_ANSWER_IS.finditer(text))[-1:]:
         yield reader.at_the_start(text[words.end() :], loosely=True)
-    if not cut:  # or its end is no conclusion
-        paragraphs = _paragraphs(text)
-        for lines in paragraphs[-1:]:
-            introduced = [n for n, line in enumerate(lines) if _introduces(line)][-1:]
-            yield reader.at_the_start("\n".join(lines[sum(introduced) :]), loosely=False)
-            yield reader.exactly(lines[-1]) or reader.in_a_sentence(lines[-1])
-        yield reader.at_the_start(text, loosely=True)
+
+
+def _concluded(text: str, question: str, reader: "_Values") -> Iterator[Values | None]:
+    """What the end of the text yields, and then its beginning."""
+    if not (paragraphs := _paragraphs(text)):
+        return
+    lines = paragraphs[-1]
+    introduced = [number for number, line in enumerate(lines) if _introduces(line)]
+    yield reader.at_the_start("\n".join(lines[max(introduced, default=0) :]), loosely=False)
+    yield reader.exactly(lines[-1]) or reader.in_a_sentence(lines[-1])
+    if "how many" in question.casefold() and not _BULLET.match(lines[-1]):
+        numbers = set(_NUMBER.findall(lines[-1])) - set(_NUMBER.findall(question))
+        yield list(numbers) if len(numbers) == 1 else None
+    is_a_greeting = paragraphs[0][0].endswith("!") and paragraphs != [lines[:1]]
+    yield None if is_a_greeting else reader.at_the_start(text, loosely=True)
 
 
 class _Values:
@@ -109,11 +121,23 @@ class _Values:
         if value := self.one(line):
             return [value]
         for separator in (r"\|", ", ", ",", r",? and |, |; "):
-            parts = [part for part in re.split(separator, line) if part.strip(_WRAPPING)]
-            if parts and all(values := [self.one(part) or "" for part in parts]):
+            if values := self._listed(re.split(f"({separator})", line)):
                 return values
         label = _LABEL.fullmatch(_bare(line))
         return [label[1]] if label else None
+
+    def _listed(self, pieces: list[str]) -> Values | None:
+        """The values of parts and separators in turn. A cell may span several parts."""
+        values, start = [], 0
+        while start < len(pieces):
+            ends = range(min(start + 2 * MOST_PARTS - 1, len(pieces)), start + 1, -2)
+            end = next((x for x in ends if self.cell("".join(pieces[start:x]))), start + 1)
+            if (part := "".join(pieces[start:end])).strip(_WRAPPING):
+                if not (value := self.one(part)):
+                    return None
+                values.append(value)
+            start = end + 1
+        return values
 
     def in_a_sentence(self, line: str) -> Values | None:
         """The values after a sentence's last "is" or colon, or else those that it has in bold."""
@@ -124,7 +148,12 @@ class _Values:
 
     def loosely(self, line: str) -> Values | None:
         """The values of a line, which need not be cells, unless it is a sentence."""
-        if values := self.exactly(line) or self.in_a_sentence(line):
+        before_a_remark = re.split(r"\. (?!\d)| \(", line)[0]
+        if (
+            values := self.exactly(line)
+            or self.exactly(before_a_remark)
+            or self.in_a_sentence(line)
+        ):
             return values
         parts = line.split("|" if "|" in line else ", ")
         values = list(filter(None, (self.cell(part) or _bare(part) for part in parts)))

@@ -1,6 +1,8 @@
 """The text of `tabenc plan`."""
 
+import math
 import os
+from functools import cache
 from pathlib import Path
 from statistics import mean
 from typing import Any
@@ -8,6 +10,7 @@ from typing import Any
 from tabenc.config.experiment import RunId
 from tabenc.config.load import read_yaml
 from tabenc.core.errors import TabencError
+from tabenc.inference.requests import Replies
 from tabenc.pipeline import served
 from tabenc.pipeline.estimates.costs import cost
 from tabenc.pipeline.estimates.pace import WITH_BF16, WITHOUT_BF16, Pace, pace_of
@@ -88,25 +91,28 @@ def _usual_jobs(plan: Plan) -> int:
 
 def _requests(state: State, name: str) -> str:
     """The sentences that say how much an experiment has yet to ask of its server."""
-    study, count, read, written = state.plan.study, 0, 0, 0
+    study, stored = state.plan.study, cache(Replies)
+    count, read, written = 0, 0, 0.0
     try:
         sets = [
             state.data.examples(name, f"test/{one}") for one in study.experiments[name].data.test
         ]
         for run in filter(state.evaluation_reason, study.runs(name)):
-            asking = served.requests_of(state, run), served.replies_of(state, run)
-            due = served.unanswered(*asking, (one for own in sets for one in own))
+            requests = served.requests_of(state, run)
+            replies = stored(state.plan.folder.replies(requests.server.url))
+            due = served.unanswered(requests, replies, (one for own in sets for one in own))
             count += len(due)
             read += sum(map(served.estimated_tokens, due.values()))
-            written += len(due) * study.settings(run).model.max_answer_tokens
+            options = requests.settings.request_options
+            limit = options.get("max_completion_tokens") or options.get("max_tokens") or math.inf
+            written += len(due) * limit if due else 0
     except TabencError as error:
         return (
             f"its requests cannot be counted yet: {error}. `snakemake --until ready` prepares the "
             "examples, and asks the server nothing."
         )
-    return (
-        f"{count:,} requests are still to be sent, with about {read:,} tokens. "
-        f"Their replies may have up to {written:,}."
+    return f"{count:,} requests are still to be sent, with about {read:,} tokens. " + (
+        f"Their replies may have up to {written:,.0f}." if written < math.inf else ""
     )
 
 

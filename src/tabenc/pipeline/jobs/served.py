@@ -14,8 +14,8 @@ from tabenc.core.files import remove, sha256_of, write_json
 from tabenc.core.hub import CONFIG
 from tabenc.core.table import Example
 from tabenc.data import jsonl
-from tabenc.inference.requests import Answer
-from tabenc.pipeline.served import replies_of, requests_of, unanswered
+from tabenc.inference.requests import Answer, Replies
+from tabenc.pipeline.served import requests_of, unanswered
 from tabenc.pipeline.state import State
 from tabenc.pipeline.storage.lock import lease
 from tabenc.pipeline.storage.predictions import TestSet
@@ -39,7 +39,7 @@ def describe(state: State, run: RunId, out: Path) -> Record:
         "stopped": "steps",
         "decoder_only": True,
         "model": settings,
-        "weights_sha256": sha256_of([requests.server.url, requests.server.name]),
+        "weights_sha256": sha256_of(requests.server.identity),
     }
 
 
@@ -51,16 +51,18 @@ def ask(state: State, run: RunId, test_sets: list[TestSet], watch: Watch) -> Non
     for test_set in test_sets:
         plan.step("generate", run.experiment, f"test/{test_set.name}").require_current()
     examples = [state.data.examples(run.experiment, f"test/{one.name}") for one in test_sets]
-    requests, replies = requests_of(state, run), replies_of(state, run)
-    due = unanswered(requests, replies, (one for own in examples for one in own))
-    total, progress = sum(map(len, examples)), predictions.result.checkpoints
+    requests, progress = requests_of(state, run), predictions.result.checkpoints
+    file, total = plan.folder.replies(requests.server.url), sum(map(len, examples))
+    with _turn(file.with_suffix(".lease"), watch):
+        replies = Replies(file)
+        due = unanswered(requests, replies, (one for own in examples for one in own))
+        known_at_the_end = len(replies.known) + len(due)
 
-    def report() -> None:
-        watch.report(total - len(due.keys() - replies.known.keys()), total, progress)
+        def report() -> None:
+            watch.report(total - known_at_the_end + len(replies.known), total, progress)
 
-    logger.info("%d requests to send to %s", len(due), requests.server.url)
-    if due:
-        with _turn(plan.folder.state / "servers" / sha256_of(requests.server.url)[:16], watch):
+        logger.info("%d requests to send to %s", len(due), requests.server.url)
+        if due:
             ask_all(requests.server, due, replies.add, report)
     scratch = state.folder(run).work / "predictions"
     for test_set, own in zip(test_sets, examples, strict=True):
