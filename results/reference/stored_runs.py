@@ -102,7 +102,7 @@ class Study:
         return rows[(rows[list(wanted)] == pd.Series(wanted)).all(axis=1)].sort_index()
 
     def verdicts(self, test_set: str, examples: list[Example], points: float = 0) -> pd.DataFrame:
-        """Each run's score of 0 or 100 on each example. Its mean is scores.csv's, within `points`."""
+        """Each run's 0 or 100 on each example, whose mean is within `points` of scores.csv's."""
         given = self.predictions(test_set)
         right = {e.id: [100 * same(answer, e.answers) for answer in given[e.id]] for e in examples}
         scores = pd.DataFrame(right, given.index)
