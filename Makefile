@@ -73,6 +73,7 @@ test-gpu: setup
 bench-cpu: BENCH ?= results/bench-cpu
 bench-cpu: setup
 	$(ATTEND) cpu $(AUTO) --mask M3 --tokens 4096 --tokens 8192 --out $(BENCH)/attention-cpu.csv
+	$(ATTEND) cpu $(AUTO) --mask M3 --tokens 4096 --tokens 8192 --match --out $(BENCH)/attention-cpu-match.csv
 	$(ATTEND) cpu $(AUTO) $(SHORT) --tokens 2048 --out $(BENCH)/attention-cpu-short.csv
 	$(ATTEND) cpu $(AUTO) --tokens 640 --tokens 896 --bias --out $(BENCH)/attention-cpu-short-bias.csv
 	$(ATTEND) cpu $(AUTO) --tokens 640 --tokens 896 --dropout 0.1 --out $(BENCH)/attention-cpu-short-dropout.csv
