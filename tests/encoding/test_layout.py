@@ -41,7 +41,7 @@ def test_there_are_120_encodings():
 @settings(max_examples=8)
 @given(table=tables(), question=cells)
 def test_a_model_is_given_what_the_oracle_says(name, table, question):
-    shown = show.given(name, table, question, "words")
+    shown = show.given(name, Example("", table, question, []), "words")
     tokens = oracle.sequence(name.T, table.header, table.rows, question, WORDS.ids, 0, 2)
     columns = (shown[key] for key in ("input_ids", "role", "row", "col"))
     assert list(zip(*columns, strict=True)) == tokens
