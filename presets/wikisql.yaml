@@ -42,7 +42,7 @@ experiments:
   # From the answers alone: that encoding, and three that differ from it in the mask, the positions or the embeddings.
   answers:
     encodings: &varied [T0-M1-CPE-BMATCH-E0, T0-M0-CPE-BMATCH-E0, T0-M1-TPE-BMATCH-E0, T0-M1-CPE-BMATCH-E1]
-    seeds: *seeds
+    seeds: [0, 1]
     data: &sampled
       <<: *data
       validation: {dataset: wikisql, split: dev, n: 300}
@@ -54,7 +54,7 @@ experiments:
   # The same four, told the cells.
   cells_briefly:
     encodings: *varied
-    seeds: *seeds
+    seeds: [0, 1]
     data: *sampled
     model: *model
     recipe: {<<: *recipe, steps: 700, decay_steps: 300, validate_every: 350}

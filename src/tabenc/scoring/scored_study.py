@@ -13,6 +13,7 @@ import pandas as pd
 from tabenc.config.experiment import Experiment
 from tabenc.config.folder import Folder
 from tabenc.config.run import Model
+from tabenc.config.sources import Source
 from tabenc.config.study import Study
 from tabenc.core.errors import TabencError
 from tabenc.core.files import atomic, read_json
@@ -107,7 +108,7 @@ class ScoredStudy:
             return experiment
         others = {(one.M, one.PE, one.B, one.E) for one in experiment.encodings.select()}
         is_about_t = len(others) == 1 and "model.max_tokens" not in experiment.sweep
-        tests = {}
+        tests: dict[str, Source] = {}
         for test_set, source in experiment.data.test.items():
             names = [test_set, *[test_set + WHOLE] * bool(self.read_whole(name).get(test_set))]
             tests |= dict.fromkeys(reversed(names) if is_about_t else names, source)
