@@ -39,7 +39,9 @@ def main() -> None:
     decoys.set(xticks=[], title="Look-ups with decoys")
     for axes in (taller, decoys):
         axes.spines[["top", "right"]].set_visible(False)
-    figure.legend(loc="outside right center", frameon=False)
+    figure.legend(
+        loc="outside right center", frameon=False, title="After 1,500 steps, unless named"
+    )
     figure.savefig(HERE.parents[1] / "docs/images/relations.svg", metadata={"Date": None})
 
 
