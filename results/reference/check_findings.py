@@ -211,7 +211,8 @@ def main() -> None:
     grid_generalisation(grid)
     print("\n# llm")
     llm(Study("llm", "lookups"))
-    print("\n# real")
+    print("\n# real, and the quick study")
+    rules_alone("quick", ["in_domain", "structure", "consistency", "compositional"])
     rules_alone("real", ["validation", "in_domain", "structure"])
     for name in ("validation", "wikisql") if wikisql else ():
         examples = examples_of("real", "wikisql", name, wikisql)
