@@ -1,14 +1,18 @@
 """A decoder-only model's attention: the mask within an input, and an answer that sees all of it."""
 
 from collections.abc import Sequence
+from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
 import torch
 from torch import Tensor
+from torch.nn.attention import SDPBackend, sdpa_kernel
 from torch.nn.functional import scaled_dot_product_attention
 
 from tabenc.attention.choose import Attention
 from tabenc.attention.packing import Packing
+
+SHORT = 128  # tokens
 
 
 class PrefixAttention:
@@ -42,14 +46,22 @@ class PrefixAttention:
         if (sharing := query.shape[1] // key.shape[1]) > 1:  # heads, for each key and value
             key, value = (x.repeat_interleave(sharing, dim=1) for x in (key, value))
         q, k, v = (x[:, :, : self.width] for x in (query, key, value))
-        found = self.within(q, k, v, self.biases[layer], dropout, scale).transpose(1, 2)
-        if query.shape[2] > self.width:
-            asking = query[:, :, self.width :]
-            answers = scaled_dot_product_attention(
-                asking, key, value, self.seen, dropout, scale=scale
-            )
-            found = torch.cat([found, answers.transpose(1, 2)], dim=1)
+        with _faster_kernel(query):
+            found = self.within(q, k, v, self.biases[layer], dropout, scale).transpose(1, 2)
+            if query.shape[2] > self.width:
+                asking = query[:, :, self.width :]
+                answers = scaled_dot_product_attention(
+                    asking, key, value, self.seen, dropout, scale=scale
+                )
+                found = torch.cat([found, answers.transpose(1, 2)], dim=1)
         return self.packing.pack(found)
+
+
+def _faster_kernel(query: Tensor) -> AbstractContextManager[None]:
+    """SDPA's plain kernel where the gradient of its fused one takes several times as long."""
+    learns_in_bf16 = query.requires_grad and query.dtype == torch.bfloat16
+    plain = query.is_cpu and learns_in_bf16 and query.shape[2] <= SHORT
+    return sdpa_kernel(SDPBackend.MATH) if plain else nullcontext()
 
 
 def attend_to_cache(

@@ -41,6 +41,10 @@ def cast_frozen_layers_to_bf16(backbone: Any) -> None:
     for layer in _linear_layers(backbone).values():
         if not layer.weight.requires_grad:
             layer.to(torch.bfloat16)
+    head = backbone.get_output_embeddings()
+    if head is not None and not head.weight.requires_grad:
+        # A new weight, since the embeddings may share the old one, and must stay in fp32.
+        head.weight = nn.Parameter(head.weight.to(torch.bfloat16), requires_grad=False)
 
 
 def _linear_layers(backbone: Any) -> dict[str, Any]:
