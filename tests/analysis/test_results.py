@@ -7,6 +7,7 @@ import subprocess
 import sys
 from dataclasses import replace
 
+import numpy as np
 import pandas as pd
 import pytest
 import simulated_study as simulated
@@ -145,6 +146,19 @@ def test_two_studies_side_by_side(made, tmp_path, cli):
     assert own["low"].min() < mean.low < 10 < mean.high < own["high"].max()
     text = as_text(found, first, second)
     assert f"mean difference: +10.0 [{mean.low:+.1f}, {mean.high:+.1f}] over seeds" in text
+
+
+def test_side_by_side_questions_that_share_a_table_tell_less(made, tmp_path):
+    def width(tables):
+        for folder in (first, second):
+            path = folder / "scoring/007/outcomes/own.npz"
+            np.savez(path, **dict(np.load(path)) | {"table": tables})
+        mean = side_by_side(first, second).means["007", "own", "multiset"]
+        return mean.high - mean.low
+
+    first = shutil.copytree(made[1].root, tmp_path / "first")
+    second = make(tmp_path / "second", "007", 5)[1].root
+    assert width(np.arange(40) // 4) > width(np.arange(40))
 
 
 def test_other_examples_get_a_warning_and_no_interval(made, tmp_path, caplog):

@@ -71,7 +71,7 @@ def side_by_side(first: Path, second: Path) -> SideBySide:
             kept = all(where(s.scores, experiment=e)["metric"].iloc[0] == metric for s, e in sides)
             each = np.hstack([-np.eye(len(own)), np.eye(len(own))])
             if same and kept:
-                scores: Scores = Comparisons(design, [{"correct": _verdicts(own, sides, test_set)}])
+                scores: Scores = Comparisons(design, [_outcomes(own, sides, test_set)])
                 runs.loc[own.index, ["low", "high"]] = [scores.test(pair)[1:3] for pair in each]
             else:
                 scores = _Unpaired(design, own)
@@ -122,14 +122,16 @@ def _zero_shot(study: StudyResults, experiment: str) -> list[str]:
     return [label for label in labels if steady.get(label)]
 
 
-def _verdicts(own: pd.DataFrame, sides: Sides, test_set: str) -> np.ndarray:
-    """The verdicts of the first study's runs and then of the second's."""
-    wanted, rows = list(zip(_labels(own), own["seed"], strict=True)), []
+def _outcomes(own: pd.DataFrame, sides: Sides, test_set: str) -> dict[str, np.ndarray]:
+    """The verdicts of the first study's runs and then of the second's, and each example's table."""
+    wanted, rows, tables = list(zip(_labels(own), own["seed"], strict=True)), [], {}
     for study, experiment in sides:
         found = study.verdicts(experiment, test_set)
         stored = pd.MultiIndex.from_arrays([found["label"], found["seed"]])
         rows.append(found["correct"][stored.get_indexer(wanted)])
-    return np.vstack(rows)
+        if "table" in found:  # generated examples share no tables
+            tables["table"] = found["table"]
+    return {"correct": np.vstack(rows), **tables}
 
 
 def _same_examples(sides: Sides, test_set: str) -> bool:
