@@ -181,3 +181,22 @@ def test_a_shuffle_always_moves_something(tmp_path, axis, table):
     prepare(File(file=tmp_path / "e.jsonl", shuffle=axis), tmp_path / "out.jsonl")
     expected = [Example(str(i), table, "q", ["1"]) for i in range(10)]
     assert read_examples(tmp_path / "out.jsonl") == expected
+
+
+@pytest.mark.parametrize(
+    ("question", "axis", "is_shuffled"),
+    [
+        ("Who is listed last?", "rows", False),
+        ("Who came after Ann?", "rows", False),
+        ("What is in the leftmost column?", "columns", False),
+        ("Who is listed last?", "columns", True),
+        ("Who won after 1990?", "rows", True),
+        ("When was Ann first elected?", "rows", True),
+    ],
+)
+def test_a_question_about_a_place_keeps_its_table(tmp_path, question, axis, is_shuffled):
+    table = Table(["Name", "First elected"], [["Ann", "1990"], ["Bo", "1994"]])
+    write_examples(tmp_path / "e.jsonl", [Example("a", table, question, ["Bo"])])
+    prepare(File(file=tmp_path / "e.jsonl", shuffle=axis), tmp_path / "out.jsonl")
+    (example,) = read_examples(tmp_path / "out.jsonl")
+    assert (example.table != table) == is_shuffled

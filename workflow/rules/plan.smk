@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from tabenc.config.experiment import NAME
+from tabenc.config.section import NAME
 from tabenc.core.errors import exit_on_error
 from tabenc.pipeline.plan import Plan
 from tabenc.pipeline.state import State

@@ -176,6 +176,6 @@ class ComparableWithPaper(AnalysedStudy):
         unlike = {name for name in untrained if not self.study.experiments[name].init_from}
         unlike.update(where(self.runs, decoder_only=True)["experiment"])
         for name, experiment in self.study.experiments.items():
-            if any(experiment.at(variant).model.selects for variant in experiment.variants):
+            if any(one.model.selects for one in experiment.at_each_variant):
                 unlike.add(name)
         return {name: size for name, size in super().sizes().items() if name not in unlike}

@@ -1,11 +1,14 @@
 """The base of every config section, and the wording of its errors."""
 
 from difflib import get_close_matches
-from typing import Any, Self
+from typing import Annotated, Any, Self
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError, model_validator
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
 
 from tabenc.core.errors import TabencError
+
+NAME = r"[A-Za-z0-9_][A-Za-z0-9_.-]*"
+Name = Annotated[str, Field(pattern=f"^{NAME}$")]
 
 
 def one_or_more(kind: Any) -> BeforeValidator:

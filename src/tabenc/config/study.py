@@ -8,8 +8,8 @@ from pydantic import Field, model_validator
 
 from tabenc.config.analysis import Analysis, Term, parse_terms
 from tabenc.config.execution import Device, Execution
-from tabenc.config.experiment import Experiment, Name, RunId
-from tabenc.config.section import Section, one_or_more
+from tabenc.config.experiment import Experiment, RunId
+from tabenc.config.section import Name, Section, one_or_more
 from tabenc.config.sources import WIKISQL, WTQ, ArchiveOrLocation
 from tabenc.core.errors import TabencError
 from tabenc.encoding.grid import PUBLISHED, Encoding

@@ -77,9 +77,8 @@ def table7_m1(results: AnalysedStudy) -> Drawn:
     needs = "a published model with and without M1, such as T0-M0-TPE-B0-E1 and T0-M1-TPE-B0-E1"
     places = results.places(list(results.sizes()))
     data = gather(results, "m1", [place for place in places if place[1] != roles.ALL], needs)
-    if (
-        data := data[[not results.study.experiments[x].trains_nothing for x in data["experiment"]]]
-    ).empty:
+    data = data[[not results.study.experiments[x].trains_nothing for x in data["experiment"]]]
+    if data.empty:
         raise LacksDataError(needs)
     header = ["Test set", "Over", "Without M1", "With M1", "Gain", "Interval", "Holm p"]
     blocks = []

@@ -21,7 +21,7 @@ def count(n: int, noun: str) -> str:
 def facts(results: AnalysedStudy, name: str) -> list[str]:
     """An experiment's model, steps and seeds, and its sweep and budget if it has them."""
     experiment, runs = results.study.experiments[name], where(results.runs, experiment=name)
-    variants = [experiment.at(variant) for variant in experiment.variants]
+    variants = experiment.at_each_variant
     found = [model_in_words(variants)]
     if any(one.model.selects for one in variants):
         found.append(_answering_in_words(results.study, name))

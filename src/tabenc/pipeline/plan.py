@@ -10,9 +10,10 @@ from typing import Any
 
 from tabenc import plugins
 from tabenc.config.analysis import APPEARANCE
-from tabenc.config.experiment import NAME, RunId
+from tabenc.config.experiment import RunId
 from tabenc.config.folder import Folder
 from tabenc.config.load import DEFAULT
+from tabenc.config.section import NAME
 from tabenc.config.server import OF_SENDING
 from tabenc.config.sources import Archive, Dataset, File, Source, Synthetic
 from tabenc.config.study import Extended, Study

@@ -20,7 +20,7 @@ from tabenc.core.errors import TabencError
 from tabenc.core.files import read_json, write_text
 from tabenc.figures import catalogue
 from tabenc.report import formats, side_by_side, summary, verdicts
-from tabenc.report.methods import methods
+from tabenc.report.methods.write import methods
 from tabenc.report.runs import run_table
 from tabenc.report.terms import Glossary
 

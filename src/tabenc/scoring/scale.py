@@ -18,7 +18,7 @@ def scaled_down(experiment: Experiment, others: Mapping[str, Experiment] | None 
     A pretrained backbone's name does not tell its size, so that is not judged. A model that is
     not trained is judged by its test sets, and by that of the `others` which it starts from.
     """
-    variants = [experiment.at(variant) for variant in experiment.variants]
+    variants = experiment.at_each_variant
     parent = (others or {}).get(experiment.init_from or "")
     if parent and not all(one.recipe.steps for one in variants) and scaled_down(parent, others):
         return True

@@ -101,7 +101,7 @@ class Seen:
     def _extents_of(self, name: str) -> Iterator[Extent | StreamExtent | None]:
         """That of each source which the experiment's longest training reaches."""
         experiment = self.study.experiments[name]
-        recipes = [experiment.at(variant).recipe for variant in experiment.variants]
+        recipes = [one.recipe for one in experiment.at_each_variant]
         last, size = max(one.steps for one in recipes), max(one.batch_size for one in recipes)
         seed, train, step = experiment.seeds[0], experiment.data.train, 0
         for lesson in experiment.data.curriculum:

@@ -42,7 +42,7 @@ def checksums(study: Study) -> dict[str, str]:
         for folder in sorted(names.difference(found)):
             if Path(folder).is_dir():
                 found[folder] = of_model(Path(folder))
-        for one in map(experiment.at, experiment.variants):
+        for one in experiment.at_each_variant:
             if one.zero_shot and (path := Path(one.model.backbone, GENERATION_CONFIG)).is_file():
                 found[str(path)] = sha256(path)
         for baseline, files in experiment.baselines.items():

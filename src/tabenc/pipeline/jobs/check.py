@@ -82,7 +82,7 @@ def check(plan: Plan, name: str) -> None:
 def _readers(plan: Plan, name: str, encodings: Iterable[Encoding]) -> list[Reader]:
     """A reader for each encoding, and each way in which the models that run here read."""
     experiment = plan.study.experiments[name]
-    variants = [one for one in map(experiment.at, experiment.variants) if not one.model.server]
+    variants = [one for one in experiment.at_each_variant if not one.model.server]
     distinct = {(x.model.model_dump_json(exclude=NOT_READ), x.zero_shot): x for x in variants}
     ways = [
         {
@@ -97,7 +97,7 @@ def _readers(plan: Plan, name: str, encodings: Iterable[Encoding]) -> list[Reade
 
 
 def _try_backbones(plan: Plan, experiment: Experiment, readers: list[Reader]) -> None:
-    variants = map(experiment.at, experiment.variants)
+    variants = experiment.at_each_variant
     # The readers have the lengths of an untrained model, which its own files decide.
     models = [one.model for one in variants if not one.zero_shot]
     models = [x for x in dict.fromkeys([*models, *(r.settings for r in readers)]) if not x.scratch]
@@ -112,7 +112,7 @@ def _try_backbones(plan: Plan, experiment: Experiment, readers: list[Reader]) ->
 
 def _require_columns(experiment: Experiment, examples: list[Example], where: str) -> None:
     """Raise if an example lacks a column that a prompt names."""
-    for model in (experiment.at(variant).model for variant in experiment.variants):
+    for model in (one.model for one in experiment.at_each_variant):
         try:
             for example in examples if model.prompt.columns else ():
                 around_table(model, example, model.prompt.columns)

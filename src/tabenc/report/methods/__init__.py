@@ -1,0 +1,1 @@
+"""The methods section that a report offers for a paper."""
