@@ -1,6 +1,7 @@
 import json
 
 import pytest
+from statsmodels.stats.proportion import proportion_confint
 
 from tabenc.config.sources import Synthetic
 from tabenc.core.table import Example, Table
@@ -39,6 +40,8 @@ def test_score(cli, folder):
     assert "accuracy: 75.00% (6 of 8, multiset)" in text and "ignores LIMIT" in text
     found = json.loads(cli("score", "e.jsonl", "p.jsonl", "--json", cwd=folder).stdout)
     assert (found["accuracy"], found["n"], found["shortened"]) == (75, 8, 1)
+    limits = proportion_confint(6, 8, method="agresti_coull")
+    assert [found["low"], found["high"]] == pytest.approx([100 * x for x in limits], abs=0.1)
 
 
 @pytest.mark.parametrize(

@@ -187,6 +187,9 @@ def test_a_shuffle_always_moves_something(tmp_path, axis, table):
     ("question", "axis", "is_shuffled"),
     [
         ("Who is listed last?", "rows", False),
+        ("Who is listed first?", "rows", False),
+        ("Which year is listed after 1990?", "rows", False),
+        ("Who are the last 2?", "rows", False),
         ("Who came after Ann?", "rows", False),
         ("What is in the leftmost column?", "columns", False),
         ("Who is listed last?", "columns", True),

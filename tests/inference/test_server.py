@@ -51,6 +51,8 @@ def test_a_time_out_is_tried_again():
         ({"error": "overloaded"}, "no finished chat completion.*overloaded", 1),
         ({"choices": []}, "no finished chat completion", 1),
         (completion("half", "error"), "no finished chat completion", 1),
+        (completion("half", "content_filter"), "finish_reason content_filter", 1),
+        (completion(None, None), "no finished chat completion", 1),
     ],
 )
 def test_a_lasting_fault_stops_the_work_with_its_cause_and_keeps_the_rest(fault, cause, tries):
@@ -63,8 +65,9 @@ def test_a_lasting_fault_stops_the_work_with_its_cause_and_keeps_the_rest(fault,
     assert list(kept) == ["0", "1"] and len(server.requests) == 2 + tries
 
 
-def test_a_reply_that_was_cut_keeps_its_reasoning():
-    with serving(lambda *_: completion(None, "length", reasoning_content="hm \ud83d")) as server:
+@pytest.mark.parametrize("ending", ["length", "model_length"])
+def test_a_reply_that_was_cut_keeps_its_reasoning(ending):
+    with serving(lambda *_: completion(None, ending, reasoning_content="hm \ud83d")) as server:
         found = ask(server)["0"]
     assert (found["text"], found["cut"], found["reasoning"]) == ("", True, "hm ?")
 

@@ -205,3 +205,15 @@ def test_what_a_server_cannot_do_is_refused(changes, message):
     assert len(Study.check({"experiments": {"a": experiment}}, "").runs()) == 7
     with pytest.raises(TabencError, match=message):
         Study.check({"experiments": {"a": experiment | changes}}, "")
+
+
+def test_with_reasoning_the_prompt_asks_for_it_and_a_shot_ends_as_a_reply_should(tmp_path):
+    with serving(reads_csv_alone) as server:
+        settings = config(server, tmp_path, {"prompt": {"reasoning": True, "shots": 1}})
+        experiment = settings["experiments"]["a"]
+        experiment["encodings"] = {"T": "TCSV"}
+        experiment["data"]["train"] = {"synthetic": "train"}
+        tiny.finish(tiny.plan(tmp_path / "study", settings))
+    shot, answer, asked = (one["content"] for one in server.requests[0]["messages"])
+    assert "Think step by step" in shot and "Think step by step" in asked
+    assert answer.startswith("Answer: ")

@@ -4,7 +4,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from tabenc.config.zero_shot import FORMATS
 from tabenc.core.table import Table
+from tabenc.encoding.layouts import LAYOUTS
 from tabenc.tokens.free_text import Reply, read_reply
 
 TABLE = Table(
@@ -43,6 +45,10 @@ def read(text, cut=False):
         ("Paris, Texas, Oslo", ["Paris, Texas", "Oslo"]),
         ("They are:\n1. Oslo\n2. Bergen\n\nSo their number is **2**.", ["2"]),
         ("Let me think.\n\n**Question:** where?\nRow 1 fits.\nAnswer: Oslo", ["Oslo"]),
+        ("Answer: <td>Bergen</td>", ["Bergen"]),
+        ("Bergen \\\\", ["Bergen"]),
+        ("place: Oslo\nplace: Bergen", ["Oslo", "Bergen"]),
+        ("name: 12\nplace: 7\n\nSo the answer is 7.", ["7"]),
         ("No. 3", ["No. 3"]),
         ("Sure!\nHe lives in Oslo, as the first row shows.", None),
         ("Answer: Oslo. He was born there.", ["Oslo"]),
@@ -86,11 +92,27 @@ def test_the_rule_that_reads_free_text(text, values):
         ("Oslo\n\nThat is because the", ["Oslo"]),
         ("Answer: Oslo\nNow, the", ["Oslo"]),
         ("Answer: Oslo | Ber", None),
+        ("So the answer is Oslo.\nWait, let me check ag", None),
         ("Let me see.\nThe first place is Oslo.\nThe sec", None),
     ],
 )
 def test_a_reply_that_was_cut_counts_only_if_it_had_given_its_answer(text, values):
     assert read(text, cut=True) == values
+
+
+@pytest.mark.parametrize("layout", FORMATS)
+@pytest.mark.parametrize("before", ["", "Answer:\n", "Here is what I found:\n\n"])
+@pytest.mark.parametrize(
+    "part",
+    [
+        Table(["name", "place"], [["AT&T", "Bergen"]]),
+        Table(["name", "place"], [["12", "7"]]),
+        Table(["place"], [["Bergen"]]),
+    ],
+)
+def test_a_part_of_the_table_is_read_alike_in_every_format(layout, before, part):
+    written = "".join(span[0] for span in LAYOUTS[layout].spans(part))
+    assert read(before + written) == part.rows[0]
 
 
 def test_a_count_is_the_one_number_that_the_question_lacks():

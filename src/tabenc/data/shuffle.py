@@ -9,8 +9,9 @@ from tabenc.data.draws import Draws
 _OF_ORDER = {
     "rows": re.compile(
         r"\b(?:first|second|third|fourth|fifth|[1-9](?:st|nd|rd|th)|last|next|previous\w*|prior"
-        r"|preced\w+|follow\w*|succe\w+|before|after|above|below|under|beneath|between|top|bottom"
-        r"|consecutive\w*|streak|rows?)\b(?! \d)"
+        r"|preced\w+|follow\w*|succe\w+|beneath|top|bottom|consecutive\w*|streak|rows?"
+        r"|(?:before|after|above|below|under|between)(?! \d)"
+        r"|listed (?:first|last|before|after|above|below|under|between))\b"
     ),
     "columns": re.compile(r"\b(?:columns?|left(?:most)?|right(?:most)?)\b"),
 }

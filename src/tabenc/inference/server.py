@@ -13,6 +13,9 @@ from tabenc.core.errors import TabencError
 from tabenc.inference.requests import Answer, Request
 
 NO_KEY = "none"  # or the client would send OPENAI_API_KEY to whichever server is named
+# The values of finish_reason that mean a reply. Any other, as content_filter, is a failed request.
+FINISHED = ("stop", "eos", "eos_token", "stop_sequence", "end_turn")
+CUT = ("length", "model_length", "max_tokens")
 
 
 def ask_all(
@@ -73,11 +76,14 @@ def _reply(client: openai.OpenAI, server: Server, request: Request) -> Answer:
         raise _failure(client, server, f"{error} {error.__cause__ or ''}") from None
     choice = next(iter(getattr(response, "choices", None) or ()), None)
     message, ending = getattr(choice, "message", None), getattr(choice, "finish_reason", None)
-    if not message or ending in ("error", "abort") or not isinstance(message.content, str | None):
-        raise _failure(client, server, f"its reply is no finished chat completion: {response}")
+    # Some servers name no ending.
+    finished = ending in FINISHED + CUT or (ending is None and getattr(message, "content", None))
+    if not message or not finished or not isinstance(message.content, str | None):
+        cause = f"its reply is no finished chat completion (finish_reason {ending}): {response}"
+        raise _failure(client, server, cause)
     reply = {
         "text": _whole_characters(message.content or ""),
-        "cut": ending == "length",
+        "cut": ending in CUT,
         "input_tokens": getattr(response.usage, "prompt_tokens", None),
         "output_tokens": getattr(response.usage, "completion_tokens", None),
     }

@@ -37,6 +37,10 @@ _BULLET = re.compile(r"\s*(?:[-*•]|\d{1,3}[.)])\s+")
 _NUMBER = re.compile(r"[-+−]?[$€£]?(?:\d{1,3}(?:,\d{3})+|\d+)(?:\.\d+)?%?")
 _LABEL = re.compile(r"(yes|no|true|false)(?:(?:[,!:;]|\.(?! ?\d)).*)?", re.IGNORECASE)
 _MATHS = re.compile(r"\\(?:text|textbf|mathrm)\{([^{}]*)\}|\{(,)\}|\\([%$])|\\[][()]|^\$(.+)\$\Z")
+# What a format writes around a cell, between cells, and on a line that holds none.
+_AROUND_A_CELL = re.compile(r"\A(?:<t[dhr]>)+|(?:(?:</t[dhr]>)+|\\\\)\Z")
+_SEPARATORS = (r"\|", "</t[dh]><t[dh]>", " & ", ", ", ",", r",? and |, |; ")
+_NO_CELLS = re.compile(r"```\w*|\|[-:| ]+--[-:| ]+|</?table>|\\hline|\\(begin|end)\{tabular\}.*")
 _WRAPPING = " \t*`\"'“”[]{}"
 MOST_PARTS = 4  # of a cell that holds the separator of a list, as "May 5, 1999" does
 MOST_WORDS = 5  # of a value that is no cell; a longer one is taken for a sentence
@@ -66,16 +70,17 @@ def _given_outright(text: str, reader: "_Values") -> Iterator[Values | None]:
         yield reader.at_the_start(text[line.end() :], loosely=True)
     if not _introduces(text.strip().partition("\n")[0]):  # or the list may be its working
         yield reader.at_the_start(text, loosely=False)
-    for words in list(_ANSWER_IS.finditer(text))[-1:]:
-        yield reader.at_the_start(text[words.end() :], loosely=True)
 
 
 def _concluded(text: str, question: str, reader: "_Values") -> Iterator[Values | None]:
     """What the end of the text yields, and then its beginning."""
+    for words in list(_ANSWER_IS.finditer(text))[-1:]:
+        yield reader.at_the_start(text[words.end() :], loosely=True)
     if not (paragraphs := _paragraphs(text)):
         return
     lines = paragraphs[-1]
     introduced = [number for number, line in enumerate(lines) if _introduces(line)]
+    yield reader.after_their_names(lines[max(introduced, default=-1) + 1 :])
     yield reader.at_the_start("\n".join(lines[max(introduced, default=0) :]), loosely=False)
     yield reader.exactly(lines[-1]) or reader.in_a_sentence(lines[-1])
     if "how many" in question.casefold() and not _BULLET.match(lines[-1]):
@@ -120,7 +125,7 @@ class _Values:
         """The values of a line that holds only cells and numbers, or begins with yes or no."""
         if value := self.one(line):
             return [value]
-        for separator in (r"\|", ", ", ",", r",? and |, |; "):
+        for separator in _SEPARATORS:
             if values := self._listed(re.split(f"({separator})", line)):
                 return values
         label = _LABEL.fullmatch(_bare(line))
@@ -161,6 +166,19 @@ class _Values:
         is_a_sentence = any(len(one.split()) > most and not self.cell(one) for one in values)
         return None if is_a_sentence or _introduces(line) else values
 
+    def after_their_names(self, lines: list[str]) -> Values | None:
+        """The values of lines that hold only pairs of a column's name and a cell, as `a: 1`."""
+        names = "|".join(re.escape(name.strip()) for name in self.table.header if name.strip())
+        key = re.compile(rf'(?:^[- ]*|(?<=[{{\[ ]))"?(?:{names})"?: ', re.IGNORECASE)
+        found = [self.exactly(key.sub("", line)) if key.search(line) else None for line in lines]
+        return [value for values in found for value in values or ()] if all(found) else None
+
+    def _is_a_header(self, lines: list[str]) -> bool:
+        """Whether the first line only names columns, above a line of other values."""
+        names = {name.strip().casefold() for name in self.table.header}
+        found = [{x.casefold() for x in self.exactly(line) or ()} for line in lines[:2]]
+        return len(found) == 2 and all(found) and found[0] <= names and not found[1] <= names
+
     def at_the_start(self, text: str, loosely: bool) -> Values | None:
         """The values of the first line, or of a list that starts there or that it introduces."""
         paragraphs = _paragraphs(text)
@@ -169,6 +187,10 @@ class _Values:
         if not paragraphs:
             return None
         lines, read = paragraphs[0], self.loosely if loosely else self.exactly
+        if loosely and (values := self.after_their_names(lines)):
+            return values
+        if self._is_a_header(lines):
+            lines = lines[1:]
         if _BULLET.match(lines[0]) and not self.cell(lines[0]):
             items = takewhile(_BULLET.match, (line for some in paragraphs for line in some))
             found = [read(_BULLET.sub("", item, count=1)) for item in items]
@@ -180,7 +202,7 @@ class _Values:
 def _paragraphs(text: str) -> list[list[str]]:
     """The lines of each paragraph, without those that only open or close a block."""
     blocks = (block.split("\n") for block in re.split(r"\n\s*\n", text))
-    kept = ([x for x in lines if _bare(x) and not re.fullmatch(r"```\w*", x)] for lines in blocks)
+    kept = ([x for x in lines if _bare(x) and not _NO_CELLS.fullmatch(x)] for lines in blocks)
     return list(filter(None, kept))
 
 
@@ -189,8 +211,8 @@ def _introduces(line: str) -> bool:
 
 
 def _bare(value: str) -> str:
-    """The value without quotes, brackets, Markdown, LaTeX's wrappers and a closing mark."""
-    value = re.sub(r"[.!,]\Z", "", value.strip().strip("*"))
+    """The value without quotes, brackets, a format's markup and a closing mark."""
+    value = re.sub(r"[.!,]\Z", "", _AROUND_A_CELL.sub("", value.strip()).strip().strip("*"))
     value = _MATHS.sub(lambda found: "".join(found.groups("")), value)
     return re.sub(r"[.!]\Z", "", value.strip(_WRAPPING)).strip(_WRAPPING)
 

@@ -73,7 +73,11 @@ def solved(settings: Model, layout: str, examples: Sequence[Example]) -> tuple[S
 
 def start_of_an_example(prompt: Prompt) -> str:
     """The text with which a model that does not chat would begin an example of its own, if any."""
-    opening = SLOT.split(text_of(prompt))[0].strip().partition("\n")[0]
+    text = text_of(prompt)
+    opening = SLOT.split(text)[0].strip().partition("\n")[0]
+    if not opening:  # then the words that introduce the question, as in `Q: {question}`
+        question = next(slot for slot in SLOT.finditer(text) if slot["name"] == "question")
+        opening = SLOT.split(text[: question.start()].rpartition("\n")[2])[0].strip()
     return f"\n{opening}" if opening and not prompt.chat else ""
 
 

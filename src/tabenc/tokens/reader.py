@@ -68,7 +68,8 @@ class Reader:
         if LAYOUTS[self.encoding.T].lines and not self.tokenizer.keeps_lines():
             raise TabencError(
                 f"the tokenizer of {self.settings.tokenizer_name} loses newlines or punctuation, "
-                f"so it cannot write {self.encoding.T}; use T0, T1 or T2"
+                f"so it cannot write {self.encoding.T}; use T0, T1 or T2, as with "
+                "`encodings: {T: [T0, T1, T2]}`"
             )
 
     @classmethod
