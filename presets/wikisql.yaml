@@ -39,10 +39,21 @@ experiments:
       validate_every: 2000
       patience: null
 
+  # Those runs go on with made-up comparisons among the questions, to tell "less" from "more".
+  comparing:
+    encodings: *best
+    seeds: *seeds
+    init_from: cells
+    data:
+      <<: *data
+      train: {dataset: wikisql, split: train, comparisons: 9000}
+    model: *model
+    recipe: {<<: *recipe, steps: 1500, learning_rate: 1.0e-3, decay_steps: 1200, validate_every: 1500}
+
   # From the answers alone: that encoding, and three that differ from it in the mask, the positions or the embeddings.
   answers:
     encodings: &varied [T0-M1-CPE-BMATCH-E0, T0-M0-CPE-BMATCH-E0, T0-M1-TPE-BMATCH-E0, T0-M1-CPE-BMATCH-E1]
-    seeds: [0, 1]
+    seeds: *seeds
     data: &sampled
       <<: *data
       validation: {dataset: wikisql, split: dev, n: 300}
@@ -54,7 +65,7 @@ experiments:
   # The same four, told the cells.
   cells_briefly:
     encodings: *varied
-    seeds: [0, 1]
+    seeds: *seeds
     data: *sampled
     model: *model
     recipe: {<<: *recipe, steps: 700, decay_steps: 300, validate_every: 350}

@@ -1,20 +1,24 @@
-"""Made-up look-ups, held to SQLite's answers to what their questions say."""
+"""Made-up look-ups and comparisons, held to SQLite's answers to what their questions say."""
 
 import random
 import re
 import sqlite3
 from contextlib import closing
+from dataclasses import replace
 
 import pytest
 
 from tabenc.analysis.roles import role
+from tabenc.config.data import Data
 from tabenc.config.sources import Dataset, File
 from tabenc.core.errors import TabencError
 from tabenc.core.table import Example, Table
+from tabenc.data.comparisons import generate_comparisons
 from tabenc.data.examples import read_examples, write_examples
 from tabenc.data.lookups import generate_lookups
 from tabenc.data.prepare import prepare
 from tabenc.report.terms import source_in_words
+from tabenc.selection.operations import answers_of
 
 
 def examples(seed):
@@ -86,3 +90,50 @@ def test_one_usable_table_among_many_is_enough():
 def test_a_report_says_that_they_are_made_up():
     source = Dataset(dataset="wikisql", split="train", lookups=1200)
     assert source_in_words(source, n=1200).startswith("1,200 made-up")
+
+
+def with_numbers(seed):
+    draws = random.Random(seed)
+    for example in examples(seed):
+        rows = [[*row, str(draws.randint(0, 12))] for row in example.table.rows]
+        yield replace(example, table=Table([*example.table.header, "n9"], rows))
+
+
+def as_sql(question):
+    """The query that a question words, and its comparison."""
+    less = re.search("less|smaller|lower|fewer|under|below|before", question)
+    comparison = f"n9 {'<' if less else '>'} " + re.search(r"\b\d+", question)[0]
+    asked, *named = re.findall(r"n[0-8]", question)
+    values = re.findall(r"[vV]\d", question)
+    equalities = [f"{name} = '{value}'" for name, value in zip(named, values, strict=True)]
+    return f"SELECT {asked} FROM w WHERE {' AND '.join([comparison, *equalities])}", comparison
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_comparisons_have_sqlites_answers_and_need_their_comparison(seed):
+    found = list(generate_comparisons(with_numbers(seed), 200, seed))
+    for one in found:
+        header, (query, comparison) = one.table.header, as_sql(one.question)
+        columns = [f"{x} {'INTEGER' if x == 'n9' else 'COLLATE NOCASE'}" for x in header]
+        with closing(sqlite3.connect(":memory:")) as database:
+            database.execute(f"CREATE TABLE w ({', '.join(columns)})")
+            places = ", ".join("?" * len(header))
+            database.executemany(f"INSERT INTO w VALUES ({places})", one.table.rows)
+            assert one.answers == [x for (x,) in database.execute(query)] != []
+            ignoring = database.execute(query.replace(comparison, "1")).fetchall()
+        assert len(ignoring) > len(one.answers)
+        assert answers_of(one.selection, one.table) == one.answers
+    assert 20 < sum(" and " in one.question for one in found) < 180
+    assert 60 < sum("<" in as_sql(one.question)[1] for one in found) < 140
+
+
+def test_comparisons_join_the_training_questions_and_no_others(tmp_path):
+    write_examples(tmp_path / "own.jsonl", own := list(with_numbers(0)))
+    prepare(source := File(file=tmp_path / "own.jsonl", comparisons=7), tmp_path / "out.jsonl")
+    found = read_examples(tmp_path / "out.jsonl")
+    assert found[:20] == own and len(found) == 27
+    assert "and 7 made-up questions" in source_in_words(source)
+    with pytest.raises(TabencError, match="only train may have them"):
+        Data.check({"test": {"own": source}}, "")
+    with pytest.raises(TabencError, match="whole numbers"):
+        list(generate_comparisons(examples(0), 1, 0))

@@ -5,7 +5,7 @@ from typing import Self
 from pydantic import Field, model_validator
 
 from tabenc.config.section import Name, Section
-from tabenc.config.sources import Source, Synthetic
+from tabenc.config.sources import Sampled, Source, Synthetic
 from tabenc.config.spec import Lesson
 
 
@@ -25,6 +25,16 @@ class Data(Section):
         tests = {f"test/{name}": source for name, source in self.test.items()}
         validated = {"validation": self.validation} if self.validation else {}
         return {**learnt, **validated, **tests}
+
+    @model_validator(mode="after")
+    def _only_training_gains_comparisons(self) -> Self:
+        for source in (self.validation, *self.test.values()):
+            if isinstance(source, Sampled) and source.comparisons:
+                raise ValueError(
+                    "comparisons: only train may have them, since a score would mix them with "
+                    "the real questions"
+                )
+        return self
 
     @model_validator(mode="after")
     def _splits_are_kept_apart(self) -> Self:

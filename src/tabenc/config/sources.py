@@ -57,10 +57,13 @@ class Sampled(Section):
         default=None, description="Use a random sample of this many examples."
     )
     seed: NonNegativeInt = Field(
-        default=0, description="The seed of that sample, of look-ups and of a shuffle."
+        default=0, description="The seed of that sample, of made-up questions and of a shuffle."
     )
     lookups: Annotated[int, Field(ge=1, le=1_000_000)] | None = Field(
         default=None, description="In place of the questions, this many made-up ones."
+    )
+    comparisons: Annotated[int, Field(ge=1, le=1_000_000)] | None = Field(
+        default=None, description="Beside the questions, this many made-up ones that compare."
     )
     shuffle: Shuffle = None
 

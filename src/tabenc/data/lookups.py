@@ -1,6 +1,6 @@
 """Generated questions that look a value up in real tables, to pre-train a model on."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 
 from tabenc.core.errors import TabencError
 from tabenc.core.table import Example, Selection, Table
@@ -21,20 +21,26 @@ WORDINGS = [
     ("What is the {asked} of {conditions}?", "{value}"),
     ("For {conditions}, what was the {asked}?", "the {value} {name}"),
 ]
+Writer = Callable[[str, Table, Draws], Example | None]  # a question with that id, if one fits
 
 
 def generate_lookups(examples: Iterable[Example], count: int, seed: int) -> Iterator[Example]:
     """`count` look-ups, each in some rows and columns of one of the examples' tables."""
+    needs = f"two columns with different names, and cells of 1 to {LONGEST_CELL} characters"
+    return generate("lookup", _lookup, needs, examples, count, seed)
+
+
+def generate(
+    kind: str, write: Writer, needs: str, examples: Iterable[Example], count: int, seed: int
+) -> Iterator[Example]:
+    """`count` questions of one kind about excerpts of the tables. `needs` says what one takes."""
     tables = list({repr(example.table): example.table for example in examples}.values())
     for number in range(count):
-        name, draws = f"lookup-{number}", Draws(f"lookup/{seed}/{number}")
+        name, draws = f"{kind}-{number}", Draws(f"{kind}/{seed}/{number}")
         excerpts = (_excerpt(draws.choice(tables), draws) for _ in range(ATTEMPTS * len(tables)))
-        found = next(filter(None, (_lookup(name, table, draws) for table in excerpts)), None)
+        found = next(filter(None, (write(name, table, draws) for table in excerpts)), None)
         if found is None:
-            raise TabencError(
-                "lookups: these tables give too few questions. One needs two columns with "
-                f"different names, and cells of 1 to {LONGEST_CELL} characters"
-            )
+            raise TabencError(f"{kind}s: these tables give too few questions. One needs {needs}")
         yield found
 
 
@@ -49,14 +55,9 @@ def _excerpt(table: Table, draws: Draws) -> Table:
 
 def _lookup(name: str, table: Table, draws: Draws) -> Example | None:
     """A question with one condition or, one time in four, two. None if it would be unclear."""
-    names = list(map(_plain, table.header))
-    cells = [list(map(_plain, row)) for row in table.rows]
+    cells = [list(map(plain, row)) for row in table.rows]
     chosen = draws.below(len(cells))
-    usable = [
-        i
-        for i, cell in enumerate(cells[chosen])
-        if names[i] and names.count(names[i]) == 1 and 0 < len(cell) <= LONGEST_CELL
-    ]
+    usable = usable_columns(table, chosen)
     if len(usable) < 2:
         return None
     asked, *given = draws.sample(usable, min(len(usable), 2 + (draws.below(4) == 0)))
@@ -78,5 +79,15 @@ def _lookup(name: str, table: Table, draws: Draws) -> Example | None:
     return Example(name, table, question, answers, selection=Selection("none", asked, rows))
 
 
-def _plain(text: str) -> str:
+def usable_columns(table: Table, row: int) -> list[int]:
+    """The columns that have a name of their own, and in that row a cell that can be quoted."""
+    names = list(map(plain, table.header))
+    return [
+        i
+        for i, cell in enumerate(map(plain, table.rows[row]))
+        if names[i] and names.count(names[i]) == 1 and 0 < len(cell) <= LONGEST_CELL
+    ]
+
+
+def plain(text: str) -> str:
     return text.strip().lower()

@@ -3,11 +3,13 @@
 import logging
 from collections.abc import Iterable
 from dataclasses import replace
+from itertools import chain
 from pathlib import Path
 
 from tabenc.config.sources import Archive, Dataset, File, Source, Synthetic
 from tabenc.core.errors import TabencError
 from tabenc.core.table import Example
+from tabenc.data.comparisons import generate_comparisons
 from tabenc.data.datasets.convert import DATASETS
 from tabenc.data.datasets.download import verify
 from tabenc.data.draws import Draws
@@ -31,8 +33,13 @@ def prepare(source: Source, out: Path, archive: Archive | None = None) -> None:
     examples = _read(source, archive)
     if source.n is not None:
         examples = _sample(with_shared_tables(examples), source.n, source.seed)
+    compared: Iterable[Example] = ()
+    if source.comparisons:
+        examples = with_shared_tables(examples)
+        compared = generate_comparisons(examples, source.comparisons, source.seed)
     if source.lookups:
         examples = generate_lookups(examples, source.lookups, source.seed)
+    examples = chain(examples, compared)
     if source.shuffle:
         examples = (_shuffle(example, source.shuffle, source.seed) for example in examples)
     write_examples(out, examples)

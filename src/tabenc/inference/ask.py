@@ -95,6 +95,8 @@ class Model:
                 f"{cut} of {len(given)} answers reached the {reader.settings.max_answer_tokens} "
                 "tokens that this model may write (max_answer_tokens), and are incomplete"
             )
+        if empty := sum(one.details.get("cells") == [] for one in given):
+            logger.warning(f"the model selected no cell for {empty} of {len(given)} questions")
         for text in (one.details["text"] for one in given if one.details.get("unread")):
             logger.warning(f"no answer could be read from what the model wrote: {text!r}")
         return given

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 
 from tabenc.analysis import roles
 from tabenc.analysis.analysed_study import AnalysedStudy, Place
-from tabenc.config.sources import Dataset, File, Source, Synthetic
+from tabenc.config.sources import Dataset, File, Sampled, Source, Synthetic
 from tabenc.data.synthetic.settings import resolve
 from tabenc.encoding.grid import FACTORS, PUBLISHED, Encoding
 from tabenc.scoring.scored_study import WHOLE, where
@@ -184,6 +184,8 @@ def source_in_words(source: Source, like: Source | None = None, n: int | None = 
         text += source.file.name
     if isinstance(source, Dataset):
         text += f"the {source.split} split of {DATASETS[source.dataset]}"
+    if isinstance(source, Sampled) and source.comparisons:
+        text += f", and {source.comparisons:,} made-up questions that compare its tables' numbers"
     return text + f", with the {source.shuffle} shuffled" * bool(source.shuffle)
 
 

@@ -11,6 +11,11 @@ from tabenc.core.table import Selection, Table
 NO_RESULT = "none"  # the sum, average, minimum or maximum of no numbers, as WikiSQL writes it
 _NUMBER = re.compile(r"[+-]?(?:\d+\.?\d*|\.\d+)(?:e[+-]?\d{1,3})?", re.ASCII | re.IGNORECASE)
 _DECIMAL_COMMA = re.compile(r"[+-]?(?:0,\d+|\d+,(?:\d{1,2}|\d{4,}))")  # 35,3 but not 35,300
+_AS_WRITTEN = re.compile(
+    r"(?P<minus>[-−]|^\s*–)?[$€£¥]?"
+    r"(?P<digits>(?:[0-9]{1,3}(?:\s[0-9]{3})+\b|\.?[0-9]+)(?:[.,][0-9]+)*(?:[eE][+-]?[0-9]{1,3})?)"
+)
+_DOTS_GROUP = re.compile(r"\d{1,3}(?:\.\d{3})+,\d+")  # 1.200,50
 
 
 def _without_commas(text: str) -> str:
@@ -32,9 +37,15 @@ def plain_value(text: str) -> Decimal | str:
     return Decimal(number[0]) if number else text
 
 
+@lru_cache(maxsize=2**17)
 def number_of(cell: str) -> Decimal | None:
-    """The number that a selected cell counts as. Its minus sign may be a typeset one."""
-    return first_number(cell.replace("−", "-"))
+    """The number that a selected cell counts as: its first, as in `-$5`, `3,50 €` or `1 200`."""
+    if not (found := _AS_WRITTEN.search(cell)):
+        return None
+    digits = re.sub(r"\s", "", found["digits"])
+    if _DOTS_GROUP.fullmatch(digits):
+        digits = digits.replace(".", "").replace(",", ".")
+    return first_number("-" * bool(found["minus"]) + digits)
 
 
 def answers_of(selection: Selection, table: Table) -> list[str]:
