@@ -211,8 +211,7 @@ def main() -> None:
     grid_generalisation(grid)
     print("\n# llm")
     llm(Study("llm", "lookups"))
-    print("\n# real, and the quick study")
-    rules_alone("quick", ["in_domain", "structure", "consistency", "compositional"])
+    print("\n# real")
     rules_alone("real", ["validation", "in_domain", "structure"])
     for name in ("validation", "wikisql") if wikisql else ():
         examples = examples_of("real", "wikisql", name, wikisql)

@@ -4,6 +4,7 @@ import shutil
 
 import pandas as pd
 import pytest
+import tiny
 from memorised import ANSWERS, TABLE, train_in
 
 import tabenc as library
@@ -50,3 +51,11 @@ def test_a_long_table_is_refused_unless_rows_may_be_dropped(folder, caplog):
     caplog.clear()
     library.load(folder / "moved", max_tokens=2000).ask(long, "1")
     assert not caplog.records
+
+
+def test_an_answer_from_no_cell_says_so(caplog):
+    model = library.load(tiny.ROOT / "results/reference/wikisql/model")
+    table = {"header": ["Name", "Team"], "rows": [["Ann", "Red"], ["Bo", "Blue"]]}
+    assert model.ask(table, "Which team is Ann in?") == ["Red"] and not caplog.records
+    assert model.ask(table | {"rows": []}, "How many names are there?") == ["0"]
+    assert "selected no cell" in caplog.text

@@ -8,8 +8,10 @@ import tiny
 from chat_server import serving
 
 import tabenc as library
+from tabenc.analysis.analysed_study import AnalysedStudy
 from tabenc.config.study import Study
 from tabenc.core.errors import TabencError
+from tabenc.encoding.grid import PUBLISHED
 from tabenc.pipeline.commands.estimate import describe
 from tabenc.pipeline.commands.status import statuses
 from tabenc.pipeline.jobs import results
@@ -105,6 +107,12 @@ def test_the_report_says_which_differences_are_clear_and_how_it_asked(study):
     assert "clustering by table" in page and "trained on" not in plan.folder.methods.read_text()
     leads = found.baselines.set_index("label").loc["TCSV-M0-TPE-B0-E0"]
     assert (leads["accuracy"], leads["lead"]) == (50, 50) and 0 < leads["lead_low"] < 50
+
+
+def test_an_untrained_model_is_not_called_by_a_published_models_name(study):
+    plan = study[0]
+    analysed = AnalysedStudy(plan.study, plan.folder)
+    assert analysed.published_name("a", str(PUBLISHED["TAPEX"])) is None
 
 
 def test_encode_prints_a_runs_prompt_and_nothing_loads_its_model(study, cli, tmp_path):
