@@ -72,6 +72,10 @@ experiments:
       <<: *data
       curriculum: [{steps: 1200, train: *tiny}, {steps: 500, train: *small}]
       validation: &validation {synthetic: validation, n: 1000}
+      test: &also_tall_decoys
+        <<: *test
+        decoys_32: {synthetic: decoys, rows: [32], n: 200}
+        decoys_128: {synthetic: decoys, rows: [128], n: 100}
     model: &by_relations {<<: *model, tokenizer: frequent-words}
     recipe: {<<: *recipe, steps: 3500, decay_steps: 1800}
 
@@ -83,6 +87,6 @@ experiments:
     data:
       train: {<<: *small, values: 30}
       validation: {<<: *validation, values: 30}
-      test: *test
+      test: *also_tall_decoys
     model: *by_relations
     recipe: {<<: *recipe, steps: 1000, learning_rate: 3.0e-3, decay_steps: 800}
