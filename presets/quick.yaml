@@ -25,8 +25,8 @@ experiments:
       test:
         taller: {<<: *tables, synthetic: structure, rows: [16], n: 300}
         wider: {<<: *tables, synthetic: structure, columns: [8], n: 300}
-        in_domain: {<<: *tables, synthetic: in_domain, n: 300}
-        rows_shuffled: {<<: *tables, synthetic: in_domain, n: 300, shuffle: rows}
+        in_domain: &lookups {<<: *tables, synthetic: decoys, n: 300}  # with no LIMIT
+        rows_shuffled: {<<: *lookups, shuffle: rows}
     model:
       answer: select
       scratch: {width: 64, heads: 8, encoder_layers: 3, feed_forward: 64}

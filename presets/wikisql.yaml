@@ -78,7 +78,7 @@ experiments:
       <<: *data
       validation: {dataset: wikisql, split: dev, n: 100}
       test:
-        wikisql: {dataset: wikisql, split: test, n: 400}
+        wikisql: {dataset: wikisql, split: test, n: 800}
     model:
       backbone: sentence-transformers/all-MiniLM-L6-v2
       answer: select
@@ -89,12 +89,12 @@ experiments:
     recipe:
       <<: *recipe
       cut_to_rows: [2, 3, 4]
-      steps: 320
+      steps: 1200
       batch_size: 8
       learning_rate: 3.0e-4
       warmup_steps: 25
-      decay_steps: 140
-      validate_every: 160
+      decay_steps: 600
+      validate_every: 300
 
   # One of the runs of `answers` goes on with WikiTableQuestions, whose tables must not be cut.
   wtq:

@@ -191,10 +191,12 @@ def _prediction(
         operation = "none"
     if operation == "none" and not rows and by_column[column] > nothing:
         rows = [int(by_cell[:, column].argmax())]
-    probabilities = np.exp(-np.logaddexp(0, -by_cell[rows, column]))
+    probabilities = np.exp(-np.logaddexp(0, -by_cell))
+    if operation == "count" and not rows:  # a count needs the rows, whichever column is meant
+        rows = np.flatnonzero(probabilities.sum(axis=1) > 0.5).tolist()
     details = {
         "operation": operation,
         "cells": [[row + 1, column + 1] for row in rows],
-        "probabilities": [float(f"{one:.4g}") for one in probabilities],
+        "probabilities": [float(f"{one:.4g}") for one in probabilities[rows, column]],
     }
     return Prediction(answers_of(Selection(operation, column, tuple(rows)), table), False, details)
