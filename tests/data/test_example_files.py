@@ -203,3 +203,12 @@ def test_a_question_about_a_place_keeps_its_table(tmp_path, question, axis, is_s
     prepare(File(file=tmp_path / "e.jsonl", shuffle=axis), tmp_path / "out.jsonl")
     (example,) = read_examples(tmp_path / "out.jsonl")
     assert (example.table != table) == is_shuffled
+
+
+def test_large_tables_are_left_out_before_the_sample_is_drawn(tmp_path):
+    given = [Example(str(n), Table(["a", "b"], [["1", "2"]] * n), "q", ["1"]) for n in range(1, 21)]
+    write_examples(path := tmp_path / "e.jsonl", given)
+    prepare(File(file=path, max_cells=8, n=4), tmp_path / "out.jsonl")
+    assert read_examples(tmp_path / "out.jsonl") == given[:4]
+    with pytest.raises(TabencError, match="every table has more"):
+        prepare(File(file=path, max_cells=1), tmp_path / "out.jsonl")

@@ -47,7 +47,7 @@ def test_a_time_out_is_tried_again():
     ("fault", "cause", "tries"),
     [
         (500, "Error code: 500", 3),
-        (400, "Error code: 400", 1),
+        (400, "(?s)Error code: 400.*max_cells", 1),
         ({"error": "overloaded"}, "no finished chat completion.*overloaded", 1),
         ({"choices": []}, "no finished chat completion", 1),
         (completion("half", "error"), "no finished chat completion", 1),

@@ -21,6 +21,8 @@ def role(name: str, source: Source) -> str | None:
     if isinstance(source, Synthetic):
         only_lookups = source.decoys and not source.templates
         return None if only_lookups and source.synthetic == "compositional" else source.synthetic
+    if source.max_cells:  # an easier set than the paper's
+        return None
     return source.dataset if isinstance(source, Dataset) else name.removesuffix(WHOLE)
 
 

@@ -53,6 +53,9 @@ class Synthetic(Section):
 
 
 class Sampled(Section):
+    max_cells: PositiveInt | None = Field(
+        default=None, description="Leave out the examples whose tables have more cells."
+    )
     n: PositiveInt | None = Field(
         default=None, description="Use a random sample of this many examples."
     )

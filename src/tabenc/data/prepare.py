@@ -31,6 +31,8 @@ def prepare(source: Source, out: Path, archive: Archive | None = None) -> None:
         write_examples(out, Generator(source))
         return
     examples = _read(source, archive)
+    if source.max_cells:
+        examples = _with_small_tables(examples, source.max_cells)
     if source.n is not None:
         examples = _sample(with_shared_tables(examples), source.n, source.seed)
     compared: Iterable[Example] = ()
@@ -52,6 +54,15 @@ def _read(source: File | Dataset, archive: Archive | None) -> Iterable[Example]:
         raise TabencError(f"{source.dataset}: download its archive first, and give the path")
     verify(archive)
     return DATASETS[source.dataset](Path(archive.location), [source.split])[source.split]
+
+
+def _with_small_tables(examples: Iterable[Example], max_cells: int) -> list[Example]:
+    kept = with_shared_tables(
+        one for one in examples if len(one.table.rows) * len(one.table.header) <= max_cells
+    )
+    if not kept:
+        raise TabencError(f"max_cells is {max_cells:,}, and every table has more cells; raise it")
+    return kept
 
 
 def _sample(examples: list[Example], n: int, seed: int) -> list[Example]:

@@ -16,6 +16,7 @@ NO_KEY = "none"  # or the client would send OPENAI_API_KEY to whichever server i
 # The values of finish_reason that mean a reply. Any other, as content_filter, is a failed request.
 FINISHED = ("stop", "eos", "eos_token", "stop_sequence", "end_turn")
 CUT = ("length", "model_length", "max_tokens")
+REFUSED = (400, 413, 422)  # the statuses with which servers refuse a prompt that is too long
 
 
 def ask_all(
@@ -73,7 +74,8 @@ def _reply(client: openai.OpenAI, server: Server, request: Request) -> Answer:
             model=request["model"], messages=request["messages"], extra_body=options
         )
     except (openai.OpenAIError, ValueError) as error:  # the latter if the reply is no JSON
-        raise _failure(client, server, f"{error} {error.__cause__ or ''}") from None
+        advice = _if_too_long(request) if getattr(error, "status_code", None) in REFUSED else ""
+        raise _failure(client, server, f"{error} {error.__cause__ or ''}", advice) from None
     choice = next(iter(getattr(response, "choices", None) or ()), None)
     message, ending = getattr(choice, "message", None), getattr(choice, "finish_reason", None)
     # Some servers name no ending.
@@ -92,15 +94,23 @@ def _reply(client: openai.OpenAI, server: Server, request: Request) -> Answer:
     return reply | ({"reasoning": _whole_characters(str(reasoning))} if reasoning else {})
 
 
+def _if_too_long(request: Request) -> str:
+    length = sum(len(message["content"]) for message in request["messages"])
+    return (
+        f"Its prompt has {length:,} characters. If the model cannot read so many, give the test "
+        "set `max_cells`, which leaves large tables out for every format alike.\n"
+    )
+
+
 def _whole_characters(text: str) -> str:
     """A reply that was cut may end in half of a surrogate pair, which no file can hold."""
     return text.encode(errors="replace").decode()
 
 
-def _failure(client: openai.OpenAI, server: Server, cause: str) -> TabencError:
+def _failure(client: openai.OpenAI, server: Server, cause: str, advice: str = "") -> TabencError:
     if server.key_from:  # a server may repeat the key that it refuses
         cause = cause.replace(client.api_key, "[the key]")
     return TabencError(
-        f"a request to {server.name} at {server.url} failed: {cause.strip():.500}\n"
+        f"a request to {server.name} at {server.url} failed: {cause.strip():.500}\n{advice}"
         "The replies so far are kept, and the same command goes on from there"
     )

@@ -184,6 +184,8 @@ def source_in_words(source: Source, like: Source | None = None, n: int | None = 
         text += source.file.name
     if isinstance(source, Dataset):
         text += f"the {source.split} split of {DATASETS[source.dataset]}"
+    if isinstance(source, Sampled) and source.max_cells:
+        text += f", on tables of at most {source.max_cells:,} cells"
     if isinstance(source, Sampled) and source.comparisons:
         text += f", and {source.comparisons:,} made-up questions that compare its tables' numbers"
     return text + f", with the {source.shuffle} shuffled" * bool(source.shuffle)

@@ -36,6 +36,7 @@ def _smaller(one: Experiment) -> bool:
         one.model.scratch
         or any(own < theirs for own, theirs in zip(ours, papers, strict=True))
         or (isinstance(train, Dataset | Synthetic) and train.n)
+        or (isinstance(train, Dataset) and train.max_cells)
         or has_generated_lookups(train)
         or (isinstance(train, Synthetic) and _simpler(train))
     )

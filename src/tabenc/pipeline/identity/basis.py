@@ -5,7 +5,7 @@ from typing import Any, TypedDict
 
 NEW = "not made yet"
 # Settings that came after the first release, each with the value that keeps its behaviour.
-LATER_SOURCE = {"lookups": None, "comparisons": None, "decoys": False}
+LATER_SOURCE = {"lookups": None, "comparisons": None, "max_cells": None, "decoys": False}
 LATER_RECIPE = {
     **{"decay_steps": None, "adam_beta2": 0.999, "stop_at": None},
     **{"supervision": "answers", "cut_to_rows": None},
