@@ -57,5 +57,6 @@ def test_an_answer_from_no_cell_says_so(caplog):
     model = library.load(tiny.ROOT / "results/reference/wikisql/model")
     table = {"header": ["Name", "Team"], "rows": [["Ann", "Red"], ["Bo", "Blue"]]}
     assert model.ask(table, "Which team is Ann in?") == ["Red"] and not caplog.records
-    assert model.ask(table | {"rows": []}, "How many names are there?") == ["0"]
+    model._model.cell_head.bias.data.fill_(-100)  # now no cell is likely
+    assert model.ask(table, "How many names have a team of Red?") == ["0"]
     assert "selected no cell" in caplog.text

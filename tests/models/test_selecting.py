@@ -147,6 +147,7 @@ def test_a_row_that_was_dropped_is_no_target():
         ({(2, 1): -1}, "none", 0, [], []),
         ({(2, 1): -1}, "none", -2, ["5"], [[3, 2]]),
         ({(2, 1): -1}, "count", -2, ["0"], []),
+        ({(2, 0): -0.5, (2, 1): -0.25}, "count", 0, ["1"], [[3, 2]]),
     ],
 )
 def test_the_answer_is_the_likeliest_selection(logits, operation, nothing, answers, cells):
