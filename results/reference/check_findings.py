@@ -164,18 +164,21 @@ def relations(authors: Path | None) -> None:
     ours += [f"rows_{rows}" for rows in (16, 32, 64, 128)]
     sets = {name: examples_of("relations", "biases", name) for name in ours}
     sets |= {f"authors_{name}": own for name, own in sets_of(authors).items()} if authors else {}
-    for experiment in ("longer", "few_values", "biases", "generating"):
+    tall = {name: examples_of("relations", "longer", name) for name in ("decoys_32", "decoys_128")}
+    for experiment in ("biases", "generating", "longer", "few_values"):
+        sets |= tall if experiment == "longer" else {}  # it and the next have these too
         study = Study("relations", experiment)
         runs = pd.DataFrame({name: study.verdicts(name, sets[name]).mean(axis=1) for name in sets})
         by_bias = runs.groupby(lambda run: run[0].split("-")[3])
         show(f"{experiment}: the mean of the seeds", by_bias.mean().T)
         show("The worst seed", by_bias.min().T)
     show("tabenc's shortcut", pd.Series({x: study.recorded(x)["shortcut"].iloc[0] for x in sets}))
-    show("The rules on decoys", describe(sets["decoys"])[[*SQL_RULES, "beside a decoy"]].mean())
+    rules = {x: describe(sets[x])[[*SQL_RULES, "beside a decoy"]].mean() for x in ("decoys", *tall)}
+    show("The rules on decoys", pd.DataFrame(rules))
 
 
 def selecting_on_wikisql(archive: str) -> None:
-    for experiment in ("cells", "answers", "cells_briefly", "minilm"):
+    for experiment in ("cells", "comparing", "answers", "cells_briefly", "minilm"):
         examples = examples_of("wikisql", experiment, "wikisql", archive)
         # This script's `same` does not know every spelling of a number that tabenc's metric does.
         scores = Study("wikisql", experiment).verdicts("wikisql", examples, points=0.3)

@@ -1,5 +1,6 @@
 """Follow the README and the first-study page. Studies are dry runs, and models are tiny."""
 
+import random
 import re
 import shlex
 import subprocess
@@ -9,6 +10,7 @@ import tiny
 from project import Project
 from tiny import ROOT
 
+import tabenc
 from tabenc.models import model_io
 
 TEXT = (ROOT / "README.md").read_text() + (ROOT / "docs/first-study.md").read_text()
@@ -30,6 +32,17 @@ def test_the_shipped_model_answers_as_shown(tmp_path, monkeypatch, cli):
     monkeypatch.chdir(tmp_path)
     _, *arguments = shlex.split(next(line for line in COMMANDS if "peaks.csv" in line))
     assert cli(*arguments).stdout == next(text for kind, text in BLOCKS if kind == "text")
+
+
+def test_the_shipped_model_reads_which_way_a_comparison_goes():
+    model, draws = tabenc.load(ROOT / "results/reference/wikisql/model"), random.Random(0)
+    for words, sign in {"over": 1, "larger than": 1, "under": -1, "less than": -1}.items():
+        heights = draws.sample([draws.randint(3000, 3900), draws.randint(4100, 4900)], 2)
+        table = {"Mountain": ["Dom", "Rigi"], "Height": list(map(str, heights))}
+        right = [
+            x for x, y in zip(table["Mountain"], heights, strict=True) if (y - 4000) * sign > 0
+        ]
+        assert model.ask(table, f"Which mountain has a height {words} 4000?") == right
 
 
 @pytest.fixture(scope="module")
