@@ -164,9 +164,8 @@ class Experiment(Section):
                     f"sweep: {key!r} is not a setting of the model or the recipe; "
                     "write it as in recipe.learning_rate"
                 )
-            if len(set(levels)) < len(levels) or len({sweeps.slug(key, x) for x in levels}) < len(
-                levels
-            ):
+            slugs = {sweeps.slug(key, level) for level in levels}
+            if min(len(set(levels)), len(slugs)) < len(levels):
                 raise ValueError(f"sweep: {key} has a level twice")
         if not self.model.server and any(key.startswith("model.server") for key in self.sweep):
             raise ValueError("sweep: name the server under model.server too")

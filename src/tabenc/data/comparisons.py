@@ -69,8 +69,6 @@ def _comparison(name: str, table: Table, draws: Draws) -> Example | None:
         passing = [row for row in passing if plain(rows[row][column]) == plain(value)]
         conditions.insert(draws.below(2), equality.format(name=table.header[column], value=value))
     question = frame.format(asked=table.header[asked], conditions=" and ".join(conditions))
-    answers, selection = (
-        [rows[row][asked] for row in passing],
-        Selection("none", asked, tuple(passing)),
-    )
+    answers = [rows[row][asked] for row in passing]
+    selection = Selection("none", asked, tuple(passing))
     return Example(name, Table(table.header, rows), question, answers, selection=selection)
