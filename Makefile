@@ -52,6 +52,7 @@ test-floors:
 		tests/attention/test_blockwise.py \
 		tests/data/test_question_sheets.py tests/data/test_releases.py \
 		tests/data/test_table_files.py tests/data/test_table_kinds.py \
+		tests/inference/test_server.py \
 		tests/models/test_adapters.py tests/tokens/test_formats.py \
 		tests/models/test_against_stock.py tests/models/test_packing.py \
 		tests/report/test_small_report.py \
