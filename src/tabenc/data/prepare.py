@@ -31,13 +31,10 @@ def prepare(source: Source, out: Path, archive: Archive | None = None) -> None:
         write_examples(out, Generator(source))
         return
     examples = _read(source, archive)
-    if source.max_cells:
-        examples = _with_small_tables(examples, source.max_cells)
-    if source.n is not None:
-        examples = _sample(with_shared_tables(examples), source.n, source.seed)
+    if source.max_cells or source.n or source.comparisons:  # these need them all at once
+        examples = _chosen(examples, source)
     compared: Iterable[Example] = ()
     if source.comparisons:
-        examples = with_shared_tables(examples)
         compared = generate_comparisons(examples, source.comparisons, source.seed)
     if source.lookups:
         examples = generate_lookups(examples, source.lookups, source.seed)
@@ -56,13 +53,15 @@ def _read(source: File | Dataset, archive: Archive | None) -> Iterable[Example]:
     return DATASETS[source.dataset](Path(archive.location), [source.split])[source.split]
 
 
-def _with_small_tables(examples: Iterable[Example], max_cells: int) -> list[Example]:
+def _chosen(examples: Iterable[Example], source: File | Dataset) -> list[Example]:
+    """The examples whose tables are small enough, or the source's sample of those."""
+    most = source.max_cells
     kept = with_shared_tables(
-        one for one in examples if len(one.table.rows) * len(one.table.header) <= max_cells
+        one for one in examples if not most or len(one.table.rows) * len(one.table.header) <= most
     )
-    if not kept:
-        raise TabencError(f"max_cells is {max_cells:,}, and every table has more cells; raise it")
-    return kept
+    if most and not kept:
+        raise TabencError(f"max_cells is {most:,}, and every table has more cells; raise it")
+    return _sample(kept, source.n, source.seed) if source.n else kept
 
 
 def _sample(examples: list[Example], n: int, seed: int) -> list[Example]:

@@ -88,7 +88,7 @@ def _lengths(results: AnalysedStudy, axes: Axes, lengths: pd.DataFrame) -> pd.Da
         keys.append(style.key(fill(label, 28), style.INK, "", line))
     keys += [style.key(level, colours[level], "s") for level in sorted(lengths["T"].unique())]
     used = [results.study.experiments[name] for name in lengths["experiment"].unique()]
-    limits = {one.at(variant).model.max_tokens for one in used for variant in one.variants}
+    limits = {variant.model.max_tokens for one in used for variant in one.at_each_variant}
     for limit in sorted(limits):
         if limit <= lengths["tokens"].max():
             axes.axvline(limit, color=style.GREY, lw=0.8)

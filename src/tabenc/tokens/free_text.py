@@ -171,7 +171,7 @@ class _Values:
         names = "|".join(re.escape(name.strip()) for name in self.table.header if name.strip())
         key = re.compile(rf'(?:^[- ]*|(?<=[{{\[ ]))"?(?:{names})"?: ', re.IGNORECASE)
         found = [self.exactly(key.sub("", line)) if key.search(line) else None for line in lines]
-        return [value for values in found for value in values or ()] if all(found) else None
+        return _if_all_were_read(found)
 
     def _is_a_header(self, lines: list[str]) -> bool:
         """Whether the first line only names columns, above a line of other values."""
@@ -196,7 +196,12 @@ class _Values:
             found = [read(_BULLET.sub("", item, count=1)) for item in items]
         elif not all(found := list(map(self.exactly, lines))):
             found = [read(lines[0])]
-        return [value for values in found for value in values or ()] if all(found) else None
+        return _if_all_were_read(found)
+
+
+def _if_all_were_read(lines: list[Values | None]) -> Values | None:
+    """The values of all these lines together, unless one of them has none."""
+    return [value for values in lines for value in values or ()] if all(lines) else None
 
 
 def _paragraphs(text: str) -> list[list[str]]:

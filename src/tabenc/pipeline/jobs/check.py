@@ -97,9 +97,8 @@ def _readers(plan: Plan, name: str, encodings: Iterable[Encoding]) -> list[Reade
 
 
 def _try_backbones(plan: Plan, experiment: Experiment, readers: list[Reader]) -> None:
-    variants = experiment.at_each_variant
     # The readers have the lengths of an untrained model, which its own files decide.
-    models = [one.model for one in variants if not one.zero_shot]
+    models = [one.model for one in experiment.at_each_variant if not one.zero_shot]
     models = [x for x in dict.fromkeys([*models, *(r.settings for r in readers)]) if not x.scratch]
     for model in models:
         if backbone_type(model.backbone) not in ENCODER_DECODERS or model.lora:
