@@ -342,3 +342,14 @@ def test_bart_base_learns_from_wikisql_with_an_empty_cache(cluster, tmp_path, pu
         assert encoding in (project.results / "report.html").read_text()
     with (project.results / "scores.csv").open() as scores:
         assert {row["encoding"] for row in csv.DictReader(scores)} == set(encodings)
+
+
+def test_a_model_that_selects_is_trained_and_tested_by_slurms_jobs(cluster, tmp_path):
+    encoding = "T0-M1-CPE-BMATCH-E0"
+    config = tiny.config(encodings=[encoding], model={"answer": "select"})
+    config["execution"]["selftest"] = False
+    project, run = cluster.project(tmp_path / "selecting", config), f"runs/a/{encoding}/seed0"
+    assert submit(project, f"results/tiny/{run}/evaluation.json").wait(240) == 0
+    assert (project.folder / "controller.log").read_text().count("SLURM jobid") >= 2
+    predictions = tiny.lines(next((project.results / run).glob("predictions/*.jsonl")))
+    assert predictions and all({"operation", "cells"} <= one.keys() for one in predictions)
