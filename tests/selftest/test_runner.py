@@ -216,6 +216,19 @@ def test_the_plan_counts_padding_and_the_bias(tmp_path):
         assert padded > 1.1 * seconds("TAPAS", seconds_per_token=1000)
 
 
+def test_the_plan_counts_the_memory_of_made_up_questions(tmp_path):
+    def memory(**train):
+        config = tiny.config()
+        config["experiments"]["a"]["data"]["train"] = {
+            "dataset": "wikisql",
+            "split": "train",
+        } | train
+        plan = Plan.make(config, Path("tiny.yaml"), Folder(tmp_path / "study"))
+        return costs.cost(State(plan), plan.study.runs()[0]).memory_mb
+
+    assert memory(n=1000, comparisons=499_000) == memory(lookups=500_000) > memory(n=1000)
+
+
 def test_the_plan_takes_the_cards_pace_and_counts_checkpoints(run, tmp_path):
     hours, disk, text = planned(tmp_path, 1)
     assert "assumed" in text and hours < planned(tmp_path, precision="fp32")[0]

@@ -155,16 +155,17 @@ def _tokens(plan: Plan, name: str, markers: str) -> int:
 
 
 def _count(plan: Plan, name: str, split: str) -> int:
-    """The examples in a split. Before a data set has been read, about as many as WikiSQL has."""
+    """The examples in a split: as the check counted them, or else as the config implies."""
     if surveys := _surveys(plan, name, split):
         return next(iter(surveys.values()))["n"]
     source = plan.study.experiments[name].data.splits[split]
-    if not isinstance(source, Synthetic) and source.lookups:
-        return source.lookups
-    if isinstance(source, File) and not source.n:
+    questions = source.n or (60_000 if split == "train" else 15_000)  # about WikiSQL's
+    if isinstance(source, Synthetic):
+        return questions
+    if isinstance(source, File) and not (source.n or source.lookups):
         with suppress(TabencError):  # the job that reads it will say what is wrong
-            return _questions_in(source.file, plan.checksums[str(source.file)])
-    return source.n or (60_000 if split == "train" else 15_000)
+            questions = _questions_in(source.file, plan.checksums[str(source.file)])
+    return (source.lookups or questions) + (source.comparisons or 0)
 
 
 @cache
