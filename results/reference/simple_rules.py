@@ -68,10 +68,17 @@ def seek_beside_a_decoy(table: Table, question: str) -> list[str]:
 
 
 def guess_the_column(table: Table, question: str) -> list[str]:
-    """The right rows' cells in the first column that the condition is not on."""
+    """The right rows' cells in the first other column that holds the fewest decoys."""
     selected, compared, values, limit = parse(table, question)
-    guessed = selected if compared in (None, selected) else int(compared == 0)
-    return [row[guessed] for row in table.rows if not values or row[compared] in values][:limit]
+    right = [i for i, row in enumerate(table.rows) if not values or row[compared] in values][:limit]
+    rest = [row for i, row in enumerate(table.rows) if i not in right]
+
+    def decoys(column: int) -> int:
+        return len({row[column] for row in rest} & set(values))
+
+    others = [column for column in range(len(table.header)) if column != compared]
+    guessed = selected if compared in (None, selected) else min(others, key=decoys)
+    return [table.rows[i][guessed] for i in right]
 
 
 def stems(text: str) -> list[str]:

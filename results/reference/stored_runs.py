@@ -97,7 +97,9 @@ class Study:
 
     def recorded(self, test_set: str) -> pd.DataFrame:
         """The rows of scores.csv for that test set, by the metric multiset."""
-        rows = pd.read_csv(HERE / self.name / "scores.csv", index_col=["encoding", "seed"])
+        rows = pd.read_csv(HERE / self.name / "scores.csv", dtype={"variant": "string"})
+        rows["encoding"] += ("+" + rows["variant"]).fillna("")  # as its folder is named
+        rows = rows.set_index(["encoding", "seed"])
         wanted = {"experiment": self.experiment, "test_set": test_set, "metric": "multiset"}
         return rows[(rows[list(wanted)] == pd.Series(wanted)).all(axis=1)].sort_index()
 

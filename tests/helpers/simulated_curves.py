@@ -11,7 +11,7 @@ from tabenc.config.study import Study
 
 TWELVE = {"T": "T0", "M": ["M0", "M1", "M3"], "PE": ["CPE", "TPE"], "B": "B0", "E": ["E0", "E1"]}
 RECIPE = {"steps": 3000, "validate_every": 100}
-LOOKUPS = {"rows": [3], "columns": [3], "templates": ["equals"], "decoys": True}
+LOOKUPS = {"rows": [3], "columns": [4], "templates": ["equals"], "decoys": True}
 PLATEAU = 55
 
 

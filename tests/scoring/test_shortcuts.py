@@ -153,6 +153,12 @@ def test_decoys_defeat_the_rules_that_ignore_the_conditions_column(sizes):
     assert 40 < found["seek in one column"] < 60  # it picks one of two columns
 
 
+@pytest.mark.parametrize(("columns", "expected"), [(3, 100), (4, 50), (6, 25)])
+def test_a_guess_at_the_column_avoids_the_conditions_and_the_decoys(columns, expected):
+    examples = generated("decoys", 400, columns=[columns], values=1_000_000)
+    assert accuracies(examples)["guess the column"] == pytest.approx(expected, abs=6)
+
+
 @pytest.mark.parametrize(
     ("question", "expected"),
     [
@@ -273,6 +279,14 @@ def test_a_set_that_is_too_easy_names_one_that_is_not(tmp_path, sets, easy, hard
     assert (easy_sets.too_easy(scored, "a"), easy_sets.harder_set(scored, "a")) == (easy, harder)
     warning = easy_sets.warning(scored, "a")
     assert advice in warning and "in_domain" in warning if easy else not warning
+
+
+def test_decoys_in_three_columns_are_too_easy(tmp_path):
+    experiment = synthetic(60, "decoys", encodings=["TAPAS"])
+    experiment["data"]["test"]["decoys"]["columns"] = [3]
+    study = Study.check({"experiments": {"a": experiment}}, "test")
+    score(study, folder := simulate(tmp_path, study))
+    assert "four columns or more" in easy_sets.warning(ScoredStudy(study, folder), "a")
 
 
 def test_an_easy_file_is_left_with_its_hard_examples(tmp_path):

@@ -60,6 +60,11 @@ def remedy(scored: ScoredStudy, experiment: str, test_set: str) -> str:
         shortcut = scored.shortcuts[experiment][harder]
         return f"The set {harder} can: its shortcut is {shortcut:.1f}%."
     source = scored.study.experiments[experiment].data.test[test_set]
+    if isinstance(source, Synthetic) and max(resolve(source).columns) < 4:
+        return (
+            "Use decoys in tables of four columns or more. With fewer, the selected column can be "
+            "told without reading its name."
+        )
     if isinstance(source, Synthetic) and not _has_decoys(source):
         return (
             "Add a test set that can: {synthetic: decoys}, with the rows, columns, values and "

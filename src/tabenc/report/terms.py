@@ -72,7 +72,7 @@ TERMS = {
     "(?i)ignore.where": ("ignore WHERE", "answers from the selected column without a look-up"),
     "(?i)guess.the.column": (
         "guess the column",
-        "finds the right rows, and gives the first other column",
+        "finds the right rows, and guesses which other column is asked for",
     ),
     "(?i)ignore.limit": ("ignore LIMIT", "answers as if a LIMIT after WHERE were not there"),
     "(?i)seek anywhere": ("seek anywhere", "looks for a condition's value in every column"),

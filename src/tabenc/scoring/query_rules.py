@@ -78,13 +78,20 @@ def ignore_where(table: Table, question: str) -> list[str] | None:
 def guess_column(table: Table, question: str) -> list[str] | None:
     """A guess that finds the rows which a query picks, but not the column to answer from.
 
-    It takes the first column that no condition is on, unless all are on the selected one.
+    Unless all conditions are on the selected column, it takes one that none is on. A decoy is never
+    in the selected column, so it takes the first with the fewest of the values in the other rows.
     """
     if not (parsed := _parse(table, question)) or not (place := selected_cells(table, question)):
         return None
-    (rows, column), names = place, _names(table)
-    if (compared := _compared(parsed[0]["where"] or "")) - {names[column]}:
-        column = next((at for at, name in enumerate(names) if name not in compared), 0)
+    (rows, column), names, where = place, _names(table), parsed[0]["where"] or ""
+    sought, others = set(map(value_of, _values(where))), set(range(len(table.rows))) - set(rows)
+
+    def decoys(at: int) -> int:
+        return len(sought.intersection(value_of(table.rows[row][at]) for row in others))
+
+    if (compared := _compared(where)) - {names[column]}:
+        free = [at for at, name in enumerate(names) if name not in compared]
+        column = min(free, key=decoys, default=0)
     return [table.rows[row][column] for row in rows if table.rows[row][column]]
 
 
