@@ -4,7 +4,7 @@
 title: Quick study
 device: cpu
 execution: {threads: 1}
-analysis: {terms: main, threshold: 80}
+analysis: {terms: main, threshold: 90}
 
 experiments:
   synthetic:
@@ -19,13 +19,14 @@ experiments:
       - T0-M1-CPE-BMATCH-E0
     seeds: [0, 1, 2]
     data:
-      # Each value that a query seeks is also in a wrong column, so no simple rule finds the answer.
+      # Each value that a query seeks is also in a wrong column. With four columns or more, as in
+      # the tests, no simple rule then finds the answer.
       train: &tables {synthetic: train, rows: [3, 4], columns: [3, 4], templates: [equals, in, limit], decoys: true}
       validation: {<<: *tables, synthetic: validation, n: 200}
       test:
-        taller: {<<: *tables, synthetic: structure, rows: [16], n: 300}
+        taller: {<<: *tables, synthetic: structure, rows: [16], columns: [4], n: 300}
         wider: {<<: *tables, synthetic: structure, columns: [8], n: 300}
-        in_domain: &lookups {<<: *tables, synthetic: decoys, n: 300}  # with no LIMIT
+        in_domain: &lookups {<<: *tables, synthetic: decoys, columns: [4], n: 300}  # with no LIMIT
         rows_shuffled: {<<: *lookups, shuffle: rows}
     model:
       answer: select
