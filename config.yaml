@@ -31,7 +31,7 @@ experiments:
         consistency: {synthetic: consistency, n: 2000}
         compositional: {synthetic: compositional, n: 2000}
         mixability: {synthetic: mixability, n: 2000}
-        decoys: {synthetic: decoys, n: 2000}  # not the paper's: look-ups that no simple rule solves
+        decoys: {synthetic: decoys, n: 2000}  # not the paper's: look-ups that need the condition's column
     model: {backbone: facebook/bart-base, max_tokens: 512}
     recipe: &synthetic_recipe
       steps: 200000

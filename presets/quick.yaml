@@ -20,7 +20,7 @@ experiments:
     seeds: [0, 1, 2]
     data:
       # Each value that a query seeks is also in a wrong column. With four columns or more, as in
-      # the tests, no simple rule then finds the answer.
+      # the tests, a model must then read the names of both columns.
       train: &tables {synthetic: train, rows: [3, 4], columns: [3, 4], templates: [equals, in, limit], decoys: true}
       validation: {<<: *tables, synthetic: validation, n: 200}
       test:

@@ -15,7 +15,7 @@ experiments:
       validation: {<<: *tables, synthetic: validation, n: 150}
       test:
         in_domain: {<<: *tables, synthetic: in_domain, n: 300}
-        decoys: {<<: *tables, synthetic: decoys, n: 300, rows: [4]}
+        decoys: {<<: *tables, synthetic: decoys, n: 300, rows: [4], columns: [4]}
         structure: {<<: *tables, synthetic: structure, n: 150, rows: [5, 6], columns: [5, 6]}
     model: {backbone: facebook/bart-base, max_answer_tokens: 32}
     recipe: &recipe

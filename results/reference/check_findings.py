@@ -13,7 +13,7 @@ from authors_sets import sets_of
 from simple_rules import same, word_overlap
 from statsmodels.formula.api import ols
 from statsmodels.stats.anova import anova_lm
-from stored_runs import SQL_RULES, Study, describe, examples_of
+from stored_runs import DECOY_RULES, SQL_RULES, Study, describe, examples_of
 
 FACTORS = ["T", "M", "PE", "B", "E"]
 LONGEST_WITH_DECOYS = 3  # values in a training answer: of four rows, a decoy takes one
@@ -142,7 +142,7 @@ def ability(study: Study) -> None:
             show(f"{test_set}, by the number of values in the answer", by_length)
         for name, part in parts.items():
             accuracies[f"{name} ({len(part)})"] = scores[part.index].mean(axis=1)
-            rules[name] = part[[*SQL_RULES, "beside a decoy"]].mean()
+            rules[name] = part[DECOY_RULES].mean()
     by_run = pd.DataFrame(accuracies)
     show("Mean accuracy", by_run.groupby("encoding").mean())
     show("The best run", by_run.max())
@@ -173,7 +173,7 @@ def relations(authors: Path | None) -> None:
         show(f"{experiment}: the mean of the seeds", by_bias.mean().T)
         show("The worst seed", by_bias.min().T)
     show("tabenc's shortcut", pd.Series({x: study.recorded(x)["shortcut"].iloc[0] for x in sets}))
-    rules = {x: describe(sets[x])[[*SQL_RULES, "beside a decoy"]].mean() for x in ("decoys", *tall)}
+    rules = {x: describe(sets[x])[DECOY_RULES].mean() for x in ("decoys", *tall)}
     show("The rules on decoys", pd.DataFrame(rules))
 
 

@@ -32,7 +32,7 @@ def main() -> None:
         taller.plot(by_rows, ".", color=colour, markersize=4, alpha=0.6)
         decoys.bar(place, seeds.loc["decoys"].mean(), color=colour, alpha=0.5)
         decoys.plot([place] * seeds.shape[1], seeds.loc["decoys"], ".", color=colour, markersize=4)
-    taller.plot(list(ROWS.values()), shortcuts[list(ROWS)], label="the best simple rule", **RULE)
+    taller.plot(list(ROWS.values()), shortcuts[list(ROWS)], label="the report's shortcut", **RULE)
     decoys.axhline(shortcuts["decoys"], **RULE)
     taller.set(xlabel="Rows of the test tables (training has up to 8)", ylim=(0, 103))
     taller.set(ylabel="Accuracy (%)", title="The paper's queries")

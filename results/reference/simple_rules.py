@@ -81,6 +81,24 @@ def guess_the_column(table: Table, question: str) -> list[str]:
     return [table.rows[i][guessed] for i in right]
 
 
+def guess_the_values(table: Table, question: str) -> list[str]:
+    """The answer for those values of the condition's column that have a decoy in one other column.
+
+    It reads both columns' names, and only counts the query's values. tabenc lacks this rule too.
+    """
+    selected, compared, values, limit = parse(table, question)
+    if not values:
+        return [row[selected] for row in table.rows][:limit]
+    count, present = len(set(values)), dict.fromkeys(row[compared] for row in table.rows)
+    repeated = [
+        [v for v in present if any(row[other] == v != row[compared] for row in table.rows)]
+        for other in range(len(table.header))
+        if other not in (selected, compared)
+    ]
+    guessed = min(repeated, key=lambda found: (len(found) < count, abs(len(found) - count)))[:count]
+    return [row[selected] for row in table.rows if row[compared] in guessed][:limit]
+
+
 def stems(text: str) -> list[str]:
     """The words of a text in lower case, without their commonest English endings."""
     words = re.findall(r"\w+", text.lower())

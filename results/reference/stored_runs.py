@@ -10,6 +10,7 @@ import pandas as pd
 import yaml
 from simple_rules import (
     guess_the_column,
+    guess_the_values,
     parse,
     same,
     seek_anywhere,
@@ -24,6 +25,7 @@ from tabenc.data.prepare import prepare
 
 HERE = Path(__file__).resolve().parent
 SQL_RULES = ["seek in one column", "seek anywhere", "guess the column"]
+DECOY_RULES = [*SQL_RULES, "beside a decoy", "guess the values"]  # the last two are not tabenc's
 
 
 def examples_of(preset: str, experiment: str, name: str, archive: str = "") -> list[Example]:
@@ -56,6 +58,7 @@ def describe(examples: list[Example]) -> pd.DataFrame:
                 "seek anywhere": 100 * same(seek_anywhere(table, question), answers),
                 "beside a decoy": 100 * same(seek_beside_a_decoy(table, question), answers),
                 "guess the column": 100 * same(guess_the_column(table, question), answers),
+                "guess the values": 100 * same(guess_the_values(table, question), answers),
             }
         )
     return pd.DataFrame(rows, [example.id for example in examples])

@@ -24,6 +24,8 @@ FINDINGS = ROOT / "results/reference/check_findings.py"
         ("seek_in_one_column", "SELECT team FROM w WHERE draws = 2", ["Ants", "Cats"]),
         ("seek_in_one_column", "SELECT team FROM w WHERE wins IN (2, 7)", ["Bees", "Cats"]),
         ("seek_beside_a_decoy", "SELECT team FROM w WHERE draws = 2", ["Ants", "Cats"]),
+        ("guess_the_column", "SELECT city FROM w WHERE draws = 2", ["Bees"]),
+        ("guess_the_values", "SELECT team FROM w WHERE draws = 7", ["Bees"]),
         ("word_overlap", "Which teams play in Rome?", ["Ants", "Cats"]),
         ("word_overlap", "How many teams play in Rome?", ["2"]),
         ("word_overlap", "What is the highest draw of a team in Rome?", ["7.0"]),

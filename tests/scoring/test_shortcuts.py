@@ -65,6 +65,12 @@ def test_ignoring_where(query, expected):
         ("SELECT C2 FROM w WHERE C0 = 99", []),
         ("SELECT C2 FROM w WHERE C2 = 6", ["6"]),
         ("SELECT C2 FROM w WHERE C0 != 1", ["5"]),
+        ("SELECT C2 FROM w WHERE C0 IN (1, 5)", ["2"]),  # C1 and C2 both hold a 5
+        ("SELECT C1 FROM w WHERE C0 IN (1, 2)", ["2"]),  # a 2 in the right row is no decoy
+        ("SELECT C1 FROM w WHERE C0 IN (4, 2)", ["6"]),
+        ("SELECT C2 FROM w WHERE C0 BETWEEN 0 AND 1", ["2"]),
+        ("SELECT C2 FROM w WHERE C0 NOT IN (4, 7)", ["2"]),
+        ("SELECT C2 FROM w WHERE C0 LIKE '1' OR C0 = 'C1 is'", ["2"]),
         ("SELECT C2 FROM w WHERE C9 = 1", None),
         ("which is first?", None),
     ],

@@ -60,15 +60,12 @@ def remedy(scored: ScoredStudy, experiment: str, test_set: str) -> str:
         shortcut = scored.shortcuts[experiment][harder]
         return f"The set {harder} can: its shortcut is {shortcut:.1f}%."
     source = scored.study.experiments[experiment].data.test[test_set]
-    if isinstance(source, Synthetic) and max(resolve(source).columns) < 4:
-        return (
-            "Use decoys in tables of four columns or more. With fewer, the selected column can be "
-            "told without reading its name."
-        )
-    if isinstance(source, Synthetic) and not _has_decoys(source):
+    if isinstance(source, Synthetic) and (
+        not _has_decoys(source) or min(resolve(source).columns) < 4
+    ):
         return (
             "Add a test set that can: {synthetic: decoys}, with the rows, columns, values and "
-            "shuffle_header of the training tables."
+            "shuffle_header of the training tables, which then need four columns or more."
         )
     place = {"experiment": experiment, "test_set": test_set, "metric": scored.metric(experiment)}
     if hard := where(scored.scores, **place)["hard_n"].iloc[0]:

@@ -17,7 +17,9 @@ _QUERY = re.compile(
     r"(?:\slimit\s+(?P<limit>\d+))?[\s;]*",
     re.IGNORECASE | re.DOTALL,
 )
-_COMPARED = re.compile(r"(\w+)\s*(?:[!=<>]|\sin\b)", re.IGNORECASE)
+_COMPARED = re.compile(
+    r"(\w+)\s*(?:[!=<>]|\s(?:not\s+)?(?:in|between|like|glob|is)\b)", re.IGNORECASE
+)
 _TEXT, _NUMBER = r"'(?:[^']|'')*'", r"-?\d+(?:\.\d+)?"
 _VALUE = re.compile(rf"{_TEXT}|(?<![\w.]){_NUMBER}\b")
 # A column, and the value, list or subquery that it must equal or differ from.
@@ -179,7 +181,7 @@ def _names(table: Table) -> list[str]:
 
 
 def _compared(where: str) -> set[str]:
-    return {name.lower() for name in _COMPARED.findall(where)}
+    return {name.lower() for name in _COMPARED.findall(re.sub(_TEXT, "''", where))}
 
 
 def _values(sql: str) -> list[str]:
