@@ -97,27 +97,23 @@ def grid_generalisation(study: Study) -> None:
 
 
 def llm(study: Study) -> None:
-    for test_set in ("larger", "in_domain"):
+    curves = study.curves()
+    reached = (curves >= 80).idxmax(axis=1).where((curves >= 80).any(axis=1))
+    show("The best validation", curves.max(axis=1).unstack("seed"))
+    show("Steps to 80%", reached.unstack("seed"))
+    for test_set in ("in_domain", "taller", "wider", "no_decoys"):
         scores, queries = study.score(test_set)
-        beside_rules(test_set, scores, queries)
         seeds = scores.mean(axis=1).unstack("seed")
-        show("By seed", seeds.assign(mean=seeds.mean(axis=1)))
-
-    def pooled(table: pd.DataFrame) -> pd.DataFrame:
-        return table.apply(by_factor).groupby(["M", "PE"]).mean()
-
-    side = queries["side"].map({-1: "left", 0: "in", 1: "right"})
-    show("In domain, where the answer lies from the condition's column", side.value_counts())
-    show("Accuracy there", pooled(scores.T.groupby(side).mean().T))
-    show("The rules there", queries[SQL_RULES].groupby(side).mean().T)
-    show("Validation by step", pooled(study.curves()))
-    plain, shuffled = (
-        study.predictions(name).map(sorted) for name in ("in_domain", "rows_shuffled")
-    )
-    changed = 100 * (plain != shuffled).mean(axis=1)
-    show("Answers that a shuffle of rows changes", changed.groupby("encoding").mean())
-    tokens = study.predictions("in_domain", "input_tokens").mean(axis=1)
-    show("Tokens", by_factor(tokens).groupby("T").mean())
+        show(f"{test_set}, {len(queries)} examples", seeds.assign(mean=seeds.mean(axis=1)))
+        show("The rules", queries[DECOY_RULES].mean())
+        several = scores.loc[:, queries["answer length"] > 1]
+        print(
+            f"{several.shape[1]} answers have several values; at best {several.mean(axis=1).max()}"
+        )
+        side = queries["side"].map({-1: "left", 0: "in", 1: "right"})
+        by_side = scores.groupby("encoding").mean().T.groupby(side).mean().T
+        by_side.loc["examples"] = side.value_counts()
+        show("By where the answer lies from the condition's column", by_side)
 
 
 def ability(study: Study) -> None:

@@ -19,7 +19,7 @@ from tabenc.pipeline.commands.init import init
 RUNS = {"config.yaml": 514, "presets/quick.yaml": 24, "presets/small.yaml": 120}
 RUNS |= {"presets/real.yaml": 6, "presets/grid.yaml": 360, "presets/wikisql.yaml": 37}
 RUNS |= {"presets/relations.yaml": 65}
-RUNS |= {"presets/llm.yaml": 16, "presets/llm-gpu.yaml": 96, "presets/ability.yaml": 60}
+RUNS |= {"presets/llm.yaml": 18, "presets/llm-gpu.yaml": 96, "presets/ability.yaml": 60}
 CONDA_ENV = ROOT / "workflow/envs/tabenc.yaml"
 SCHEMA = json.loads((ROOT / "workflow/config.schema.json").read_text())
 
