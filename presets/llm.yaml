@@ -22,7 +22,7 @@ experiments:
         in_domain: {<<: *tables, synthetic: in_domain, n: 200}
         taller: {<<: *tables, synthetic: structure, rows: [8], n: 100}
         wider: {<<: *tables, synthetic: structure, columns: [6], n: 100}
-        no_decoys: {<<: *tables, synthetic: in_domain, decoys: false, n: 100}  # shows that the value is read
+        no_decoys: {<<: *tables, synthetic: in_domain, decoys: false, n: 100}  # tests whether the value is read
     model:
       backbone: HuggingFaceTB/SmolLM2-135M
       lora: {rank: 8, layers: [q_proj, k_proj, v_proj, o_proj]}
