@@ -1,6 +1,7 @@
 import copy
 from pathlib import Path
 
+import decoders
 import pytest
 import tiny
 import torch
@@ -52,6 +53,18 @@ def test_every_encoding_of_a_seed_sees_the_same_examples_in_the_same_order():
         != batches().examples.of_step(5)
         != batches().examples.of_step(6)
     )
+
+
+def test_a_tied_head_counts_once_among_the_parameters_in_bf16(tmp_path):
+    stock = decoders.saved("llama", tmp_path / "llama", tie_word_embeddings=True)
+    model = {"scratch": None, "backbone": str(tmp_path / "llama"), "lora": {"rank": 2}}
+    config = tiny.config(model=model | {"max_tokens": 200}, recipe={"steps": 1})
+    config["execution"]["precision"] = "bf16"
+    plan = tiny.plan(tmp_path / "study", config)
+    tiny.train(plan, *plan.study.runs())
+    record = read_json(plan.folder.run(*plan.study.runs()) / "run.json")
+    assert record["precision"] == "bf16"
+    assert record["parameters"] - record["trained_parameters"] == stock.num_parameters()
 
 
 def test_lessons_come_first():

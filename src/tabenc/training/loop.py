@@ -71,6 +71,7 @@ class Trainer:
         )
         if spec.init_from:
             model_io.start_from(self.model, spec.init_from)
+        self.size = sum(map(torch.numel, self.model.parameters()))  # before bf16 unties the head
         self.model.run_as(execution)
         self.model.to(device).train()
         torch.manual_seed(spec.seed)  # dropout does not depend on how many weights were drawn
@@ -233,7 +234,7 @@ class Trainer:
             "best_step": progress.best_step,
             "best_accuracy": progress.best_accuracy,
             "most_tokens_a_pass": self.step.most_tokens,
-            "parameters": sum(parameter.numel() for parameter in self.model.parameters()),
+            "parameters": self.size,
             "trained_parameters": sum(map(torch.numel, self.step.parameters)),
             "decoder_only": self.model.reader.decoder_only,
             "model": self.model.reader.settings.model_dump(mode="json"),
