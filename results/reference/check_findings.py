@@ -37,6 +37,18 @@ def by_factor(accuracy: pd.Series) -> pd.Series:
     return accuracy.set_axis(pd.MultiIndex.from_tuples(keys, names=[*FACTORS, "seed"]))
 
 
+def by_seed(scores: pd.DataFrame) -> pd.DataFrame:
+    """Each encoding's accuracy with each seed, and their mean."""
+    seeds = scores.mean(axis=1).unstack("seed")
+    return seeds.assign(mean=seeds.mean(axis=1))
+
+
+def steps_to(threshold: float, curves: pd.DataFrame) -> pd.Series:
+    """Each run's first step with that validation accuracy, or infinity."""
+    passed = curves >= threshold
+    return passed.idxmax(axis=1).where(passed.any(axis=1), np.inf)
+
+
 def gain(accuracy: pd.Series, factor: str, level: str, baseline: str) -> pd.Series:
     """The difference between each two runs that differ only in that factor."""
     levels = by_factor(accuracy).unstack(factor)
@@ -98,13 +110,11 @@ def grid_generalisation(study: Study) -> None:
 
 def llm(study: Study) -> None:
     curves = study.curves()
-    reached = (curves >= 80).idxmax(axis=1).where((curves >= 80).any(axis=1))
     show("The best validation", curves.max(axis=1).unstack("seed"))
-    show("Steps to 80%", reached.unstack("seed"))
+    show("Steps to 80%", steps_to(80, curves).unstack("seed"))
     for test_set in ("in_domain", "taller", "wider", "no_decoys"):
         scores, queries = study.score(test_set)
-        seeds = scores.mean(axis=1).unstack("seed")
-        show(f"{test_set}, {len(queries)} examples", seeds.assign(mean=seeds.mean(axis=1)))
+        show(f"{test_set}, {len(queries)} examples", by_seed(scores))
         show("The rules", queries[DECOY_RULES].mean())
         several = scores.loc[:, queries["answer length"] > 1]
         print(
@@ -118,8 +128,7 @@ def llm(study: Study) -> None:
 
 def ability(study: Study) -> None:
     curves = study.curves()
-    reached = (curves >= 90).idxmax(axis=1).where((curves >= 90).any(axis=1), np.inf)
-    runs = pd.DataFrame({"at 100": curves.max(axis=1) == 100, "steps to 90": reached})
+    runs = pd.DataFrame({"at 100": curves.max(axis=1) == 100, "steps to 90": steps_to(90, curves)})
     by_encoding = runs.groupby("encoding").agg({"at 100": "sum", "steps to 90": "median"})
     show("Runs that answer all of validation, and the median steps to 90%", by_encoding)
 
@@ -179,8 +188,7 @@ def selecting_on_wikisql(archive: str) -> None:
         # This script's `same` does not know every spelling of a number that tabenc's metric does.
         scores = Study("wikisql", experiment).verdicts("wikisql", examples, points=0.3)
         overlap = [100 * same(word_overlap(e.table, e.question), e.answers) for e in examples]
-        seeds = scores.mean(axis=1).unstack("seed")
-        show(f"{experiment}, {len(examples)} questions", seeds.assign(mean=seeds.mean(axis=1)))
+        show(f"{experiment}, {len(examples)} questions", by_seed(scores))
         print(f"Word overlap: {np.mean(overlap):.1f}")
         if experiment == "cells":
             both = pd.DataFrame({"the model": scores.mean().to_numpy(), "word overlap": overlap})
