@@ -34,25 +34,31 @@ def columns_of_decoys(example):
     values=st.sampled_from([50, 1000]),
     shuffle=st.sampled_from([None, "rows", "columns"]),
     shuffle_header=st.booleans(),
+    decoys=st.sampled_from([True, "every_row"]),
     index=st.integers(0, 10**12),
 )
 def test_each_value_has_a_decoy_and_the_answer_is_sqlites(name, rows, columns, index, **settings):
-    source = Synthetic(
-        synthetic=name, decoys=name != "decoys", rows=[rows], columns=[columns], **settings
-    )
+    source = Synthetic(synthetic=name, rows=[rows], columns=[columns], **settings)
     example = Generator(source)[index]
     selected, compared, values = parts(example)
     assert selected != compared
     assert values <= {row[compared] for row in example.table.rows}
     assert columns_of_decoys(example)
+    if settings["decoys"] == "every_row":
+        every = {row[compared] for row in example.table.rows} - {""}
+        assert any(
+            every <= {row[column] for row in example.table.rows if row[column] != row[compared]}
+            for column in columns_of_decoys(example)
+        )
     assert example.answers == sqlite_answers(example.table, example.question)
     cells = [[int(cell or -1) for cell in row] for row in example.table.rows]
     assert split_of(cells) == (name if name in ("train", "validation") else "test")
 
 
-def test_no_place_tells_the_decoy_from_the_match():
+@pytest.mark.parametrize("decoys", [True, "every_row"])
+def test_no_place_tells_the_decoy_from_the_match(decoys):
     unrepeated = {"values": 1_000_000, "rows": [4], "templates": ["equals"]}
-    source = Synthetic(synthetic="train", decoys=True, n=1500, **unrepeated)
+    source = Synthetic(synthetic="train", decoys=decoys, n=1500, **unrepeated)
     rows, leftmost = [], []
     for example in Generator(source):
         _, compared, (value,) = parts(example)

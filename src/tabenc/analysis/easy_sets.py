@@ -61,10 +61,11 @@ def remedy(scored: ScoredStudy, experiment: str, test_set: str) -> str:
         return f"The set {harder} can: its shortcut is {shortcut:.1f}%."
     source = scored.study.experiments[experiment].data.test[test_set]
     if isinstance(source, Synthetic) and (
-        not _has_decoys(source) or min(resolve(source).columns) < 4
+        resolve(source).decoys != "every_row" or min(resolve(source).columns) < 4
     ):
+        added = "synthetic: decoys" + ", decoys: every_row" * _has_decoys(source)
         return (
-            "Add a test set that can: {synthetic: decoys}, with the rows, columns, values and "
+            f"Add a test set that can: {{{added}}}, with the rows, columns, values and "
             "shuffle_header of the training tables, which then need four columns or more."
         )
     place = {"experiment": experiment, "test_set": test_set, "metric": scored.metric(experiment)}
@@ -75,4 +76,4 @@ def remedy(scored: ScoredStudy, experiment: str, test_set: str) -> str:
 
 
 def _has_decoys(source: Source) -> bool:
-    return isinstance(source, Synthetic) and resolve(source).decoys
+    return isinstance(source, Synthetic) and bool(resolve(source).decoys)

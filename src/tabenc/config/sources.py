@@ -22,6 +22,7 @@ Shuffle = Annotated[
     Literal["rows", "columns"] | None,
     Field(description="The same questions, with each table's rows or columns in another order."),
 ]
+Decoys = bool | Literal["every_row"]
 Probability = Annotated[float, Field(ge=0, le=1)]
 Sizes = Annotated[tuple[PositiveInt, ...], Field(min_length=1)]
 
@@ -45,9 +46,10 @@ class Synthetic(Section):
     missing: Annotated[float, Field(ge=0, lt=1)] | None = Field(
         default=None, description="The probability that a cell is empty."
     )
-    decoys: bool = Field(
+    decoys: Decoys = Field(
         default=False,
-        description="Each value that a look-up seeks is also in a row that it rejects.",
+        description="Each value that a look-up seeks is also in a row that it rejects. With "
+        "every_row, each other value of that column stands twice too.",
     )
     shuffle: Shuffle = None
 

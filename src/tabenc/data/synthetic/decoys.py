@@ -1,6 +1,7 @@
 """Look-ups with decoys: each value of the condition also stands where the query does not ask.
 
 All the decoys of a query are in one column, so only its name tells the condition's column from it.
+With `every_row`, the values that are not sought have decoys too, so none gives the query away.
 """
 
 from tabenc.core.errors import TabencError
@@ -21,11 +22,22 @@ def draw(
         values = [draws.choice(present) for _ in range(count)]
         distinct = list(dict.fromkeys(values))
         # A row with no cell to select would add nothing to a wrong answer.
-        free = [row for row in rows if row[compared] not in values and row[selected] != cells.EMPTY]
+        free = [
+            number
+            for number, row in enumerate(rows)
+            if row[compared] not in values and row[selected] != cells.EMPTY
+        ]
         if len(free) < len(distinct):
             continue
-        for row, value in zip(draws.sample(free, len(distinct)), distinct, strict=True):
-            row[third] = value
+        decoys = dict(zip(draws.sample(free, len(distinct)), distinct, strict=True))
+        if settings.decoys == "every_row":
+            unsought = [value for value in dict.fromkeys(present) if value not in values]
+            left = [number for number in range(height) if number not in decoys]
+            decoys.update(zip(draws.sample(left, len(unsought)), unsought, strict=True))
+            if any(rows[number][compared] == value for number, value in decoys.items()):
+                continue
+        for number, value in decoys.items():
+            rows[number][third] = value
         if cells.split_of(rows) == settings.split:
             listed = ", ".join(map(str, values))
             test = f"IN ({listed})" if template == "in" else f"= {listed}"

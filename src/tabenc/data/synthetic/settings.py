@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from math import comb
 
-from tabenc.config.sources import Synthetic
+from tabenc.config.sources import Decoys, Synthetic
 from tabenc.core.errors import TabencError
 from tabenc.data.synthetic.templates import COMPOSITIONAL, LOOKUPS, TEMPLATES, TRAINING
 from tabenc.data.tables.limits import TABLE
@@ -24,7 +24,7 @@ class Settings:
     similarity: float
     repetition: tuple[float, ...]  # R of the consistency set, drawn for each table
     missing: float
-    decoys: bool
+    decoys: Decoys
 
 
 def resolve(source: Synthetic) -> Settings:
