@@ -22,9 +22,17 @@ from tabenc.data.synthetic import Generator
 from tabenc.scoring.constant import answer_labels, best_constant
 from tabenc.scoring.improving import still_improving
 from tabenc.scoring.metrics import METRICS, multiset
-from tabenc.scoring.query_rules import guess_column, ignore_where, seek_anywhere, seek_in_one_column
+from tabenc.scoring.query_rules import (
+    guess_column,
+    guess_value,
+    ignore_where,
+    is_lookup,
+    seek_anywhere,
+    seek_in_one_column,
+)
 from tabenc.scoring.scored_study import ScoredStudy
 from tabenc.scoring.shortcuts import RULES, Shortcuts, guesses
+from tabenc.scoring.taught import Taught
 from tabenc.scoring.word_overlap import word_overlap
 
 NUMBERS = Table(["C0", "C1"], [["1", "7"], ["2", ""], ["3", "9"], ["4", "8"]])
@@ -166,6 +174,45 @@ def test_a_guess_at_the_column_avoids_the_conditions_and_the_decoys(columns, exp
 
 
 @pytest.mark.parametrize(
+    ("query", "expected"),
+    [
+        ("SELECT C0 FROM w WHERE C1 = 2", ["20"]),
+        ("SELECT C0 FROM w WHERE C1 = 99", ["20"]),  # it never reads the value
+        ('select "c0" from t where c1 in (6, 6.0, 4) limit 1', ["20"]),
+        ("SELECT C2 FROM w WHERE C1 = 4", ["2", "it's"]),  # 1 is in C0 too, and 4 in its own row
+        ("SELECT C0 FROM w LIMIT 2", ["10", "20"]),
+        ("SELECT C0 FROM w WHERE C0 = 10", None),
+        ("SELECT C0 FROM w WHERE C1 != 2", None),
+        ("SELECT C0 FROM w WHERE C1 = 2 OR C1 = 4", None),
+        ("SELECT C0 FROM w WHERE C9 = 2", None),
+        ("which is first?", None),
+    ],
+)
+def test_guessing_the_value(query, expected):
+    table = Table(SOUGHT.header, SOUGHT.rows[:4])
+    assert guess_value(table, query) == expected
+
+
+@pytest.mark.parametrize("decoys", [False, True, "every_row"])
+def test_guessing_the_value_equals_another_implementation(oracle, decoys):
+    tables = {"rows": [3, 6], "columns": [3, 5], "values": 20, "templates": ["equals", "in"]}
+    examples = generated("train", decoys=decoys, **tables)
+    examples = [e for e in examples if is_lookup(e.table, e.question)]
+    found = [guess_value(e.table, e.question) for e in examples]
+    assert found == [oracle["guess_the_values"](e.table, e.question) for e in examples]
+    assert any(found) and found != [e.answers for e in examples]
+
+
+@pytest.mark.parametrize(("decoys", "expected"), [(True, 100), ("every_row", 25)])
+def test_a_decoy_in_every_row_leaves_a_guess_at_the_value_to_chance(decoys, expected):
+    tables = {"rows": [4], "values": 1_000_000, "templates": ["equals"]}
+    training = [generated("train", decoys=True, **tables)]
+    found = accuracies(generated("decoys", 400, decoys=decoys, **tables), training)
+    assert found["guess the value"] == pytest.approx(expected, abs=6)
+    assert found["seek in one column"] == pytest.approx(50, abs=6)
+
+
+@pytest.mark.parametrize(
     ("question", "expected"),
     [
         ("What is the home team of New York?", ["Bears"]),
@@ -190,7 +237,7 @@ def test_word_overlap(question, expected):
 def test_any_question_about_any_table_gets_texts_or_nothing(question, cell):
     table = Table([cell, "C0"], [[cell, cell]] * 2)
     for text in (question, f"average {question}", f"SELECT C0 FROM w WHERE {question}"):
-        for rule in RULES.values():
+        for rule in (*RULES.values(), guess_value):
             assert all(isinstance(value, str) for value in rule(table, text) or ())
 
 
@@ -222,8 +269,8 @@ def test_what_counts_as_a_few_labels():
     assert not answer_labels(answered(*"abca"))  # a small set of any kind has few answers
 
 
-def accuracies(examples):
-    return Shortcuts.of(examples, guesses(examples, lambda: False), multiset).accuracies
+def accuracies(examples, training=()):
+    return Shortcuts.of(examples, guesses(examples, Taught(lambda: training)), multiset).accuracies
 
 
 def test_the_rules_on_public_data(public_data, oracle):
@@ -315,6 +362,18 @@ def test_ignoring_limit_is_a_shortcut_only_if_training_lacks_it(tmp_path, templa
     found = rules.set_index("rule")["accuracy"]
     assert found.get("ignore LIMIT") == (row.limit_baseline if counts else None)
     assert row.shortcut == found.max()
+
+
+@pytest.mark.parametrize(("decoys", "counts"), [(False, False), (True, True), ("every_row", False)])
+def test_guessing_the_value_is_a_shortcut_only_if_it_works_in_training(tmp_path, decoys, counts):
+    first = synthetic(60, "decoys", encodings=["TAPAS"])
+    first["data"]["train"]["decoys"] = decoys
+    later = synthetic(60, "decoys", encodings=["TAPAS"], init_from="first")
+    study = Study.check({"experiments": {"first": first, "later": later}}, "test")
+    score(study, folder := simulate(tmp_path, study))
+    rules = pd.read_csv(folder.scores)["shortcut_rule"].tolist()
+    assert rules == ["guess the value" if counts else "seek in one column"] * 2
+    assert ("decoys: every_row" in easy_sets.warning(ScoredStudy(study, folder), "first")) == counts
 
 
 @pytest.mark.parametrize(

@@ -100,7 +100,7 @@ def score(
     ] = None,
     validation: Annotated[
         Path | None,
-        Option(help="Examples like training's, to tell whether ignoring LIMIT is a shortcut."),
+        Option(help="Examples like training's, to tell which shortcuts a model could learn."),
     ] = None,
     extensions: Extensions = None,
 ) -> None:
@@ -114,12 +114,12 @@ def score(
     from tabenc.data.examples import read_examples
     from tabenc.data.predictions import read_predictions
     from tabenc.data.synthetic import limit_baseline
-    from tabenc.data.synthetic.baseline import limits_after_where
     from tabenc.scoring.constant import answer_labels
     from tabenc.scoring.leaks import table_numbers
     from tabenc.scoring.metrics import METRICS, pair
     from tabenc.scoring.replies import read_again
     from tabenc.scoring.shortcuts import Shortcuts, guesses
+    from tabenc.scoring.taught import Taught
     from tabenc.tokens.free_text import READINGS
 
     load_extensions(extensions)
@@ -133,7 +133,7 @@ def score(
         pairs = [(one, read_again(one, found, READINGS[reading])) for one, found in pairs]
     verdicts = [not found.unread and METRICS[metric](one, found.prediction) for one, found in pairs]
     seen = read_examples(validation) if validation else []
-    shortcuts = Shortcuts.of(gold, guesses(gold, lambda: limits_after_where(seen)), METRICS[metric])
+    shortcuts = Shortcuts.of(gold, guesses(gold, Taught(lambda: [seen])), METRICS[metric])
     by_label: dict[str, list[float]] = {}
     for label, verdict in zip(answer_labels(gold) or (), verdicts, strict=False):
         by_label.setdefault(label, []).append(verdict)

@@ -74,6 +74,10 @@ TERMS = {
         "guess the column",
         "finds the right rows, and guesses which other column is asked for",
     ),
+    "(?i)guess.the.value": (
+        "guess the value",
+        "reads both columns' names, and takes a value that stands twice for the one that is sought",
+    ),
     "(?i)ignore.limit": ("ignore LIMIT", "answers as if a LIMIT after WHERE were not there"),
     "(?i)seek anywhere": ("seek anywhere", "looks for a condition's value in every column"),
     "(?i)seek in one column": (
@@ -209,9 +213,9 @@ def _generated(source: Synthetic) -> str:
     text += f" on generated tables of {_sizes(settings.rows)} rows and "
     text += f"{_sizes(settings.columns)} columns"
     text += ", where one value is often repeated" * any(settings.repetition)
-    text += (
-        ", where each value that a look-up seeks has a decoy in another column" * settings.decoys
-    )
+    if settings.decoys:
+        which = "of the condition's column" if settings.decoys == "every_row" else "that is sought"
+        text += f", where each value {which} has a decoy in another column"
     text += f", with {settings.missing:.0%} of the cells empty" * bool(settings.missing)
     if settings.similarity or source.synthetic == "mixability":
         text += ", where a cell follows from the one on its left with probability "

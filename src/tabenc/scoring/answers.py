@@ -55,7 +55,7 @@ class TestSet:
 
     @cached_property
     def guesses(self) -> Guesses:
-        return guesses(self.examples, lambda: self.seen.trained_on_limits)
+        return guesses(self.examples, self.seen.taught)
 
     @cached_property
     def shortcuts(self) -> dict[str, Shortcuts]:

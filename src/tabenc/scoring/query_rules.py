@@ -98,6 +98,42 @@ def guess_column(table: Table, question: str) -> list[str] | None:
 
 
 @_with_plain_names
+def guess_value(table: Table, question: str) -> list[str] | None:
+    """A look-up's answer if it sought those values of its condition's column that have decoys.
+
+    It only counts the query's values, and takes the decoys from the column that has just enough.
+    """
+    if not (parsed := _parse(table, question)):
+        return None
+    query, selected = parsed
+    if not query["where"]:
+        return ignore_where(table, question)
+    if (compared := _looked_up(table, query)) is None:
+        return None
+    count = len(_values(query["where"]))
+    keys = [value_of(row[compared]) for row in table.rows]
+
+    def with_decoys_in(column: int) -> list[Value]:
+        pairs = zip(table.rows, keys, strict=True)
+        decoys = {value for row, key in pairs if (value := value_of(row[column])) != key}
+        return [key for key in dict.fromkeys(keys) if key in decoys and key != ""]
+
+    others = [at for at in range(len(table.header)) if at not in (selected, compared)]
+    found = map(with_decoys_in, others)
+    best = min(found, key=lambda own: (len(own) < count, abs(len(own) - count)), default=[])
+    rows = [row for row, key in zip(table.rows, keys, strict=True) if key in best[:count]]
+    rows = rows[: int(query["limit"])] if query["limit"] else rows
+    return [row[selected] for row in rows if row[selected]]
+
+
+@_with_plain_names
+def is_lookup(table: Table, question: str) -> bool:
+    """Whether the question is a query whose one condition is `=` or `IN`, on another column."""
+    parsed = _parse(table, question)
+    return bool(parsed and parsed[0]["where"] and _looked_up(table, parsed[0]) is not None)
+
+
+@_with_plain_names
 def seek_anywhere(table: Table, question: str) -> list[str] | None:
     """The query's answer if a condition's values may stand in any column but the selected one."""
     return _seek(table, question, lambda matches: matches)
@@ -174,6 +210,15 @@ def _parse(table: Table, question: str) -> tuple[re.Match[str], int] | None:
     if not query or query["column"].lower() not in names:
         return None
     return query, names.index(query["column"].lower())
+
+
+def _looked_up(table: Table, query: re.Match[str]) -> int | None:
+    """The place of the column in which a look-up seeks its values."""
+    condition, names = _CONDITION.fullmatch(query["where"].strip()), _names(table)
+    if not condition or condition["negated"]:
+        return None
+    name = condition["column"].lower()
+    return names.index(name) if name in names and name != query["column"].lower() else None
 
 
 def _names(table: Table) -> list[str]:

@@ -79,7 +79,7 @@ def score_experiment(
     if finished:
         seen = Seen(study, folder, experiment)
     if finished and seen.validation:
-        guessed = guesses(seen.validation, lambda: seen.trained_on_limits)
+        guessed = guesses(seen.validation, seen.taught)
         on_validation = {"multiset": Shortcuts.of(seen.validation, guessed, METRICS["multiset"])}
         rows["shortcuts"] += _of_rules(on_validation, experiment=experiment, split="validation")
 

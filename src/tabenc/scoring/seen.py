@@ -11,9 +11,9 @@ from tabenc.config.study import Study
 from tabenc.core.table import Example
 from tabenc.data.examples import iter_examples, read_examples
 from tabenc.data.synthetic import Generator
-from tabenc.data.synthetic.baseline import limits_after_where
 from tabenc.data.synthetic.templates import BUILT_IN
 from tabenc.scoring.leaks import met_before
+from tabenc.scoring.taught import Taught
 
 # So many examples stand for a stream with no end: for its kinds of query, and its longest answer.
 QUERY_SAMPLE, LENGTH_SAMPLE = 2000, 20_000
@@ -61,20 +61,24 @@ class Seen:
         validates = study.experiments[experiment].data.validation
         path = folder.examples(experiment, "validation")
         self.validation = read_examples(path) if validates else []
+        self.taught = Taught(self._sources)
 
-    @cached_property
-    def trained_on_limits(self) -> bool:
-        """Whether training has a LIMIT after a WHERE."""
-        data = self.study.experiments[self.experiment].data
-        return any(
-            limits_after_where(
-                islice(Generator(source), QUERY_SAMPLE)
-                if isinstance(source, Synthetic)
-                else iter_examples(self.folder.examples(self.experiment, "train"))
-            )
-            for source in (data.train, *(lesson.train for lesson in data.curriculum))
-            if source
-        )
+    def _sources(self) -> Iterator[Iterable[Example]]:
+        """The examples of each source of training, with lessons and `init_from`."""
+        for name in self._lineage():
+            data = self.study.experiments[name].data
+            for source in (data.train, *(lesson.train for lesson in data.curriculum)):
+                if isinstance(source, Synthetic):
+                    yield islice(Generator(source), QUERY_SAMPLE)
+                elif source and (path := self.folder.examples(name, "train")).exists():
+                    yield iter_examples(path)
+
+    def _lineage(self) -> Iterator[str]:
+        """The experiment, and each whose weights it starts from."""
+        name: str | None = self.experiment
+        while name:
+            yield name
+            name = self.study.experiments[name].init_from
 
     def has_smaller_tables(self, examples: Sequence[Example]) -> bool:
         """Whether there was training, with fewer rows or columns than one of these examples has."""
@@ -91,11 +95,7 @@ class Seen:
     @cached_property
     def _extents(self) -> list[Extent | StreamExtent]:
         """That of each source of training, with lessons and `init_from`, unless a file is gone."""
-        found: list[Extent | StreamExtent | None] = []
-        name: str | None = self.experiment
-        while name:
-            found += self._extents_of(name)
-            name = self.study.experiments[name].init_from
+        found = [one for name in self._lineage() for one in self._extents_of(name)]
         return [one for one in found if one] if all(found) else []
 
     def _extents_of(self, name: str) -> Iterator[Extent | StreamExtent | None]:

@@ -10,6 +10,7 @@ from tabenc.data.synthetic.baseline import answers_ignoring_limit, limits_after_
 from tabenc.scoring import query_rules
 from tabenc.scoring.constant import answer_labels, best_constant
 from tabenc.scoring.metrics import Metric
+from tabenc.scoring.taught import Taught
 from tabenc.scoring.word_overlap import word_overlap
 
 Rule = Callable[[Table, str], list[str] | None]  # None where it does not apply to the question
@@ -21,18 +22,20 @@ RULES: dict[str, Rule] = {
     "seek in one column": query_rules.seek_in_one_column,
     "word overlap": word_overlap,
 }
-IGNORE_LIMIT, ONE_ANSWER = "ignore LIMIT", "one answer for all"
+IGNORE_LIMIT, GUESS_VALUE, ONE_ANSWER = "ignore LIMIT", "guess the value", "one answer for all"
 
 
-def guesses(examples: Sequence[Example], trained_on_limits: Callable[[], bool]) -> Guesses:
+def guesses(examples: Sequence[Example], taught: Taught) -> Guesses:
     """The answers of each rule that reads the question, and applies to any of these.
 
-    `trained_on_limits` says whether training has LIMIT after WHERE. If so, ignoring that is no
-    shortcut: it is the rest of the task, done right.
+    If training has LIMIT after WHERE, ignoring that is no shortcut: it is the rest of the task,
+    done right. Guessing the value is one only if it works in training, which alone could teach it.
     """
     rules = dict(RULES)
-    if limits_after_where(examples) and not trained_on_limits():
+    if limits_after_where(examples) and not taught.limits:
         rules[IGNORE_LIMIT] = answers_ignoring_limit
+    if any(query_rules.is_lookup(e.table, e.question) for e in examples) and taught.guessing_values:
+        rules[GUESS_VALUE] = query_rules.guess_value
     every = {name: [rule(e.table, e.question) for e in examples] for name, rule in rules.items()}
     return {name: own for name, own in every.items() if any(one is not None for one in own)}
 
