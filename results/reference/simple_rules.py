@@ -84,7 +84,7 @@ def guess_the_column(table: Table, question: str) -> list[str]:
 def guess_the_values(table: Table, question: str) -> list[str]:
     """The answer for those values of the condition's column that have a decoy in one other column.
 
-    It reads both columns' names, and only counts the query's values. tabenc lacks this rule too.
+    It reads both columns' names, and only counts the query's values.
     """
     selected, compared, values, limit = parse(table, question)
     if not values:

@@ -25,7 +25,8 @@ from tabenc.data.prepare import prepare
 
 HERE = Path(__file__).resolve().parent
 SQL_RULES = ["seek in one column", "seek anywhere", "guess the column"]
-DECOY_RULES = [*SQL_RULES, "beside a decoy", "guess the values"]  # the last two are not tabenc's
+TAUGHT_RULES = [*SQL_RULES, "guess the values"]  # tabenc's, after training with `decoys: true`
+DECOY_RULES = [*TAUGHT_RULES, "beside a decoy"]  # the last is not tabenc's
 
 
 def examples_of(preset: str, experiment: str, name: str, archive: str = "") -> list[Example]:
@@ -67,8 +68,8 @@ def describe(examples: list[Example]) -> pd.DataFrame:
 class Study:
     """The stored runs of a study's experiment. Every table that it gives has a row for each run."""
 
-    def __init__(self, name: str, experiment: str) -> None:
-        self.name, self.experiment, self.files = name, experiment, {}
+    def __init__(self, name: str, experiment: str, rules: list[str] = SQL_RULES) -> None:
+        self.name, self.experiment, self.rules, self.files = name, experiment, rules, {}
         for path in sorted(HERE.glob(f"{name}/seed*.tar.xz")):
             with tarfile.open(path) as archive:
                 for member in archive:
@@ -120,6 +121,6 @@ class Study:
         """Each run's score of 0 or 100 on each example, and the examples' description."""
         examples = examples_of(self.name, self.experiment, test_set)
         scores, queries = self.verdicts(test_set, examples), describe(examples)
-        if not np.allclose(queries[SQL_RULES].mean().max(), self.recorded(test_set)["shortcut"]):
+        if not np.allclose(queries[self.rules].mean().max(), self.recorded(test_set)["shortcut"]):
             raise SystemExit(f"{self.name}, {test_set}: the shortcut differs from scores.csv")
         return scores, queries
