@@ -7,7 +7,7 @@ execution: {threads: 1}
 analysis: {terms: [M, B, prefix, "M:prefix", "B:prefix"], threshold: 80, margin: 5}
 
 experiments:
-  # Each row's value has a decoy, so only the query tells which is sought.
+  # Two columns hold the same values, so only the query tells which column and which value are meant.
   every_row: &every_row
     # The first, with a causal input, is the stock model's.
     encodings: [TCSV-M0-TPE-B0-E0, TCSV-M0-TPE-BMATCH-E0]

@@ -1,6 +1,5 @@
 """The base of every config section, and the wording of its errors."""
 
-import re
 from difflib import get_close_matches
 from typing import Annotated, Any, Self
 
@@ -10,8 +9,6 @@ from tabenc.core.errors import TabencError
 
 NAME = r"[A-Za-z0-9_][A-Za-z0-9_.-]*"
 Name = Annotated[str, Field(pattern=f"^{NAME}$")]
-# A union's branch, as we tag it or as pydantic names it. It is no part of the user's key.
-_BRANCH = re.compile(r"<.*|bool|literal\[.*")
 
 
 def one_or_more(kind: Any) -> BeforeValidator:
@@ -47,7 +44,8 @@ class Section(BaseModel):
 
 
 def _explain(mistake: Any) -> str:
-    key = ".".join(str(part) for part in mistake["loc"] if not _BRANCH.fullmatch(str(part)))
+    # A union's branch is tagged <like this>, and is no part of the user's key.
+    key = ".".join(str(part) for part in mistake["loc"] if not str(part).startswith("<"))
     message = mistake["msg"].removeprefix("Value error, ")
     if mistake["type"] != "value_error" and isinstance(mistake["input"], str | int | float):
         message += f" (found {mistake['input']!r})"

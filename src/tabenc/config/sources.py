@@ -22,7 +22,7 @@ Shuffle = Annotated[
     Literal["rows", "columns"] | None,
     Field(description="The same questions, with each table's rows or columns in another order."),
 ]
-Decoys = bool | Literal["every_row"]
+Decoys = Literal[False, True, "every_row"]
 Probability = Annotated[float, Field(ge=0, le=1)]
 Sizes = Annotated[tuple[PositiveInt, ...], Field(min_length=1)]
 
@@ -49,7 +49,7 @@ class Synthetic(Section):
     decoys: Decoys = Field(
         default=False,
         description="Each value that a look-up seeks is also in a row that it rejects. With "
-        "every_row, each other value of that column stands twice too.",
+        "every_row, a third column holds all the cells of the condition's, in other rows.",
     )
     shuffle: Shuffle = None
 
