@@ -59,11 +59,14 @@ def remedy(scored: ScoredStudy, experiment: str, test_set: str) -> str:
     if harder := harder_set(scored, experiment):
         shortcut = scored.shortcuts[experiment][harder]
         return f"The set {harder} can: its shortcut is {shortcut:.1f}%."
-    source = scored.study.experiments[experiment].data.test[test_set]
+    data = scored.study.experiments[experiment].data
+    source = data.test[test_set]
     if isinstance(source, Synthetic) and (
         resolve(source).decoys != "every_row" or min(resolve(source).columns) < 4
     ):
-        added = "synthetic: decoys" + ", decoys: every_row" * _has_decoys(source)
+        added = "synthetic: decoys"
+        if _has_decoys(source) or _has_decoys(data.train):
+            added += ", decoys: every_row"
         return (
             f"Add a test set that can: {{{added}}}, with the rows, columns, values and "
             "shuffle_header of the training tables, which then need four columns or more."
@@ -75,5 +78,5 @@ def remedy(scored: ScoredStudy, experiment: str, test_set: str) -> str:
     return "Add questions that its shortcut gets wrong."
 
 
-def _has_decoys(source: Source) -> bool:
+def _has_decoys(source: Source | None) -> bool:
     return isinstance(source, Synthetic) and bool(resolve(source).decoys)

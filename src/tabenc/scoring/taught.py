@@ -10,6 +10,7 @@ from tabenc.scoring.metrics import multiset
 from tabenc.scoring.query_rules import guess_value, is_lookup
 
 SAMPLE = 200  # so many look-ups of a source tell whether their values can be guessed
+MARGIN = 0.15  # over chance, which luck hardly ever gives on so many
 
 
 class Taught:
@@ -25,11 +26,12 @@ class Taught:
 
     @cached_property
     def guessing_values(self) -> bool:
-        """Whether guessing the value answers most look-ups of some source, as it does on decoys."""
+        """Whether guessing the value clearly beats chance on the look-ups of some source."""
         return any(map(_gives_values_away, self._sources()))
 
 
 def _gives_values_away(examples: Iterable[Example]) -> bool:
     lookups = list(islice((e for e in examples if is_lookup(e.table, e.question)), SAMPLE))
     guessed = sum(multiset(e, guess_value(e.table, e.question) or []) for e in lookups)
-    return guessed > len(lookups) / 2
+    by_chance = sum(len(e.answers) / max(len(e.table.rows), 1) for e in lookups)
+    return guessed > by_chance + MARGIN * len(lookups)
