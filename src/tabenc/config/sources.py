@@ -22,7 +22,7 @@ Shuffle = Annotated[
     Literal["rows", "columns"] | None,
     Field(description="The same questions, with each table's rows or columns in another order."),
 ]
-Decoys = Literal[False, True, "every_row"]
+Decoys = bool | Literal["every_row"]
 Probability = Annotated[float, Field(ge=0, le=1)]
 Sizes = Annotated[tuple[PositiveInt, ...], Field(min_length=1)]
 
