@@ -17,11 +17,11 @@ experiments:
       - T0-M1-TPE-B1-E1  # and its bias
       - T0-M1-CPE-B1-E0  # TableFormer with that mask
       - T0-M1-CPE-BMATCH-E0
-    seeds: [0, 1, 2]
+    seeds: [0, 1, 2, 3]
     data:
-      # Each value that a query seeks is also in a wrong column. With four columns or more, as in
-      # the tests, a model must then read the names of both columns.
-      train: &tables {synthetic: train, rows: [3, 4], columns: [3, 4], templates: [equals, in, limit], decoys: true}
+      # Each value of the condition's column is also in a wrong column. With four columns or more,
+      # as in the tests, a model must then read the query's value and the names of both columns.
+      train: &tables {synthetic: train, rows: [3, 4], columns: [3, 4], templates: [equals, in, limit], decoys: every_row}
       validation: {<<: *tables, synthetic: validation, n: 200}
       test:
         taller: {<<: *tables, synthetic: structure, rows: [16], columns: [4], n: 300}

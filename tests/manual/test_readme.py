@@ -17,7 +17,7 @@ TEXT = (ROOT / "README.md").read_text() + (ROOT / "docs/first-study.md").read_te
 BLOCKS = re.findall(r"^```(\w+)\n(.*?)^```", TEXT, re.MULTILINE | re.DOTALL)
 LINES = [line for kind, text in BLOCKS if kind == "sh" for line in text.splitlines()]
 COMMANDS = list(dict.fromkeys(line.partition("  #")[0].strip() for line in LINES))
-MODEL = "results/quick/runs/synthetic/T0-M1-TPE-B0-E1/seed0/model"
+MODEL = "results/quick/runs/synthetic/T0-M1-CPE-BMATCH-E0/seed0/model"
 
 
 def write_files(folder):
@@ -48,7 +48,7 @@ def test_the_shipped_model_reads_which_way_a_comparison_goes():
 @pytest.fixture(scope="module")
 def project(tmp_path_factory):
     project = Project.make(tmp_path_factory.mktemp("readme"), tiny.config())
-    model_io.save(tiny.model("T0-M1-TPE-B0-E1"), project.folder / MODEL)
+    model_io.save(tiny.model("T0-M1-CPE-BMATCH-E0"), project.folder / MODEL)
     (project.folder / "results/reference").symlink_to(ROOT / "results/reference")
     write_files(project.folder)
     return project

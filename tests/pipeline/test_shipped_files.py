@@ -16,7 +16,7 @@ from tabenc.config.study import Study
 from tabenc.core.errors import TabencError
 from tabenc.pipeline.commands.init import init
 
-RUNS = {"config.yaml": 514, "presets/quick.yaml": 24, "presets/small.yaml": 120}
+RUNS = {"config.yaml": 514, "presets/quick.yaml": 32, "presets/small.yaml": 120}
 RUNS |= {"presets/real.yaml": 6, "presets/grid.yaml": 360, "presets/wikisql.yaml": 37}
 RUNS |= {"presets/relations.yaml": 65}
 RUNS |= {"presets/llm.yaml": 18, "presets/llm-gpu.yaml": 96, "presets/ability.yaml": 60}
