@@ -19,7 +19,7 @@ experiments:
       - T0-M1-CPE-BMATCH-E0
     seeds: [0, 1, 2, 3]
     data:
-      # Each value of the condition's column is also in a wrong column. With four columns or more,
+      # A wrong column holds the same values as the condition's column. With four columns or more,
       # as in the tests, a model must then read the query's value and the names of both columns.
       train: &tables {synthetic: train, rows: [3, 4], columns: [3, 4], templates: [equals, in, limit], decoys: every_row}
       validation: {<<: *tables, synthetic: validation, n: 200}
