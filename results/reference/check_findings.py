@@ -13,7 +13,7 @@ from authors_sets import sets_of
 from simple_rules import same, word_overlap
 from statsmodels.formula.api import ols
 from statsmodels.stats.anova import anova_lm
-from stored_runs import DECOY_RULES, SQL_RULES, Study, describe, examples_of
+from stored_runs import DECOY_RULES, SQL_RULES, TAUGHT_RULES, Study, describe, examples_of
 
 FACTORS = ["T", "M", "PE", "B", "E"]
 LONGEST_WITH_DECOYS = 3  # values in a training answer: of four rows, a decoy takes one
@@ -109,6 +109,7 @@ def grid_generalisation(study: Study) -> None:
 
 
 def llm(study: Study) -> None:
+    print(f"\nThe experiment {study.experiment}")
     curves = study.curves()
     show("The best validation", curves.max(axis=1).unstack("seed"))
     show("Steps to 80%", steps_to(80, curves).unstack("seed"))
@@ -117,9 +118,9 @@ def llm(study: Study) -> None:
         show(f"{test_set}, {len(queries)} examples", by_seed(scores))
         show("The rules", queries[DECOY_RULES].mean())
         several = scores.loc[:, queries["answer length"] > 1]
-        print(
-            f"{several.shape[1]} answers have several values; at best {several.mean(axis=1).max()}"
-        )
+        if not several.empty:
+            best = several.mean(axis=1).max()
+            print(f"{several.shape[1]} answers have several values; at best {best}")
         side = queries["side"].map({-1: "left", 0: "in", 1: "right"})
         by_side = scores.groupby("encoding").mean().T.groupby(side).mean().T
         by_side.loc["examples"] = side.value_counts()
@@ -143,7 +144,8 @@ def ability(study: Study) -> None:
             lengths = queries["answer length"]
             by_length = scores.groupby("encoding").mean().T.groupby(lengths).mean().T
             by_length.loc["examples"] = lengths.value_counts()
-            by_length.loc["the best rule"] = queries[SQL_RULES].groupby(lengths).mean().max(axis=1)
+            rules = queries[study.rules].groupby(lengths).mean()
+            by_length.loc["the best rule"] = rules.max(axis=1)
             show(f"{test_set}, by the number of values in the answer", by_length)
         for name, part in parts.items():
             accuracies[f"{name} ({len(part)})"] = scores[part.index].mean(axis=1)
@@ -210,14 +212,15 @@ def main() -> None:
     print("# relations")
     relations(arguments.authors)
     print("\n# ability")
-    ability(Study("ability", "lookups"))
+    ability(Study("ability", "lookups", TAUGHT_RULES))
     print("\n# grid")
     grid = Study("grid", "synthetic")
     grid_in_domain(grid)
     grid_curves(grid)
     grid_generalisation(grid)
     print("\n# llm")
-    llm(Study("llm", "lookups"))
+    llm(Study("llm", "every_row"))
+    llm(Study("llm", "lookups", TAUGHT_RULES))
     print("\n# real")
     rules_alone("real", ["validation", "in_domain", "structure"])
     for name in ("validation", "wikisql") if wikisql else ():
