@@ -8,22 +8,22 @@ analysis: {terms: [M, B, prefix, "M:prefix", "B:prefix"], threshold: 80, margin:
 
 experiments:
   # Two columns hold the same values, so only the query tells which column and which value are meant.
-  every_row: &every_row
+  every_row:
     # The first, with a causal input, is the stock model's.
-    encodings: [TCSV-M0-TPE-B0-E0, TCSV-M0-TPE-BMATCH-E0]
+    encodings: [TCSV-M0-TPE-B0-E0, TCSV-M0-TPE-BMATCH-E0, TCSV-M3-TPE-B0-E0]
     sweep: {model.prefix: [causal, bidirectional]}
     seeds: [0, 1, 2]
     data:
       train: &tables {synthetic: train, rows: [3], columns: [4], values: 100, templates: [equals], decoys: every_row}
       curriculum:
-        - &selecting {steps: 200, train: {synthetic: train, rows: [1, 2], columns: [2, 3, 4], values: 100, templates: [select]}}
+        - {steps: 200, train: {synthetic: train, rows: [1, 2], columns: [2, 3, 4], values: 100, templates: [select]}}
         - {steps: 400, train: {<<: *tables, rows: [2], columns: [3, 4]}}
       validation: {<<: *tables, synthetic: validation, n: 100}
       test:
         in_domain: {<<: *tables, synthetic: in_domain, n: 200}
         taller: {<<: *tables, synthetic: structure, rows: [8], n: 100}
         wider: {<<: *tables, synthetic: structure, columns: [6], n: 100}
-        no_decoys: &no_decoys {<<: *tables, synthetic: in_domain, decoys: false, n: 100}
+        no_decoys: {<<: *tables, synthetic: in_domain, decoys: false, n: 100}
     model:
       backbone: HuggingFaceTB/SmolLM2-135M
       lora: {rank: 8, layers: [q_proj, k_proj, v_proj, o_proj]}
@@ -42,17 +42,3 @@ experiments:
       validation_beams: 1
       log_every: 20
     decoding: {beams: 1}
-
-  # The same with a mask too, on easier tables: only the value that is sought has a decoy.
-  lookups:
-    <<: *every_row
-    encodings: [TCSV-M0-TPE-B0-E0, TCSV-M0-TPE-BMATCH-E0, TCSV-M3-TPE-B0-E0]
-    data:
-      train: &easier {<<: *tables, decoys: true}
-      curriculum: [*selecting, {steps: 400, train: {<<: *easier, rows: [2], columns: [3, 4]}}]
-      validation: {<<: *easier, synthetic: validation, n: 100}
-      test:
-        in_domain: {<<: *easier, synthetic: in_domain, n: 200}
-        taller: {<<: *easier, synthetic: structure, rows: [8], n: 100}
-        wider: {<<: *easier, synthetic: structure, columns: [6], n: 100}
-        no_decoys: *no_decoys

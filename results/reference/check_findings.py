@@ -43,6 +43,13 @@ def by_seed(scores: pd.DataFrame) -> pd.DataFrame:
     return seeds.assign(mean=seeds.mean(axis=1))
 
 
+def by_kind(scores: pd.DataFrame, kinds: pd.Series) -> pd.DataFrame:
+    """Each encoding's accuracy on each kind of example, and the number of those examples."""
+    accuracies = scores.groupby("encoding").mean().T.groupby(kinds).mean().T
+    accuracies.loc["examples"] = kinds.value_counts()
+    return accuracies
+
+
 def steps_to(threshold: float, curves: pd.DataFrame) -> pd.Series:
     """Each run's first step with that validation accuracy, or infinity."""
     passed = curves >= threshold
@@ -109,7 +116,6 @@ def grid_generalisation(study: Study) -> None:
 
 
 def llm(study: Study) -> None:
-    print(f"\nThe experiment {study.experiment}")
     curves = study.curves()
     show("The best validation", curves.max(axis=1).unstack("seed"))
     show("Steps to 80%", steps_to(80, curves).unstack("seed"))
@@ -122,9 +128,10 @@ def llm(study: Study) -> None:
             best = several.mean(axis=1).max()
             print(f"{several.shape[1]} answers have several values; at best {best}")
         side = queries["side"].map({-1: "left", 0: "in", 1: "right"})
-        by_side = scores.groupby("encoding").mean().T.groupby(side).mean().T
-        by_side.loc["examples"] = side.value_counts()
-        show("By where the answer lies from the condition's column", by_side)
+        show("By where the answer lies from the condition's column", by_kind(scores, side))
+        if test_set == "wider":
+            beyond = queries["last named column"] > 4  # training tables have four
+            show("By whether the query names a fifth or sixth column", by_kind(scores, beyond))
 
 
 def ability(study: Study) -> None:
@@ -142,8 +149,7 @@ def ability(study: Study) -> None:
             parts = {"shorter": queries[~long], "longer": queries[long]}
         if test_set in ("rows_12", "longer_answers"):
             lengths = queries["answer length"]
-            by_length = scores.groupby("encoding").mean().T.groupby(lengths).mean().T
-            by_length.loc["examples"] = lengths.value_counts()
+            by_length = by_kind(scores, lengths)
             rules = queries[study.rules].groupby(lengths).mean()
             by_length.loc["the best rule"] = rules.max(axis=1)
             show(f"{test_set}, by the number of values in the answer", by_length)
@@ -220,7 +226,6 @@ def main() -> None:
     grid_generalisation(grid)
     print("\n# llm")
     llm(Study("llm", "every_row"))
-    llm(Study("llm", "lookups", TAUGHT_RULES))
     print("\n# real")
     rules_alone("real", ["validation", "in_domain", "structure"])
     for name in ("validation", "wikisql") if wikisql else ():

@@ -55,6 +55,7 @@ def describe(examples: list[Example]) -> pd.DataFrame:
                 "limit cuts matches": matches > len(answers),
                 # Whether the answer lies left of the condition's column (-1), in it, or right (1).
                 "side": np.sign(selected - compared) if values else np.nan,
+                "last named column": 1 + max(selected, compared) if values else np.nan,
                 "seek in one column": 100 * same(seek_in_one_column(table, question), answers),
                 "seek anywhere": 100 * same(seek_anywhere(table, question), answers),
                 "beside a decoy": 100 * same(seek_beside_a_decoy(table, question), answers),
