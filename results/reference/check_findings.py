@@ -150,8 +150,8 @@ def ability(study: Study) -> None:
         if test_set in ("rows_12", "longer_answers"):
             lengths = queries["answer length"]
             by_length = by_kind(scores, lengths)
-            rules = queries[study.rules].groupby(lengths).mean()
-            by_length.loc["the best rule"] = rules.max(axis=1)
+            rules_by_length = queries[study.rules].groupby(lengths).mean()
+            by_length.loc["the best rule"] = rules_by_length.max(axis=1)
             show(f"{test_set}, by the number of values in the answer", by_length)
         for name, part in parts.items():
             accuracies[f"{name} ({len(part)})"] = scores[part.index].mean(axis=1)

@@ -55,6 +55,7 @@ def test_larger_tables_are_reported_in_two_parts(tmp_path):
     for source in (data["train"], *data["test"].values()):
         source |= {"rows": [4], "columns": [8], "decoys": True}
         source["templates"] = ["select", *["equals"] * 5]
+    data["train"]["decoys"] = False  # or guessing the value would be the shortcut
     data["test"]["structure"]["rows"] = [4, 5]
     study = Study.check({"experiments": {"a": experiment}}, "test")
     folder = simulate(tmp_path, study)
